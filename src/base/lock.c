@@ -1,0 +1,25 @@
+#include "base/lock.h"
+
+#include "os/futex.h"
+
+enum { UNLOCKED, LOCKED, CONTENDED };
+
+bool lock_try(struct lock *lock)
+{
+    uint32_t expected = UNLOCKED;
+    return atomic_compare_exchange_strong(&lock->state, &expected, LOCKED);
+}
+
+void lock_acquire(struct lock *lock)
+{
+    if (lock_try(lock))
+        return;
+    while (atomic_exchange(&lock->state, CONTENDED) != UNLOCKED)
+        os_futex_wait(&lock->state, CONTENDED, OS_FOREVER);
+}
+
+void lock_release(struct lock *lock)
+{
+    if (atomic_exchange(&lock->state, UNLOCKED) == CONTENDED)
+        os_futex_wake(&lock->state, 1);
+}

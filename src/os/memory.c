@@ -1,0 +1,39 @@
+#include "os/memory.h"
+
+#include "os/syscall.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
+static const size_t private_span = OS_HEAP_TABLES_START - OS_PRIVATE_START;
+static _Atomic size_t private_cursor;
+
+long os_map_at(uintptr_t start, size_t size)
+{
+    long result = os_syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+    return result < 0 ? result : 0;
+}
+
+void *os_map_private(size_t size)
+{
+    size = align_up(size, OS_PAGE_SIZE);
+    if (size == 0 || size > private_span / 4)
+        return NULL;
+    /* The cursor wraps around, and then steps over what is still mapped. */
+    for (size_t tried = 0; tried < private_span; tried += size) {
+        size_t offset = atomic_fetch_add(&private_cursor, size) % private_span;
+        if (offset + size > private_span)
+            continue;
+        long error = os_map_at(OS_PRIVATE_START + offset, size);
+        if (error != -EEXIST)
+            return error ? NULL : (void *)(OS_PRIVATE_START + offset);
+    }
+    return NULL;
+}
+
+void os_unmap(void *start, size_t size)
+{
+    os_syscall(SYS_munmap, start, size);
+}

@@ -1,0 +1,45 @@
+/* bilge's place in the address space, and memory that is never a root. Context: anywhere. */
+#ifndef BILGE_OS_MEMORY_H
+#define BILGE_OS_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OS_PAGE_SIZE ((size_t)4096)
+#define OS_HUGE_PAGE_SIZE ((size_t)2 << 20)
+
+/* Everything that bilge maps lies in one window, far from where the kernel places mappings, so one
+ * comparison tells it from the program's memory. Nothing is reserved ahead of use. */
+#define OS_WINDOW_START ((uintptr_t)0x1b00 << 32)
+#define OS_ARENAS_START OS_WINDOW_START
+#define OS_PRIVATE_START ((uintptr_t)0x1d00 << 32)
+#define OS_HEAP_TABLES_START ((uintptr_t)0x1e00 << 32)
+#define OS_HEAP_START ((uintptr_t)0x1e81 << 32)
+#define OS_WINDOW_END ((uintptr_t)0x1f00 << 32)
+
+static inline bool os_window_overlaps(uintptr_t start, size_t size)
+{
+    return start < OS_WINDOW_END && start + size > OS_WINDOW_START;
+}
+
+/* `alignment` is a power of two. */
+static inline uintptr_t align_up(uintptr_t value, uintptr_t alignment)
+{
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+static inline uintptr_t align_down(uintptr_t value, uintptr_t alignment)
+{
+    return value & ~(alignment - 1);
+}
+
+/* Maps zeroed pages at exactly this address, replacing nothing. Returns 0 or -errno. */
+long os_map_at(uintptr_t start, size_t size);
+
+/* Zeroed pages inside the window, or NULL. Takes no lock. */
+void *os_map_private(size_t size);
+
+void os_unmap(void *start, size_t size);
+
+#endif

@@ -1,0 +1,229 @@
+/* The one format between a process and the reports.
+ *
+ * A record is a header, then sections, then an empty RECORD_END section. A section is an array of
+ * one struct, little-endian, padded with zeros to a multiple of 8 bytes. Readers skip sections that
+ * they do not know and take missing trailing fields as zero, so a new section or last field needs
+ * no new version. Fields named as strings are offsets into RECORD_STRINGS, where offset 0 is "".
+ * Other references are indexes into a section, or RECORD_NONE. */
+#ifndef BILGE_RECORD_FORMAT_H
+#define BILGE_RECORD_FORMAT_H
+
+#include <stdint.h>
+
+#define RECORD_MAGIC "BILGEREC"
+#define RECORD_NONE UINT32_MAX
+
+enum { RECORD_VERSION = 1, RECORD_MAX_FRAMES = 30, RECORD_MAX_BUILD_ID = 32 };
+
+enum record_purpose {
+    RECORD_STARTED = 1, /* a process, or a new image in one, is now under bilge */
+    RECORD_LAUNCHING,   /* a process is about to run, or has spawned, another program */
+    RECORD_FINAL,       /* the check at the end of a process */
+    RECORD_INTERIM,     /* a check after which the process goes on */
+    /* Asks which stacks the rules suppress. Each group is a direct loss at one stack; the reply is
+     * one byte for each stack, not zero if its blocks must be kept. */
+    RECORD_QUERY,
+};
+
+struct record_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t purpose;
+};
+
+enum record_section_type {
+    RECORD_END,
+    RECORD_STRINGS,   /* char: NUL-terminated runs of any bytes */
+    RECORD_PROCESS,   /* one struct record_process */
+    RECORD_COMMAND,   /* char: the arguments, each NUL-terminated */
+    RECORD_RULES,     /* char: suppressions that the program supplies itself */
+    RECORD_TOTALS,    /* one struct record_totals; absent if the process was not checked */
+    RECORD_COLLECTOR, /* one struct record_collector */
+    RECORD_MODULES,
+    RECORD_FRAMES,
+    RECORD_STACKS,
+    RECORD_GROUPS,
+    RECORD_CYCLES,
+    RECORD_EDGES,
+    RECORD_NOTES,
+    RECORD_TIMELINE,
+    RECORD_CONTENTS, /* char: leaked bytes, only with --show-contents */
+    /* Sections that the command line adds to a saved record start here. */
+    RECORD_FIRST_SAVED_SECTION = 256,
+};
+
+struct record_section {
+    uint32_t type;
+    uint32_t item_size;
+    uint64_t count;
+};
+
+enum record_ending {
+    RECORD_RUNNING,
+    RECORD_RETURNED, /* from main, or its last thread ended */
+    RECORD_EXITED,   /* through exit, _exit or quick_exit */
+    RECORD_SIGNALLED,
+};
+
+enum record_mode { RECORD_CHECKING, RECORD_DRY_RUN, RECORD_RECLAIMING };
+
+struct record_process {
+    uint32_t pid, ppid;
+    uint64_t started_ns; /* since 1970 */
+    uint64_t written_ns;
+    uint32_t ending;
+    uint32_t status; /* the exit status, or the signal */
+    uint32_t mode;
+    uint32_t forked; /* 1 if it has run no program of its own since fork */
+};
+
+struct record_amount {
+    uint64_t blocks, bytes;
+};
+
+/* Requested sizes. In a forked child, only what it allocated itself. */
+struct record_totals {
+    struct record_amount reachable; /* ignored blocks too */
+    struct record_amount allocated; /* over the whole life; bytes as the heap rounded them */
+    uint64_t peak_bytes;
+};
+
+enum record_trigger {
+    RECORD_BY_GROWTH,
+    RECORD_BY_PRESSURE,
+    RECORD_BY_IDLENESS,
+    RECORD_BY_REQUEST,
+    RECORD_TRIGGERS,
+};
+
+/* The check at the end is not counted here. */
+struct record_collector {
+    uint64_t collections[RECORD_TRIGGERS];
+    uint64_t dropped;
+    struct record_amount reclaimed; /* under --dry-run, what would have been */
+    uint64_t max_pause_ns, total_pause_ns;
+};
+
+/* Every module that is loaded, or that a stack refers to. The first is the program. */
+struct record_module {
+    uint64_t load_bias;
+    uint32_t path; /* string; absolute */
+    uint32_t build_id_size;
+    uint8_t build_id[RECORD_MAX_BUILD_ID];
+};
+
+/* A return address, less its module's load bias; whole if it is in no module. */
+struct record_frame {
+    uint64_t offset;
+    uint32_t module;
+    uint32_t reserved;
+};
+
+enum record_allocator {
+    RECORD_MALLOC,
+    RECORD_CALLOC,
+    RECORD_REALLOC,
+    RECORD_REALLOCARRAY,
+    RECORD_MEMALIGN,
+    RECORD_POSIX_MEMALIGN,
+    RECORD_ALIGNED_ALLOC,
+    RECORD_VALLOC,
+    RECORD_NEW,
+    RECORD_NEW_ARRAY,
+    RECORD_MALLOCX,
+    RECORD_FREE, /* the stack of a free */
+    RECORD_ALLOCATORS,
+};
+
+/* Frames run from the allocator's caller outward. */
+struct record_stack {
+    uint32_t first_frame, frame_count;
+    uint32_t allocator;
+};
+
+enum record_kind {
+    RECORD_DIRECT,
+    RECORD_CYCLE,
+    RECORD_INDIRECT,
+    RECORD_POSSIBLE,
+    RECORD_STREAM,    /* a FILE that was lost while open; not lost bytes */
+    RECORD_DIRECTORY, /* the same for a DIR */
+    RECORD_REACHABLE, /* by site, in the checks that ask for it */
+    RECORD_KINDS,
+};
+
+enum { RECORD_GENERATIONS = 3 };
+
+/* Blocks of one kind from one stack with one owner. Each block is in one group. Lost groups form a
+ * forest in which an owner comes before what it owns, and a root is a direct or a cycle group.
+ * A class of like cycles has one group that `record_cycle.group` names; its members from other
+ * stacks are cycle groups under that one, with the same `cycle`. */
+struct record_group {
+    uint32_t owner;
+    uint32_t stack;
+    uint32_t kind;
+    uint32_t cycle;
+    struct record_amount amount; /* reclaimed blocks included */
+    struct record_amount reclaimed;
+    uint64_t generations[RECORD_GENERATIONS]; /* blocks that outlived 0, 1, or more collections */
+    uint64_t sample_address, sample_size;     /* one of the blocks */
+    uint32_t contents_start, contents_size;   /* its first bytes, in RECORD_CONTENTS */
+};
+
+enum record_shape {
+    RECORD_SELF_LOOP,
+    RECORD_PAIR,
+    RECORD_RING,
+    RECORD_DOUBLY_LINKED,
+    RECORD_PARENT_AND_CHILDREN,
+    RECORD_TANGLE,
+    RECORD_SHAPES,
+};
+
+enum { RECORD_MAX_LOOP_EDGES = 16 };
+
+/* Components with the same owner, shape and set of stacks. */
+struct record_cycle {
+    uint32_t group;
+    uint32_t shape;
+    uint64_t count;
+    uint64_t smallest, largest;      /* in blocks */
+    uint64_t loop_length;            /* of a shortest loop through one block of one of them */
+    uint32_t first_edge, edge_count; /* the start of that loop */
+};
+
+/* A block from `stack` holds, at `offset`, a pointer to the block of the next edge. */
+struct record_edge {
+    uint64_t offset;
+    uint64_t block_size;
+    uint32_t stack;
+    uint32_t reserved;
+};
+
+enum record_note_kind {
+    RECORD_NOT_CHECKED,     /* `text` is the cause and what to do */
+    RECORD_ROOTS_UNKNOWN,   /* `text` says why nothing is reclaimed or more than possibly lost */
+    RECORD_DROPPED,         /* `text` says why a collection was given up */
+    RECORD_HIDDEN_POINTERS, /* lost blocks from `stack` were used, so that site is left alone */
+    RECORD_WOULD_BREAK,     /* --dry-run: blocks from `stack` were used after their sweep */
+    RECORD_NOT_COVERED,     /* a system program keeps losing at `stack`, and is only checked */
+    RECORD_DOUBLE_FREE,     /* at `stack`; `other_stack` allocated the block, if that is known */
+    RECORD_INVALID_FREE,    /* the same, for an address that is not the start of a block */
+    RECORD_NOTE_KINDS,
+};
+
+struct record_note {
+    uint32_t kind;
+    uint32_t text; /* string */
+    uint32_t stack, other_stack;
+    uint64_t count;
+};
+
+/* The heap at one collection. Long runs are thinned evenly. */
+struct record_moment {
+    uint64_t since_start_ns;
+    uint64_t live_bytes, lost_bytes, reclaimed_bytes; /* reclaimed: in total so far */
+    uint64_t pause_ns;
+};
+
+#endif

@@ -1,0 +1,44 @@
+/* The way from a process to whoever turns its records into reports: the launcher if there is one
+ * and it still listens, else a `bilge` started for the purpose. Calls neither malloc nor stdio. */
+#ifndef BILGE_RUNTIME_REPORTER_H
+#define BILGE_RUNTIME_REPORTER_H
+
+#include "record/write.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Reads the options and announces the process. Context: the library's constructor. */
+void reporter_start(int argc, char **argv, char **environment);
+
+/* Announces a forked child. Context: the child's atfork handler. */
+void reporter_after_fork(void);
+
+/* Whether there are suppressions, which must be asked about before a site is reclaimed from. */
+bool reporter_has_rules(void);
+
+/* What this process was asked to do, once the rule on system programs has been applied. */
+enum record_mode reporter_mode(void);
+
+struct reporter_message {
+    enum record_purpose purpose;
+    enum record_ending ending;
+    uint32_t status;
+    /* Everything but the process, its command and its own rules, which the reporter adds. */
+    const struct record_part *parts;
+    size_t part_count;
+    bool clean; /* nothing lost and no note, so a process without a launcher stays silent */
+    uint8_t *reply;
+    size_t reply_size;
+};
+
+/* Delivers one record, and fills `reply` if it has a size. Every wait is bounded.
+ * Context: a collection's worker, with the world running and all signals blocked. The worker has a
+ * copy of the descriptor table in which only standard error is open, and no libc thread state. */
+bool reporter_send(const struct reporter_message *message);
+
+/* After the final record was sent: the status that the process must end with in place of its own
+ * (LeakSanitizer's `exitcode`), or -1. */
+int reporter_exit_status(void);
+
+#endif
