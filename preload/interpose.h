@@ -1,0 +1,13 @@
+/* What every interposer needs. Context: anywhere. */
+#ifndef BILGE_PRELOAD_INTERPOSE_H
+#define BILGE_PRELOAD_INTERPOSE_H
+
+#include "runtime/next.h"
+
+/* The name must also be in exports.map. */
+#define EXPORT __attribute__((visibility("default")))
+
+/* The definition of `name` that the program would have called without bilge. */
+#define REAL(name) NEXT_DEFINITION(name)
+
+#endif
