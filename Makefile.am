@@ -21,7 +21,7 @@ preload_sources =
 cli_sources =
 cli_built_sources =
 cli_cflags = $(AM_CFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS)
-cli_libs = $(DW_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS)
+cli_libs = $(DW_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) $(IBERTY_LIBS)
 
 # Criterion tests of each half.
 core_unit_sources =

@@ -25,10 +25,13 @@ AC_DEFUN([BILGE_REQUIRE],
 
 BILGE_REQUIRE([JEMALLOC], [jemalloc >= 5.3], [libjemalloc-dev])
 BILGE_REQUIRE([UNWIND], [libunwind], [libunwind-dev])
-BILGE_REQUIRE([DW], [libdw], [libdw-dev])
+BILGE_REQUIRE([DW], [libdw libelf], [libdw-dev])
 BILGE_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 BILGE_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 BILGE_REQUIRE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
+
+AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
+  [AC_MSG_ERROR([libiberty is missing: install the package libiberty-dev])])
 
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"],

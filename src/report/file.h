@@ -1,0 +1,21 @@
+/* Whole files, read within a limit and written atomically. */
+#ifndef BILGE_REPORT_FILE_H
+#define BILGE_REPORT_FILE_H
+
+#include "report/failure.h"
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* Returns the bytes and a NUL after them, for the caller to free, or NULL. Pipes work too. */
+char *file_read(const char *path, size_t limit, size_t *size, struct failure *failure);
+
+/* Whether file_replace could start. Leaves nothing behind. */
+bool file_check_writable(const char *path, struct failure *failure);
+
+/* Readers see the old file or the whole new one. `mode` is reduced by the umask. A symbolic link is
+ * followed, and a device or pipe is written in place. Errors of the stream are noticed here. */
+bool file_replace(const char *path, mode_t mode, void (*write)(FILE *stream, void *context),
+                  void *context, struct failure *failure);
+
+#endif

@@ -1,0 +1,23 @@
+/* Writes a report, in the format that a file's extension picks. */
+#ifndef BILGE_REPORT_OUTPUT_H
+#define BILGE_REPORT_OUTPUT_H
+
+#include "report/failure.h"
+#include "report/model.h"
+
+#include <stdio.h>
+
+/* For use before the program starts: the extension is known, each % is one of %p, %e, %t and %%,
+ * and the file could be written. Leaves nothing behind. */
+bool output_check(const char *pattern, struct failure *failure);
+
+/* Expands %p, %e and %t for a process. */
+char *output_expand(struct arena *arena, const char *pattern, const struct process *process);
+
+/* Expands the pattern for the first process, and replaces that file atomically. */
+bool report_write(struct report *report, const char *pattern, struct failure *failure);
+
+/* Text, in colour if the stream is a terminal. Returns whether all of it was written. */
+bool report_print(struct report *report, FILE *stream);
+
+#endif

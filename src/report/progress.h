@@ -1,0 +1,13 @@
+/* One line on standard error, if that is a terminal, for work that has taken over a second. */
+#ifndef BILGE_REPORT_PROGRESS_H
+#define BILGE_REPORT_PROGRESS_H
+
+#include <stddef.h>
+
+/* Cheap enough to call for each item. The first call starts the clock. `total` may be 0. */
+void progress_show(const char *activity, size_t done, size_t total);
+
+/* Erases the line and stops the clock. */
+void progress_end(void);
+
+#endif
