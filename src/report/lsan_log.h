@@ -1,0 +1,31 @@
+/* LeakSanitizer's text, for the harnesses that read its `log_path` files. */
+#ifndef BILGE_REPORT_LSAN_LOG_H
+#define BILGE_REPORT_LSAN_LOG_H
+
+#include "report/failure.h"
+#include "report/model.h"
+
+#include <stdio.h>
+
+/* Named as in LSAN_OPTIONS. Zero is every default. */
+struct lsan_log_settings {
+    const char *log_path; /* absolute */
+    const char *log_suffix;
+    const char *strip_path_prefix;
+    uint64_t dedup_token_length;
+    uint64_t max_leaks;
+    uint64_t malloc_context_size;
+    bool log_exe_name;
+    bool hide_suppressions; /* print_suppressions=0 */
+    bool hide_summary;      /* print_summary=0 */
+};
+
+/* Prints nothing for a process that neither lost nor suppressed a block. */
+void lsan_log_print(struct report *report, const struct process *process,
+                    const struct lsan_log_settings *settings, FILE *stream);
+
+/* Appends the same to PATH[.EXE].PID[SUFFIX]. A clean process makes no file. */
+bool lsan_log_write(struct report *report, const struct process *process,
+                    const struct lsan_log_settings *settings, struct failure *failure);
+
+#endif
