@@ -1,28 +1,62 @@
 /* The stack of an allocation, as an id in the depot. Leaves errno alone and never calls malloc.
- * Context: a thread of the program, inside an interposer. */
+ * Context: a thread of the program, inside an interposer, also in a signal handler. */
 #ifndef BILGE_BACKTRACE_BACKTRACE_H
 #define BILGE_BACKTRACE_BACKTRACE_H
 
 #include "backtrace/depot.h"
+#include "backtrace/memo.h"
+#include "backtrace/walk.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
-
-/* Where an interposer's frame pointer points. The caller's stack pointer is just past it. */
-struct call_frame {
-    uintptr_t caller_rbp;
-    uintptr_t return_address;
-};
 
 #define CALL_FRAME() ((const struct call_frame *)__builtin_frame_address(0))
 
-/* What one thread remembers. All zero is empty; a later thread may take it over as it is. */
+/* What one thread remembers. All zero is empty; a later thread may take it over as it is. The first
+ * few captures map nothing, so a temporary one may be dropped after one use. */
 struct backtrace_memo {
-    void *table;
+    struct memo memo;
+    uint32_t epoch; /* in which `memo` holds, or BACKTRACE_BUSY while the thread is using it */
+    uint32_t captures_without_memo;
 };
 
+#define BACKTRACE_BUSY UINT32_MAX
+
+/* Never zero. It moves on when remembered ids become wrong: code was unloaded, or after a fork. */
+extern _Atomic uint32_t backtrace_epoch __attribute__((visibility("hidden")));
+
+stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call_frame *frame,
+                                  enum record_allocator allocator);
+
+/* In the checking build: aborts unless libunwind finds the same stack. */
+void backtrace_check(stack_id id, const struct call_frame *frame, enum record_allocator allocator);
+
+static inline void backtrace_set_epoch(struct backtrace_memo *memo, uint32_t epoch)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    memo->epoch = epoch;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
 /* `frame` must stay intact during the call, so the interposer cannot make this a tail call. */
-stack_id backtrace_capture(struct backtrace_memo *memo, const struct call_frame *frame,
-                           enum record_allocator allocator);
+static inline __attribute__((always_inline)) stack_id
+backtrace_capture(struct backtrace_memo *memo, const struct call_frame *frame,
+                  enum record_allocator allocator)
+{
+    stack_id id = STACK_UNKNOWN;
+    uint32_t epoch = atomic_load_explicit(&backtrace_epoch, memory_order_relaxed);
+    if (__builtin_expect(memo->epoch == epoch, 1)) {
+        backtrace_set_epoch(memo, BACKTRACE_BUSY);
+        id = memo_find(&memo->memo, frame, allocator);
+        backtrace_set_epoch(memo, epoch);
+    }
+    if (__builtin_expect(id == STACK_UNKNOWN, 0))
+        id = backtrace_capture_slowly(memo, frame, allocator);
+#ifdef BILGE_CHECK_STACKS
+    backtrace_check(id, frame, allocator);
+#endif
+    return id;
+}
 
 /* Call after a module may have been unloaded. */
 void backtrace_forget_code(void);

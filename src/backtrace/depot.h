@@ -1,5 +1,6 @@
 /* Every stack that was captured, under a small number. Nothing is ever removed.
- * Context: anywhere. Reading takes no lock, so it works with the world stopped and in the snapshot. */
+ * Context: anywhere. Reading takes no lock, so it works with the world stopped and in the snapshot.
+ */
 #ifndef BILGE_BACKTRACE_DEPOT_H
 #define BILGE_BACKTRACE_DEPOT_H
 
@@ -17,7 +18,7 @@ enum { STACK_ID_BITS = 25, STACK_UNKNOWN = 0 };
 struct stack_trace {
     enum record_allocator allocator;
     uint32_t count;
-    struct record_frame frames[RECORD_MAX_FRAMES]; /* `module` is an index for modules_get */
+    struct record_frame frames[RECORD_MAX_FRAMES]; /* `module` is for modules_get, or RECORD_NONE */
 };
 
 /* Equal traces of one generation have equal ids. */
@@ -28,5 +29,21 @@ stack_id depot_first_own_id(void);
 
 /* Every id is below this. */
 stack_id depot_id_limit(void);
+
+/* The rest is for capturing. Context: that of writer_enter. */
+
+typedef uint32_t frame_id;
+
+enum { FRAME_NONE = 0 };
+
+/* Returns FRAME_NONE on failure. */
+frame_id depot_intern_frame(uint32_t module, uint64_t offset);
+
+/* `frames` runs outward, and is padded with FRAME_NONE. */
+stack_id depot_intern_stack(enum record_allocator allocator,
+                            const frame_id frames[RECORD_MAX_FRAMES]);
+
+/* Context: the child of a fork. */
+void depot_start_generation(void);
 
 #endif

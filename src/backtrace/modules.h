@@ -5,12 +5,14 @@
 
 #include "record/format.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct module {
     uintptr_t load_bias;
-    const char *path; /* absolute */
+    uintptr_t start, end; /* of its segments, while it was loaded */
+    const char *path;     /* absolute, except for the kernel's vDSO */
     uint32_t build_id_size;
     uint8_t build_id[RECORD_MAX_BUILD_ID];
 };
@@ -20,5 +22,17 @@ const struct module *modules_get(uint32_t index);
 
 /* Adds the loaded modules that no stack has touched. Context: a thread of the program. */
 void modules_note_loaded(void);
+
+/* These ask the loader, without a lock. Context: anywhere. */
+bool modules_contain(uintptr_t address);
+bool modules_is_loader(uintptr_t address);
+
+/* The rest is for capturing. Context: between writer_enter and writer_leave. */
+
+/* The index of the loaded module that holds `address`, or RECORD_NONE. */
+uint32_t modules_note(uintptr_t address, const uint8_t **eh_frame_header);
+
+/* Reports each module that has been unloaded since the last call. */
+void modules_find_unloaded(void (*report)(uint32_t index));
 
 #endif

@@ -1,0 +1,72 @@
+/* A stack is five runs of six frames, and each distinct run is stored once. Recursion makes very
+ * many stacks out of few runs. A tree of outer frames would share little among them, since a deep
+ * stack is cut off at a different frame at each depth. */
+#include "backtrace/depot.h"
+
+#include "backtrace/tuples.h"
+
+enum { RUNS = RECORD_MAX_FRAMES / TUPLE_WORDS, KIND_WORD = RUNS, GENERATION_SHIFT = 8 };
+
+_Static_assert(RECORD_MAX_FRAMES == RUNS * TUPLE_WORDS && (int)KIND_WORD < TUPLE_WORDS,
+               "a stack's runs and kind fill one tuple");
+_Static_assert((int)STACK_ID_BITS == TUPLE_ID_BITS, "a stack's id is its tuple's");
+
+static struct tuples known_frames, known_runs, known_stacks;
+static uint32_t generation;
+static stack_id first_own_id;
+
+frame_id depot_intern_frame(uint32_t module, uint64_t offset)
+{
+    struct tuple frame = { { module, (uint32_t)offset, (uint32_t)(offset >> 32) } };
+    return tuples_intern(&known_frames, &frame);
+}
+
+static struct record_frame get_frame(frame_id id)
+{
+    const uint32_t *words = tuples_get(&known_frames, id)->words;
+    return (struct record_frame){ .module = words[0],
+                                  .offset = (uint64_t)words[2] << 32 | words[1] };
+}
+
+stack_id depot_intern_stack(enum record_allocator allocator,
+                            const frame_id frames[RECORD_MAX_FRAMES])
+{
+    if (frames[0] == FRAME_NONE)
+        return STACK_UNKNOWN;
+    struct tuple stack = { .words[KIND_WORD] = generation << GENERATION_SHIFT | allocator };
+    for (size_t run = 0; run < RUNS && frames[run * TUPLE_WORDS] != FRAME_NONE; run++) {
+        stack.words[run] = tuples_intern(&known_runs, (const struct tuple *)frames + run);
+        if (!stack.words[run])
+            return STACK_UNKNOWN;
+    }
+    return tuples_intern(&known_stacks, &stack);
+}
+
+void depot_get(stack_id id, struct stack_trace *trace)
+{
+    const struct tuple *stack = tuples_get(&known_stacks, id);
+    trace->allocator = stack->words[KIND_WORD] % (1 << GENERATION_SHIFT);
+    for (trace->count = 0; trace->count < RECORD_MAX_FRAMES; trace->count++) {
+        const struct tuple *run = tuples_get(&known_runs, stack->words[trace->count / TUPLE_WORDS]);
+        frame_id frame = run->words[trace->count % TUPLE_WORDS];
+        if (frame == FRAME_NONE)
+            break;
+        trace->frames[trace->count] = get_frame(frame);
+    }
+}
+
+stack_id depot_first_own_id(void)
+{
+    return first_own_id;
+}
+
+stack_id depot_id_limit(void)
+{
+    return known_stacks.count + 1;
+}
+
+void depot_start_generation(void)
+{
+    generation++;
+    first_own_id = depot_id_limit();
+}

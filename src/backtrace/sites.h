@@ -1,0 +1,53 @@
+/* For each return address seen in a module: its frame in the depot, and its unwind rule.
+ * Context: finding takes no lock; the rest is as for writer_enter. */
+#ifndef BILGE_BACKTRACE_SITES_H
+#define BILGE_BACKTRACE_SITES_H
+
+#include "backtrace/depot.h"
+#include "backtrace/rule.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct site {
+    _Atomic uintptr_t address; /* written last; zero if the entry is free */
+    frame_id frame;
+    struct unwind_rule rule;
+};
+
+/* Open addressing. An outgrown table stays mapped, for the sake of threads still reading it. */
+struct site_table {
+    size_t mask, count;
+    struct site entries[];
+};
+
+extern struct site_table *_Atomic sites_table __attribute__((visibility("hidden")));
+
+static inline size_t sites_hash(uintptr_t address)
+{
+    return address * 0x9e3779b97f4a7c15 >> 40;
+}
+
+static inline const struct site *sites_find(uintptr_t address)
+{
+    const struct site_table *table = sites_table;
+    if (!table || (intptr_t)address <= 0)
+        return NULL;
+    for (size_t at = sites_hash(address);; at++) {
+        const struct site *site = &table->entries[at & table->mask];
+        uintptr_t found = site->address;
+        if (__builtin_expect(found == address, 1))
+            return site;
+        if (!found)
+            return NULL;
+    }
+}
+
+/* NULL if the address is in no module, or the site cannot be stored. */
+const struct site *sites_learn(uintptr_t address);
+
+/* For code that has been unloaded. Context: between writer_enter and writer_leave. */
+void sites_forget(uintptr_t start, uintptr_t end);
+
+#endif

@@ -1,0 +1,44 @@
+/* Unwinds the calling thread's stack. It never faults: where rules are missing or wrong, the stack
+ * ends. Context: that of writer_enter. */
+#ifndef BILGE_BACKTRACE_WALK_H
+#define BILGE_BACKTRACE_WALK_H
+
+#include "backtrace/depot.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Where an interposer's frame pointer points. The caller's stack pointer is just past it. */
+struct call_frame {
+    uintptr_t caller_rbp;
+    uintptr_t return_address;
+};
+
+enum {
+    WALK_START_OFFSET = offsetof(struct call_frame, return_address),
+    WALK_MAX_LOADS = 96, /* more than three for each frame */
+};
+
+/* A word of the stack on which a walk depended. */
+struct __attribute__((packed, aligned(4))) stack_load {
+    int32_t offset; /* from the call frame */
+    uintptr_t value;
+};
+
+static inline uintptr_t stack_load_again(const struct stack_load *load,
+                                         const struct call_frame *frame)
+{
+    return *(const uintptr_t *)((uintptr_t)frame + (uintptr_t)(intptr_t)load->offset);
+}
+
+struct walk {
+    frame_id frames[RECORD_MAX_FRAMES]; /* padded with FRAME_NONE */
+    uint32_t load_count;
+    bool repeatable; /* the loads decide the frames, and are safe to make again */
+};
+
+/* `loads` is NULL, or has room for WALK_MAX_LOADS. The first return address is not among them. */
+void walk_stack(struct walk *walk, const struct call_frame *frame, struct stack_load *loads);
+
+#endif

@@ -1,0 +1,16 @@
+/* The one lock under which sites, modules and the depot grow. Readers never take it, and its holder
+ * takes no other. Context: a thread of the program, also in a signal handler. */
+#ifndef BILGE_BACKTRACE_WRITER_H
+#define BILGE_BACKTRACE_WRITER_H
+
+#include <stdbool.h>
+
+/* False in a signal handler that interrupted this thread's own turn. */
+bool writer_enter(void);
+void writer_leave(void);
+
+/* In between, only the forking thread may enter: other fork handlers allocate. */
+void writer_before_fork(void);
+void writer_after_fork(void);
+
+#endif
