@@ -34,11 +34,13 @@ stack_id depot_intern_stack(enum record_allocator allocator,
     if (frames[0] == FRAME_NONE)
         return STACK_UNKNOWN;
     struct tuple stack = { .words[KIND_WORD] = generation << GENERATION_SHIFT | allocator };
-    for (size_t run = 0; run < RUNS && frames[run * TUPLE_WORDS] != FRAME_NONE; run++) {
-        stack.words[run] = tuples_intern(&known_runs, (const struct tuple *)frames + run);
+    size_t count = 1;
+    while (count < RUNS && frames[count * TUPLE_WORDS] != FRAME_NONE)
+        count++;
+    tuples_intern_all(&known_runs, (const struct tuple *)frames, count, stack.words);
+    for (size_t run = 0; run < count; run++)
         if (!stack.words[run])
             return STACK_UNKNOWN;
-    }
     return tuples_intern(&known_stacks, &stack);
 }
 

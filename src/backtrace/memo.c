@@ -7,11 +7,11 @@
 
 enum {
     FIRST_SIZE = 64 << 10,
-    LARGEST_SIZE = 4 << 20,
+    LARGEST_SIZE = 1 << 20,
     GROWTH = 4,
     SHARED_BUDGET = 32 << 20, /* for all threads' growth together */
     BYTES_PER_BUCKET = 128,
-    SCRATCH_SIZE = WALK_MAX_LOADS * sizeof(struct stack_load),
+    BYTES_PER_HINT = 512,
 };
 
 static _Atomic size_t budget_spent;
@@ -46,20 +46,22 @@ bool memo_reset(struct memo *memo)
 {
     if (!memo->buckets && !move_to_new_mapping(memo, FIRST_SIZE))
         return false;
-    memset(memo->buckets, 0, buckets_size(memo));
-    memo->used = (uint32_t)buckets_size(memo) + SCRATCH_SIZE;
+    size_t hints = memo->size / BYTES_PER_HINT;
+    memo->used = (uint32_t)((char *)&memo_scratch(memo)->hints[hints] - (char *)memo->buckets);
+    memset(memo->buckets, 0, memo->used);
+    memo_scratch(memo)->hint_mask = hints - 1;
     return true;
 }
 
-struct stack_load *memo_scratch(const struct memo *memo)
+struct walk_scratch *memo_scratch(const struct memo *memo)
 {
-    return (struct stack_load *)((char *)memo->buckets + buckets_size(memo));
+    return (struct walk_scratch *)((char *)memo->buckets + buckets_size(memo));
 }
 
 void memo_add(struct memo *memo, const struct call_frame *frame, enum record_allocator allocator,
               size_t load_count, stack_id id)
 {
-    const struct stack_load *rest = memo_scratch(memo), *end = rest + load_count;
+    const struct stack_load *rest = memo_scratch(memo)->loads, *end = rest + load_count;
     uintptr_t origin = memo_root(frame, allocator), value = frame->return_address;
     const struct stack_load *differing = memo_descend(memo, frame, allocator);
     if (differing) {

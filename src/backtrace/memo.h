@@ -84,8 +84,7 @@ memo_find(const struct memo *memo, const struct call_frame *frame, enum record_a
 /* Makes the memo empty and ready for use. False if there is no memory for it. */
 bool memo_reset(struct memo *memo);
 
-/* Room for the loads of one walk. */
-struct stack_load *memo_scratch(const struct memo *memo);
+struct walk_scratch *memo_scratch(const struct memo *memo);
 
 /* Remembers the walk whose loads are in the scratch space. A full memo starts afresh. */
 void memo_add(struct memo *memo, const struct call_frame *frame, enum record_allocator allocator,

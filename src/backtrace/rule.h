@@ -16,7 +16,7 @@ enum __attribute__((packed)) rule_kind {
     RULE_SIGNAL,    /* a ucontext_t lies at rsp */
 };
 
-/* Not multiples of a word, and so not offsets. */
+/* Not multiples of a word, and so not offsets from which anything is loaded. */
 enum { SAVED_UNCHANGED = 1, SAVED_NOWHERE = 2 };
 
 struct unwind_rule {

@@ -101,7 +101,7 @@ static uint32_t add(struct tuples *set, const struct tuple *tuple, uint64_t hash
     uint32_t id = set->count + 1;
     if (id > ID_MASK)
         return 0;
-    if (id > (1u << index_bits(set->index)) / 4 * 3 && !grow_index(set))
+    if (id > (1u << index_bits(set->index)) / 2 && !grow_index(set))
         return 0;
     struct tuple **segment = &set->segments[segment_of(id)];
     if (!*segment)
@@ -114,15 +114,33 @@ static uint32_t add(struct tuples *set, const struct tuple *tuple, uint64_t hash
     return id;
 }
 
-uint32_t tuples_intern(struct tuples *set, const struct tuple *tuple)
+static __attribute__((noinline)) uint32_t find_or_add(struct tuples *set, const struct tuple *tuple,
+                                                      uint64_t hash)
 {
-    uint64_t hash = hash_of(tuple);
+    if (!writer_enter())
+        return 0;
     uint32_t id = find(set, tuple, hash);
-    if (id || !writer_enter())
-        return id;
-    id = find(set, tuple, hash);
     if (!id)
         id = add(set, tuple, hash);
     writer_leave();
     return id;
+}
+
+uint32_t tuples_intern(struct tuples *set, const struct tuple *tuple)
+{
+    uint64_t hash = hash_of(tuple);
+    uint32_t id = find(set, tuple, hash);
+    return id ? id : find_or_add(set, tuple, hash);
+}
+
+void tuples_intern_all(struct tuples *set, const struct tuple *tuples, size_t count, uint32_t *ids)
+{
+    uintptr_t index = atomic_load(&set->index);
+    for (size_t i = 0; index && i < count; i++)
+        ids[i] = atomic_load(&index_slots(index)[hash_of(&tuples[i]) >> (64 - index_bits(index))]) &
+                 ID_MASK;
+    for (size_t i = 0; index && i < count; i++)
+        __builtin_prefetch(place_of(set, ids[i]));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = tuples_intern(set, &tuples[i]);
 }

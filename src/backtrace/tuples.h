@@ -4,6 +4,7 @@
 #define BILGE_BACKTRACE_TUPLES_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum { TUPLE_WORDS = 6, TUPLE_ID_BITS = 25 };
@@ -21,6 +22,9 @@ struct tuples {
 
 /* Returns 0 if the tuple is new and cannot be added. Context: that of writer_enter. */
 uint32_t tuples_intern(struct tuples *set, const struct tuple *tuple);
+
+/* The same for several, whose cache misses then overlap. */
+void tuples_intern_all(struct tuples *set, const struct tuple *tuples, size_t count, uint32_t *ids);
 
 /* An id that was never given out reads as zeros. */
 const struct tuple *tuples_get(const struct tuples *set, uint32_t id);

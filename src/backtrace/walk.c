@@ -7,7 +7,7 @@
 
 #include <sys/ucontext.h>
 
-enum { WORD = sizeof(uintptr_t), LARGEST_GUESSED_FRAME = 64 << 10 };
+enum { WORD = sizeof(uintptr_t), STACK_ALIGNMENT = 16, LARGEST_GUESSED_FRAME = 64 << 10 };
 
 _Static_assert(WALK_MAX_LOADS > 3 * RECORD_MAX_FRAMES, "a step makes at most three loads");
 
@@ -15,11 +15,10 @@ _Static_assert(WALK_MAX_LOADS > 3 * RECORD_MAX_FRAMES, "a step makes at most thr
  * loaded only when a rule needs them: so they do not spoil the memo, nor get copied about. */
 struct cursor {
     uintptr_t pc, sp;
-    uintptr_t rbp_slot, rbx_slot; /* 0 if unknown */
+    uintptr_t rbp_slot, rbx_slot; /* unreadable or misaligned if unknown */
     uintptr_t origin;
     struct span readable;
-    struct stack_load *loads;
-    uint32_t load_count;
+    struct stack_load *next_load; /* or NULL */
     bool repeatable;
 };
 
@@ -27,7 +26,7 @@ struct cursor {
 
 INLINE bool load(struct cursor *cursor, uintptr_t slot, uintptr_t *value)
 {
-    if (slot % WORD != 0 || slot == 0)
+    if (slot % WORD != 0)
         return false;
     if (__builtin_expect(slot - cursor->readable.start >= cursor->readable.size, 0)) {
         cursor->readable = readable_around(slot);
@@ -38,15 +37,16 @@ INLINE bool load(struct cursor *cursor, uintptr_t slot, uintptr_t *value)
     intptr_t offset = (intptr_t)(slot - cursor->origin);
     if (__builtin_expect(offset != (int32_t)offset || offset == WALK_START_OFFSET, 0))
         cursor->repeatable = false;
-    if (cursor->loads)
-        cursor->loads[cursor->load_count++] = (struct stack_load){ (int32_t)offset, *value };
+    if (cursor->next_load)
+        *cursor->next_load++ = (struct stack_load){ (int32_t)offset, *value };
     return true;
 }
 
 INLINE uintptr_t saved_slot(uintptr_t slot, int16_t saved, uintptr_t anchor)
 {
-    uintptr_t moved = saved == SAVED_NOWHERE ? 0 : anchor + (uintptr_t)saved;
-    return saved == SAVED_UNCHANGED ? slot : moved;
+    /* A branch here would often be mispredicted. */
+    uintptr_t unchanged = -(uintptr_t)(saved == SAVED_UNCHANGED);
+    return (slot & unchanged) | ((anchor + (uintptr_t)saved) & ~unchanged);
 }
 
 INLINE bool step_over_signal(struct cursor *cursor)
@@ -101,7 +101,34 @@ static bool may_be_code(uintptr_t address)
     return address >= OS_PAGE_SIZE && address >> 47 == 0;
 }
 
-void walk_stack(struct walk *walk, const struct call_frame *frame, struct stack_load *loads)
+static bool find_site(struct walk_hint *hint, uintptr_t address)
+{
+    const struct site *site = sites_find(address);
+    if (!site && !(site = sites_learn(address)))
+        return false;
+    *hint = (struct walk_hint){ address, site->frame, site->rule };
+    return true;
+}
+
+/* The last frame, at an address that has no site. */
+INLINE frame_id frame_without_site(struct cursor *cursor, bool guessed)
+{
+    bool in_module = modules_contain(cursor->pc - 1);
+    if (!in_module && (guessed || !may_be_code(cursor->pc)))
+        return FRAME_NONE;
+    frame_id frame = in_module ? FRAME_NONE : depot_intern_frame(RECORD_NONE, cursor->pc);
+    /* If something could not be stored just now, a later walk may do better. */
+    cursor->repeatable &= frame != FRAME_NONE;
+    return frame;
+}
+
+INLINE struct walk_hint *hint_at(struct walk_scratch *scratch, uintptr_t sp)
+{
+    return &scratch->hints[sp / STACK_ALIGNMENT & scratch->hint_mask];
+}
+
+INLINE void follow_rules(struct walk *walk, const struct call_frame *frame,
+                         struct walk_scratch *scratch)
 {
     struct cursor cursor = {
         .pc = frame->return_address,
@@ -109,31 +136,38 @@ void walk_stack(struct walk *walk, const struct call_frame *frame, struct stack_
         .rbp_slot = (uintptr_t)&frame->caller_rbp,
         .origin = (uintptr_t)frame,
         .readable = readable_from_stack_pointer((uintptr_t)frame),
-        .loads = loads,
+        .next_load = scratch ? scratch->loads : NULL,
         .repeatable = true,
     };
-    *walk = (struct walk){ 0 };
+    struct walk_hint spare = { 0 }, *site = &spare;
     uintptr_t last_good_sp = cursor.sp;
-    bool guessed = false;
-    for (size_t depth = 0;;) {
-        const struct site *site = sites_find(cursor.pc);
-        if (__builtin_expect(!site, 0) && !(site = sites_learn(cursor.pc))) {
-            if (modules_contain(cursor.pc - 1)) {
-                cursor.repeatable = false; /* the rule could not be stored just now */
-            } else if (!guessed && may_be_code(cursor.pc)) {
-                walk->frames[depth] = depot_intern_frame(RECORD_NONE, cursor.pc);
-                cursor.repeatable &= walk->frames[depth] != FRAME_NONE;
-            }
-            if (may_have_overrun(last_good_sp, cursor.sp))
-                cursor.repeatable = false;
+    for (frame_id *out = walk->frames;;) {
+        const struct walk_hint *callee = site;
+        if (scratch)
+            site = hint_at(scratch, cursor.sp);
+        if (__builtin_expect(site->address != cursor.pc || !cursor.pc, 0) &&
+            !find_site(site, cursor.pc)) {
+            *out = frame_without_site(&cursor, callee->rule.kind == RULE_GUESSED);
+            cursor.repeatable &= !may_have_overrun(last_good_sp, cursor.sp);
             break;
         }
-        walk->frames[depth] = site->frame;
+        *out++ = site->frame;
         last_good_sp = cursor.sp;
-        guessed = site->rule.kind == RULE_GUESSED;
-        if (++depth == RECORD_MAX_FRAMES || !step(&cursor, &site->rule))
+        if (out == walk->frames + RECORD_MAX_FRAMES || !step(&cursor, &site->rule))
             break;
     }
-    walk->load_count = cursor.load_count;
+    walk->load_count = scratch ? (uint32_t)(cursor.next_load - scratch->loads) : 0;
     walk->repeatable = cursor.repeatable;
+}
+
+void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_scratch *scratch)
+{
+#pragma GCC unroll 30
+    for (size_t i = 0; i < RECORD_MAX_FRAMES; i++)
+        walk->frames[i] = FRAME_NONE;
+    /* Compiled twice, so that the loop need not ask. */
+    if (scratch)
+        follow_rules(walk, frame, scratch);
+    else
+        follow_rules(walk, frame, NULL);
 }

@@ -4,6 +4,7 @@
 #define BILGE_BACKTRACE_WALK_H
 
 #include "backtrace/depot.h"
+#include "backtrace/rule.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -38,7 +39,22 @@ struct walk {
     bool repeatable; /* the loads decide the frames, and are safe to make again */
 };
 
-/* `loads` is NULL, or has room for WALK_MAX_LOADS. The first return address is not among them. */
-void walk_stack(struct walk *walk, const struct call_frame *frame, struct stack_load *loads);
+/* The site last seen with a given stack pointer. Mostly it is still there, so a walk need not wait
+ * for a return address to be loaded and looked up before it goes on to the next. */
+struct walk_hint {
+    _Alignas(32) uintptr_t address;
+    frame_id frame;
+    struct unwind_rule rule;
+};
+
+/* One thread's, from walk to walk. The hints must be zeroed when code has been unloaded. */
+struct walk_scratch {
+    struct stack_load loads[WALK_MAX_LOADS]; /* without the first return address */
+    size_t hint_mask;
+    struct walk_hint hints[];
+};
+
+/* `scratch` may be NULL. */
+void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_scratch *scratch);
 
 #endif
