@@ -1,1 +1,23 @@
+# The library and the command line find each other by these, so a prefix may be moved.
+relative_path = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+AM_CPPFLAGS += -DLIBDIR_FROM_BINDIR='"$(call relative_path,$(bindir),$(libdir))"' \
+	-DBINDIR_FROM_LIBDIR='"$(call relative_path,$(libdir),$(bindir))"'
 
+cli_sources += \
+	tools/bilge/arguments.c \
+	tools/bilge/command.h \
+	tools/bilge/command_run.c \
+	tools/bilge/command_serve.c \
+	tools/bilge/commands.c \
+	tools/bilge/help.c \
+	tools/bilge/launch.c tools/bilge/launch.h \
+	tools/bilge/library.c tools/bilge/library.h \
+	tools/bilge/listener.c tools/bilge/listener.h \
+	tools/bilge/message.c tools/bilge/message.h \
+	tools/bilge/relay.c tools/bilge/relay.h \
+	tools/bilge/session.c tools/bilge/session.h \
+	tools/bilge/tree.c tools/bilge/tree.h
+
+EXTRA_PROGRAMS = bilge
+bilge_SOURCES = tools/bilge/main.c
+bilge_LDADD = libcli.la

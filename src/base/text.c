@@ -36,8 +36,27 @@ void text_add_all(struct text_buffer *text, const char *const *strings)
         text_add_bytes(text, *strings, strlen(*strings));
 }
 
+void text_add_words(struct text_buffer *text, char *const *words)
+{
+    for (; words && *words && !text->overflowed; words++)
+        text_add_bytes(text, *words, strlen(*words) + 1);
+    if (text->overflowed)
+        text->bytes[text->length - 1] = '\0';
+    text->overflowed = false;
+}
+
 const char *text_after(const char *string, const char *prefix)
 {
     size_t length = strlen(prefix);
     return strncmp(string, prefix, length) == 0 ? string + length : NULL;
+}
+
+uint64_t text_hash(const char *string)
+{
+    if (!string)
+        return 0;
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (; *string; string++)
+        hash = (hash ^ (unsigned char)*string) * 0x100000001b3;
+    return hash | 1;
 }

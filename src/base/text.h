@@ -24,7 +24,13 @@ void text_add_all(struct text_buffer *text, const char *const *strings);
 /* text_add(text, string, ...) */
 #define text_add(text, ...) text_add_all((text), (const char *const[]){ __VA_ARGS__, NULL })
 
+/* Appends the words, each with its NUL, as far as they fit. */
+void text_add_words(struct text_buffer *text, char *const *words);
+
 /* What follows `prefix` in `string`, or NULL if it does not start so. */
 const char *text_after(const char *string, const char *prefix);
+
+/* Never 0, except for NULL. */
+uint64_t text_hash(const char *string);
 
 #endif

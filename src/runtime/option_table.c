@@ -28,6 +28,10 @@ const struct option_spec option_table[] = {
       "also fail on what would only be listed" },
     { "show-contents", NULL, OPTION_FLAG, FOR_COMMANDS | FOR_PROCESS, FIELD(show_contents),
       "include the first bytes of lost blocks" },
+    { "show-possible", NULL, OPTION_FLAG, FOR_COMMANDS, FIELD(show_possible),
+      "list possibly lost blocks in full" },
+    { "show-all", NULL, OPTION_FLAG, FOR_COMMANDS, FIELD(show_all),
+      "print every finding and frame, not only the first" },
     { "exec", NULL, OPTION_FLAG, FOR_RUN | FOR_COLLECT, FIELD(exec),
       "become the program, which then reports for itself" },
     { "collect", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(collect),
@@ -37,6 +41,10 @@ const struct option_spec option_table[] = {
 
     { "launcher", "ADDRESS", OPTION_TEXT, FOR_PROCESS, FIELD(launcher), NULL },
     { "command-pid", "PID", OPTION_NUMBER, FOR_PROCESS, FIELD(command_pid), NULL },
-    { "has-rules", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(has_rules), NULL },
+    { "token", "TOKEN", OPTION_TEXT, FOR_PROCESS, FIELD(token), NULL },
+    { "launcher-uid", "UID", OPTION_NUMBER, FOR_PROCESS, FIELD(launcher_uid), NULL },
+    { "options-seen", "HASH", OPTION_NUMBER, FOR_PROCESS, FIELD(options_seen), NULL },
+    { "gate", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(gate), NULL },
+    { "hide-preload", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(hide_preload), NULL },
     { 0 },
 };

@@ -143,13 +143,11 @@ static void format_number(struct text_buffer *text, const struct option_spec *sp
     text_add(text, interval ? "ms" : "");
 }
 
-void options_format(const struct options *options, unsigned uses, struct text_buffer *text)
+void options_format(const struct options *options, struct text_buffer *text)
 {
     static const struct options defaults = OPTIONS_DEFAULT;
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         const void *field = option_field(options, spec), *usual = option_field(&defaults, spec);
-        if (uses && !(spec->uses & uses))
-            continue;
         if (spec->type == OPTION_FLAG) {
             if (*(const bool *)field != *(const bool *)usual)
                 format_number(text, spec, *(const bool *)field);

@@ -14,11 +14,15 @@
 
 enum { OPTIONS_MAX_TEXT = 32768, OPTIONS_MAX_ERROR = 512 };
 
+enum { STATUS_LEAKS = 23, STATUS_TROUBLE = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
+
 /* Zero is every default, except for those in OPTIONS_DEFAULT. Strings are borrowed. */
 struct options {
     bool collect;
     bool dry_run;
     bool show_contents;
+    bool show_possible;
+    bool show_all;
     bool detect_leaks;
     bool exec;
     bool strict;
@@ -30,10 +34,14 @@ struct options {
     struct text_list suppressions;
     struct scope scope;
 
-    /* How a launcher introduces itself to the processes under it. */
-    const char *launcher;
+    /* What bilge hands down to the processes that it follows. */
+    const char *launcher; /* the name of its socket */
+    const char *token;
+    uint64_t launcher_uid;
     uint64_t command_pid;
-    bool has_rules;
+    uint64_t options_seen; /* a hash of the BILGE_OPTIONS that is already part of these */
+    bool gate;
+    bool hide_preload;
 };
 
 #define OPTIONS_DEFAULT                                                                            \
@@ -63,8 +71,7 @@ enum option_use {
     FOR_INSPECT = 1 << 4,
     FOR_LAUNCHERS = FOR_RUN | FOR_GATE | FOR_COLLECT,
     FOR_COMMANDS = FOR_LAUNCHERS | FOR_REPORT | FOR_INSPECT,
-    /* The library acts on it, so a launcher hands it down. */
-    FOR_PROCESS = 1 << 5,
+    FOR_PROCESS = 1 << 5, /* the library itself acts on it */
 };
 
 struct option_spec {
@@ -94,8 +101,8 @@ bool option_set(struct options *options, const struct option_spec *spec, const c
 /* Applies text in the syntax of BILGE_OPTIONS, which it cuts up and `options` then points into. */
 bool options_parse(struct options *options, char *text, struct text_buffer *error);
 
-/* The reverse, for the options that have one of `uses` (all, if 0) and are not at their default. */
-void options_format(const struct options *options, unsigned uses, struct text_buffer *text);
+/* The reverse, for the options that are not at their default. */
+void options_format(const struct options *options, struct text_buffer *text);
 
 /* Makes each relative path absolute, with the new strings in `storage`. */
 void options_resolve_paths(struct options *options, const char *folder,

@@ -1,0 +1,43 @@
+/* Looks at a program before it is run, for what would keep bilge out of it.
+ * Uses only the stack. Context: anywhere. */
+#ifndef BILGE_RUNTIME_EXECUTABLE_H
+#define BILGE_RUNTIME_EXECUTABLE_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* Why a process gives no final record. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_NO_FILE, /* so the exec will fail */
+    OBSTACLE_STATIC,
+    OBSTACLE_PRIVILEGED,
+    OBSTACLE_UNREADABLE,
+    OBSTACLE_OTHER_MACHINE,
+    OBSTACLE_OTHER_LIBC,
+    OBSTACLE_SANITIZER,
+    OBSTACLE_NO_LIBRARY,
+    OBSTACLE_OTHER_LAUNCHER,
+    OBSTACLE_TURNED_OFF,
+    OBSTACLES,
+};
+
+/* Whether the preload would draw a warning from the loader, or break the program. With the other
+ * obstacles it is ignored, and may still reach the program's descendants. */
+bool obstacle_forbids_preload(enum obstacle obstacle);
+
+/* The cause and what to do. */
+const char *obstacle_text(enum obstacle obstacle);
+
+/* `folder` and `path` are as for execveat, and `entries` is the environment that it will get.
+ * `program` becomes the file that will really run: for a script, its interpreter. */
+enum obstacle executable_examine(int folder, const char *path, char *const *entries,
+                                 const char *library, char program[PATH_MAX]);
+
+/* What execvp would run: `name` if it has a slash or is not found, else `found`. */
+const char *executable_search(const char *name, const char *search_path, char found[PATH_MAX]);
+
+/* The real path of an open file. Leaves `path` alone if /proc cannot tell. */
+void executable_real_path(long descriptor, char path[PATH_MAX]);
+
+#endif

@@ -1,0 +1,38 @@
+/* Makes the launcher stand in for its child: signals go down, and stops come up.
+ *
+ * The two share a process group, so a signal to the group has reached the child already, and must
+ * not reach it twice. The kernel does not say how a signal was addressed, so a third member of the
+ * group, the witness, is asked whether it got the signal too. */
+#ifndef BILGE_TOOLS_RELAY_H
+#define BILGE_TOOLS_RELAY_H
+
+#include "report/failure.h"
+
+#include <signal.h>
+
+struct relay {
+    int signals; /* readable when relay_step has work */
+    pid_t child, witness;
+    int to_witness;
+    sigset_t inherited_mask;
+    struct sigaction inherited_sigchld;
+};
+
+/* Before the child is forked: holds every signal for the relay. */
+bool relay_open(struct relay *relay, struct failure *failure);
+
+/* In the child: puts back what the launcher inherited. */
+void relay_restore(const struct relay *relay);
+
+void relay_begin(struct relay *relay, pid_t child);
+
+/* Deals with the pending signals. Returns whether the child has ended, and then how. */
+bool relay_step(struct relay *relay, int *wait_status);
+
+/* Afterwards a new interrupt ends the launcher itself. */
+void relay_close(struct relay *relay);
+
+/* The state letter of proc(5), as 'T' or 'Z'; '?' if that is hidden; 0 if there is no such pid. */
+char process_state(pid_t pid);
+
+#endif

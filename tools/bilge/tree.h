@@ -1,0 +1,28 @@
+/* What has become of each process under the launcher, so that none goes unmentioned. */
+#ifndef BILGE_TOOLS_TREE_H
+#define BILGE_TOOLS_TREE_H
+
+#include "message.h"
+#include "session.h"
+
+#include <sys/types.h>
+
+struct tree;
+
+/* Lives in the arena of the session's report. */
+struct tree *tree_new(struct session *session);
+
+/* Any message but a record. The first must be the CHANNEL_SPAWNED of the command. `sender` is the
+ * pid that the launcher knows it by. */
+void tree_note(struct tree *tree, const struct message *message, pid_t sender);
+
+/* The process that session_take made of a message. */
+void tree_note_record(struct tree *tree, const struct message *message, struct process *process);
+
+/* Sees which processes still run. Read the messages that were sent meanwhile before tree_list. */
+void tree_call_roll(struct tree *tree);
+
+/* Adds every process to the report, the command first. */
+void tree_list(struct tree *tree, int command_status);
+
+#endif
