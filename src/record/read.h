@@ -24,6 +24,9 @@ struct record {
  * every index, string offset and enumeration in the record is in range. */
 const char *record_read(struct record *record, const void *bytes, size_t size);
 
+/* Numbers the known types from 0, and gives RECORD_PARTS for the others. */
+size_t record_part_index(uint32_t type);
+
 size_t record_count(const struct record *record, uint32_t type);
 
 /* The bytes of a section of char. */

@@ -9,7 +9,6 @@
 
 enum saved_section_type {
     SAVED_REPORT = RECORD_FIRST_SAVED_SECTION,
-    SAVED_REMARKS,
     SAVED_PROCESS,
     SAVED_MODULES, /* one for each of RECORD_MODULES, and so on */
     SAVED_FRAMES,
@@ -22,10 +21,6 @@ enum saved_section_type {
 
 struct saved_report {
     uint64_t process_count; /* so that a file cut between two records is noticed */
-};
-
-struct saved_remark {
-    uint32_t text; /* string */
 };
 
 struct saved_judgement {
@@ -63,6 +58,7 @@ struct saved_note {
 struct saved_place {
     uint32_t function, symbol, file, source; /* strings */
     uint32_t line;
+    uint32_t is_wrapper;
 };
 
 enum { SAVED_STANDINGS = 6, SAVED_SYMBOL_STATES = 5, SAVED_MAX_PLACES = 64 };

@@ -36,4 +36,10 @@ struct table *table_new(struct arena *arena);
 /* Where the key's value is kept, which holds NULL for a new key. The place never moves. */
 void **table_slot(struct table *table, const void *key, size_t size);
 
+/* The same, where the key is an address. */
+static inline void **table_slot_of(struct table *table, const void *object)
+{
+    return table_slot(table, &object, sizeof object);
+}
+
 #endif

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-/* Returns the bytes and a NUL after them, for the caller to free, or NULL. Pipes work too. */
+/* Returns the bytes and a NUL after them, for the caller to free, or NULL. Pipes work too, and
+ * "-" is standard input. */
 char *file_read(const char *path, size_t limit, size_t *size, struct failure *failure);
 
 /* Whether file_replace could start. Leaves nothing behind. */

@@ -1,7 +1,32 @@
 cli_sources += \
-	src/record/read.h src/record/saved.h \
+	src/record/read.c src/record/read.h \
+	src/record/saved.h \
 	src/report/arena.c src/report/arena.h \
+	src/report/capture.c src/report/capture.h \
+	src/report/catalog.c src/report/catalog.h \
+	src/report/compare.c src/report/compare.h \
+	src/report/digest.c src/report/digest.h \
 	src/report/failure.c src/report/failure.h \
-	src/report/file.h src/report/load.h src/report/model.h src/report/output.h \
+	src/report/file.c src/report/file.h \
+	src/report/fold.c src/report/fold.h \
+	src/report/load.c src/report/load.h \
+	src/report/lsan_log.h \
+	src/report/model.c src/report/model.h \
+	src/report/order.c src/report/order.h \
+	src/report/output.c src/report/output.h \
 	src/report/printable.c src/report/printable.h \
-	src/report/progress.h
+	src/report/progress.c src/report/progress.h \
+	src/report/trace.c src/report/trace.h \
+	src/report/words.c src/report/words.h \
+	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
+	src/report/symbols/fields.c src/report/symbols/fields.h \
+	src/report/symbols/places.c src/report/symbols/places.h \
+	src/report/symbols/ranges.c src/report/symbols/ranges.h \
+	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
+	src/report/symbols/sources.c src/report/symbols/sources.h \
+	src/report/symbols/symbols.c src/report/symbols/symbols.h \
+	src/report/formats/formats.h \
+	src/report/formats/json.c \
+	src/report/formats/saved.c \
+	src/report/formats/text.c src/report/formats/text.h \
+	src/report/formats/values.h

@@ -35,6 +35,7 @@ struct place {
     const char *file;
     uint32_t line;      /* or 0 */
     const char *source; /* the text of that line, once the place has been a stack's site */
+    bool is_wrapper;    /* it allocates for its caller, as xmalloc and std::vector do */
 };
 
 struct frame {
@@ -151,7 +152,8 @@ struct process {
 struct report_settings {
     bool show_contents;
     bool show_possible;
-    bool show_all; /* every finding and frame in text, not only the first */
+    bool show_all;            /* every finding and frame in text, not only the first */
+    const char *debug_folder; /* searched for separate debug files, before /usr/lib/debug */
     /* Asked once for each module. NULL means module_is_users_by_default, or what a saved record
      * says. */
     bool (*is_users)(const char *path, void *context);
@@ -190,17 +192,32 @@ void group_suppress(struct group *group, const char *rule, bool with_what_it_own
 /* Derives the findings and totals again. Judgements are kept. */
 void process_settle(struct report *report, struct process *process);
 
+/* Whether groups of this kind are findings. */
+bool report_shows_kind(const struct report *report, enum record_kind kind);
+
 bool module_is_users_by_default(const char *path);
 
 /* Whether any frame is in a module of the user's. */
 bool stack_is_users(const struct stack *stack);
 
+/* The frames that are left without the C library's start-up code at the outer end. */
+size_t stack_depth(const struct stack *stack);
+
+/* An order that does not depend on addresses. */
+int stack_compare(const struct stack *a, const struct stack *b);
+
+bool module_is_glibc(const struct module *module);
 bool kind_is_lost(enum record_kind kind);
 bool note_is_bad_free(const struct note *note);
 
 /* "malloc", "operator new(unsigned long)"; and as the linker knows it: "malloc", "_Znwm". */
 const char *allocator_name(enum record_allocator allocator);
 const char *allocator_symbol(enum record_allocator allocator);
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Larger first. */
+int amount_compare(struct record_amount a, struct record_amount b);
 
 static inline void amount_add(struct record_amount *sum, struct record_amount amount)
 {

@@ -7,11 +7,11 @@
 
 #include <stdio.h>
 
-/* For use before the program starts: the extension is known, each % is one of %p, %e, %t and %%,
- * and the file could be written. Leaves nothing behind. */
+/* For use before the program starts: the extension is known, and the file could be written.
+ * Leaves nothing behind. */
 bool output_check(const char *pattern, struct failure *failure);
 
-/* Expands %p, %e and %t for a process. */
+/* Expands %p, %e, %t and %% for a process, which may be NULL. Any other % stands for itself. */
 char *output_expand(struct arena *arena, const char *pattern, const struct process *process);
 
 /* Expands the pattern for the first process, and replaces that file atomically. */

@@ -70,3 +70,11 @@ const char *printable(struct arena *arena, const char *text)
 {
     return escape(arena, text, false);
 }
+
+const char *hexadecimal(struct arena *arena, const void *bytes, size_t size)
+{
+    char *digits = arena_allocate(arena, size + 1, 2);
+    for (size_t i = 0; i < size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+    return digits;
+}

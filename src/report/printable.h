@@ -11,4 +11,7 @@ const char *valid_utf8(struct arena *arena, const char *text);
 /* One line of UTF-8 that is valid in XML and holds nothing that a terminal would obey. */
 const char *printable(struct arena *arena, const char *text);
 
+/* Two digits for each byte. */
+const char *hexadecimal(struct arena *arena, const void *bytes, size_t size);
+
 #endif

@@ -2,7 +2,12 @@
 #ifndef BILGE_REPORT_PROGRESS_H
 #define BILGE_REPORT_PROGRESS_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
+
+/* Whether the stream is a terminal that takes escape sequences. */
+bool is_capable_terminal(FILE *stream);
 
 /* Cheap enough to call for each item. The first call starts the clock. `total` may be 0. */
 void progress_show(const char *activity, size_t done, size_t total);

@@ -1,0 +1,327 @@
+#include "report/digest.h"
+
+#include "report/compare.h"
+#include "report/fold.h"
+#include "report/printable.h"
+
+#include <libiberty/hashtab.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_TITLE = 60, MAX_CAUSE = 64, FINGERPRINT_FUNCTIONS = 4 };
+
+struct builder {
+    struct digest *digest;
+    struct table *findings, *notices, *samples, *branches, *witnessed, *titles;
+};
+
+/* One of the model's findings. */
+struct loss {
+    const struct process *process;
+    const struct group *group;
+};
+
+enum category category_of(enum record_kind kind)
+{
+    return kind_is_lost(kind)        ? CATEGORY_LOST
+           : kind == RECORD_POSSIBLE ? CATEGORY_POSSIBLE
+                                     : CATEGORY_UNCLOSED;
+}
+
+const char *process_title(struct arena *arena, const struct process *process)
+{
+    const char *title = process->argument_count ? process->command[0]
+                        : process->module_count ? process->modules[0]->path
+                                                : "an unknown program";
+    for (size_t i = 1; i < process->argument_count; i++) {
+        if (strlen(title) + strlen(process->command[i]) >= MAX_TITLE)
+            return printable(arena, arena_format(arena, "%s ...", title));
+        title = arena_format(arena, "%s %s", title, process->command[i]);
+    }
+    return printable(arena, title);
+}
+
+static bool is_first_time(struct builder *builder, const void *subject, const void *object)
+{
+    const void *key[] = { subject, object };
+    void **slot = table_slot(builder->witnessed, key, sizeof key);
+    bool is_first = !*slot;
+    *slot = slot;
+    return is_first;
+}
+
+static void witness(struct builder *builder, struct witnesses *witnesses,
+                    const struct process *process)
+{
+    struct arena *arena = builder->digest->arena;
+    if (!is_first_time(builder, witnesses, process))
+        return;
+    witnesses->process_count++;
+    const char *title = process_title(arena, process);
+    void **shared_title = table_slot(builder->titles, title, strlen(title));
+    if (is_first_time(builder, witnesses, shared_title))
+        ARENA_APPEND(arena, witnesses->commands, witnesses->command_count) = title;
+}
+
+static int compare_strings(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void sort_witnesses(struct witnesses *witnesses)
+{
+    qsort(witnesses->commands, witnesses->command_count, sizeof(char *), compare_strings);
+}
+
+/* The callers that tell causes apart. Recursion does not, so each function counts once. */
+static size_t distinct_labels(const struct trace *trace, const void *walk,
+                              const struct label *labels[MAX_CAUSE])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < trace->label_count && count < MAX_CAUSE; i++) {
+        const struct label *label = trace->labels[i];
+        const void **mark = label->function ? &label->family->mark : &trace->labels[i]->mark;
+        if (*mark != walk || i == trace->site_index)
+            labels[count++] = label;
+        *mark = walk;
+    }
+    return count;
+}
+
+static uint32_t fingerprint(enum record_kind kind, const struct label *const *labels, size_t count,
+                            const struct label *site)
+{
+    hashval_t hash = category_of(kind);
+    size_t first = 0;
+    while (first < count && labels[first] != site)
+        first++;
+    for (size_t i = first; i < count && i < first + FINGERPRINT_FUNCTIONS; i++)
+        hash = iterative_hash(labels[i]->family->name, strlen(labels[i]->family->name) + 1, hash);
+    return hash;
+}
+
+static struct finding *finding_for(struct builder *builder, const struct group *group)
+{
+    struct digest *digest = builder->digest;
+    const struct trace *trace = trace_of(digest->tracer, group->stack);
+    struct {
+        uint16_t kind, shape, standing, allocator;
+        const struct label *labels[MAX_CAUSE];
+    } key = { (uint16_t)group->kind,
+              (uint16_t)(group->cycle ? group->cycle->shape : 0),
+              (uint16_t)group->judgement.standing,
+              (uint16_t)group->stack->allocator,
+              { 0 } };
+    size_t count = distinct_labels(trace, group, key.labels);
+    void **slot =
+        table_slot(builder->findings, &key, (size_t)((char *)&key.labels[count] - (char *)&key));
+    if (!*slot) {
+        struct finding finding = {
+            .number = digest->finding_count,
+            .root = { .kind = group->kind, .trace = trace },
+            .group = group,
+            .fingerprint = fingerprint(group->kind, key.labels, count, trace->site),
+        };
+        *slot = arena_copy(digest->arena, &finding, sizeof finding);
+        ARENA_APPEND(digest->arena, digest->findings, digest->finding_count) = *slot;
+    }
+    return *slot;
+}
+
+static void add_samples(struct builder *builder, const struct group *root)
+{
+    struct digest *digest = builder->digest;
+    for (const struct group *group = root; group <= root + root->descendant_count; group++) {
+        if (group->suppressed_by || !kind_is_lost(group->kind))
+            continue;
+        uintptr_t key[] = { (uintptr_t)group->stack, group->kind };
+        void **slot = table_slot(builder->samples, key, sizeof key);
+        if (!*slot) {
+            struct sample sample = { trace_of(digest->tracer, group->stack), group->kind, { 0 } };
+            *slot = arena_copy(digest->arena, &sample, sizeof sample);
+            ARENA_APPEND(digest->arena, digest->samples, digest->sample_count) = *slot;
+        }
+        amount_add(&((struct sample *)*slot)->amount, group->amount);
+    }
+}
+
+/* Processes end in any order, and that must not choose the stack or loop that is shown. */
+static int compare_losses(const void *left, const void *right)
+{
+    const struct group *a = ((const struct loss *)left)->group;
+    const struct group *b = ((const struct loss *)right)->group;
+    int order = amount_compare(a->retained, b->retained);
+    if (!order)
+        order = stack_compare(a->stack, b->stack);
+    if (!order)
+        order = COMPARE(a->kind, b->kind);
+    return order || !a->cycle ? order : COMPARE(a->cycle->shape, b->cycle->shape);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+    int order = COMPARE(category_of(a->root.kind), category_of(b->root.kind));
+    if (!order)
+        order = COMPARE(a->change, b->change);
+    if (!order)
+        order = COMPARE(a->group->judgement.standing, b->group->judgement.standing);
+    if (!order)
+        order = amount_compare(a->root.retained, b->root.retained);
+    return order ? order : COMPARE(a->number, b->number);
+}
+
+static void sort_findings(struct digest *digest)
+{
+    if (digest->finding_count > 1)
+        qsort(digest->findings, digest->finding_count, sizeof(struct finding *), compare_findings);
+    for (size_t i = 0; i < digest->finding_count; i++)
+        digest->findings[i]->number = i + 1;
+}
+
+static void gather_findings(struct builder *builder)
+{
+    struct digest *digest = builder->digest;
+    struct loss *losses = NULL;
+    size_t count = 0;
+    for (size_t p = 0; p < digest->report->process_count; p++) {
+        const struct process *process = digest->report->processes[p];
+        for (size_t i = 0; i < process->finding_count; i++)
+            ARENA_APPEND(digest->arena, losses, count) =
+                (struct loss){ process, process->findings[i] };
+    }
+    if (count > 1)
+        qsort(losses, count, sizeof *losses, compare_losses);
+    for (size_t i = 0; i < count; i++) {
+        struct finding *finding = finding_for(builder, losses[i].group);
+        *table_slot_of(digest->finding_of_group, losses[i].group) = finding;
+        witness(builder, &finding->witnesses, losses[i].process);
+        fold_groups(digest, builder->branches, finding, losses[i].group);
+        add_samples(builder, losses[i].group);
+    }
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        fold_finish(&digest->findings[i]->root);
+        sort_witnesses(&digest->findings[i]->witnesses);
+    }
+    sort_findings(digest);
+}
+
+static void add_notice(struct builder *builder, const struct process *process,
+                       const struct note *note)
+{
+    struct digest *digest = builder->digest;
+    if (note->judgement.standing == STANDING_SUPPRESSED)
+        return;
+    const char *key =
+        arena_format(digest->arena, "%d %d %p %p %s", note->kind, note->judgement.standing,
+                     (void *)note->stack, (void *)note->other_stack, note->text ? note->text : "");
+    void **slot = table_slot(builder->notices, key, strlen(key));
+    if (!*slot) {
+        struct notice notice = {
+            .kind = note->kind,
+            .text = note->text ? printable(digest->arena, note->text) : NULL,
+            .trace = trace_of(digest->tracer, note->stack),
+            .other_trace = trace_of(digest->tracer, note->other_stack),
+            .judgement = note->judgement,
+        };
+        *slot = arena_copy(digest->arena, &notice, sizeof notice);
+        ARENA_APPEND(digest->arena, digest->notices, digest->notice_count) = *slot;
+    }
+    struct notice *notice = *slot;
+    notice->count += note->count;
+    witness(builder, &notice->witnesses, process);
+}
+
+static int compare_traces(const struct trace *a, const struct trace *b)
+{
+    return stack_compare(a ? a->stack : NULL, b ? b->stack : NULL);
+}
+
+static int compare_notices(const void *left, const void *right)
+{
+    const struct notice *a = *(struct notice *const *)left, *b = *(struct notice *const *)right;
+    int order = COMPARE(a->judgement.standing, b->judgement.standing);
+    if (!order)
+        order = COMPARE(a->kind, b->kind);
+    if (!order)
+        order = compare_traces(a->trace, b->trace);
+    if (!order)
+        order = compare_traces(a->other_trace, b->other_trace);
+    return order ? order : strcmp(a->text ? a->text : "", b->text ? b->text : "");
+}
+
+static void gather_notices(struct builder *builder)
+{
+    struct digest *digest = builder->digest;
+    for (size_t p = 0; p < digest->report->process_count; p++) {
+        const struct process *process = digest->report->processes[p];
+        for (size_t i = 0; i < process->note_count; i++)
+            add_notice(builder, process, &process->notes[i]);
+        if (process->unchecked)
+            add_notice(builder, process,
+                       &(struct note){ .kind = RECORD_NOT_CHECKED,
+                                       .text = process->unchecked,
+                                       .judgement = process->judgement });
+    }
+    for (size_t i = 0; i < digest->notice_count; i++)
+        sort_witnesses(&digest->notices[i]->witnesses);
+    if (digest->notice_count > 1)
+        qsort(digest->notices, digest->notice_count, sizeof(struct notice *), compare_notices);
+}
+
+void summary_add(struct summary *summary, const struct process *process)
+{
+    const struct record_collector *collector = &process->collector;
+    summary->unchecked += process->unchecked != NULL;
+    summary->checked += process->unchecked == NULL;
+    summary->blocks_checked += process->totals.reachable.blocks;
+    for (size_t i = 0; i < process->group_count; i++)
+        if (process->groups[i].kind != RECORD_REACHABLE)
+            summary->blocks_checked += process->groups[i].amount.blocks;
+    for (size_t kind = 0; kind < RECORD_KINDS; kind++)
+        amount_add(&summary->by_kind[kind], process->by_kind[kind]);
+    amount_add(&summary->lost, process->lost);
+    amount_add(&summary->suppressed, process->suppressed);
+    summary->cycle_count += process->cycle_count;
+
+    for (size_t trigger = 0; trigger < RECORD_TRIGGERS; trigger++)
+        summary->collections += collector->collections[trigger];
+    amount_add(&summary->reclaimed, collector->reclaimed);
+    summary->total_pause_ns += collector->total_pause_ns;
+    if (collector->max_pause_ns > summary->max_pause_ns)
+        summary->max_pause_ns = collector->max_pause_ns;
+    if (process->about.mode > summary->mode)
+        summary->mode = process->about.mode;
+}
+
+static struct digest *digest_alone(struct arena *arena, const struct report *report)
+{
+    struct digest *digest = ARENA_NEW(arena, struct digest, 1);
+    *digest = (struct digest){ .arena = arena,
+                               .report = report,
+                               .tracer = tracer_new(arena),
+                               .finding_of_group = table_new(arena) };
+    struct builder builder = { digest,           table_new(arena), table_new(arena),
+                               table_new(arena), table_new(arena), table_new(arena),
+                               table_new(arena) };
+    gather_findings(&builder);
+    gather_notices(&builder);
+    for (size_t i = 0; i < report->process_count; i++)
+        summary_add(&digest->summary, report->processes[i]);
+    return digest;
+}
+
+struct digest *digest_new(struct arena *arena, const struct report *report)
+{
+    struct digest *digest = digest_alone(arena, report);
+    if (report->earlier) {
+        compare_digests(digest, digest_alone(arena, report->earlier));
+        sort_findings(digest);
+    }
+    return digest;
+}
+
+const struct finding *digest_finding_of(const struct digest *digest, const struct group *group)
+{
+    return *table_slot_of(digest->finding_of_group, group);
+}

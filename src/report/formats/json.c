@@ -1,0 +1,249 @@
+/* docs/report.schema.json describes what this writes. */
+#include "report/formats/formats.h"
+#include "report/formats/values.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct writer {
+    const struct digest *digest;
+    struct arena *arena;
+    struct table *frames; /* each frame's places are built once, and shared */
+    json_t *shared;       /* owns those */
+};
+
+static json_t *place_value(struct arena *arena, const struct frame *frame,
+                           const struct place *place)
+{
+    bool is_inlined = place != &frame->places[frame->place_count - 1];
+    bool is_mangled = place->function && strcmp(place->symbol, place->function) != 0;
+    return json_pack(
+        "{so? so? so? so? so so* so*}", "function", text_value(arena, place->function), "file",
+        text_value(arena, place->file), "line", place->line ? json_integer(place->line) : NULL,
+        "module", text_value(arena, frame->module ? frame->module->path : NULL), "offset",
+        number_value(frame->offset), "symbol", is_mangled ? text_value(arena, place->symbol) : NULL,
+        "inlined", is_inlined ? json_true() : NULL);
+}
+
+static json_t *stack_value(struct writer *writer, const struct stack *stack)
+{
+    if (!stack)
+        return NULL;
+    json_t *array = json_array();
+    for (size_t f = 0; f < stack->frame_count; f++) {
+        const struct frame *frame = stack->frames[f];
+        void **places = table_slot_of(writer->frames, frame);
+        if (!*places) {
+            *places = json_array();
+            json_array_append_new(writer->shared, *places);
+            for (size_t p = 0; p < frame->place_count; p++)
+                json_array_append_new(*places,
+                                      place_value(writer->arena, frame, &frame->places[p]));
+        }
+        json_array_extend(array, *places);
+    }
+    return array;
+}
+
+static json_t *site_value(struct arena *arena, const struct stack *stack)
+{
+    if (!stack->site)
+        return json_null();
+    json_t *site = place_value(arena, stack->site_frame, stack->site);
+    if (stack->site->source)
+        json_object_set_new(site, "source", text_value(arena, stack->site->source));
+    return site;
+}
+
+static json_t *with(json_t *object, json_t *more)
+{
+    json_object_update_new(object, more);
+    return object;
+}
+
+static json_t *judgement_value(struct arena *arena, const struct judgement *judgement)
+{
+    return json_pack("{ss so* so*}", "standing", standing_names[judgement->standing], "reason",
+                     text_value(arena, judgement->reason), "rule",
+                     text_value(arena, judgement->rule));
+}
+
+static json_t *cycles_value(struct arena *arena, const struct cycle *cycles)
+{
+    if (cycles->count == 0)
+        return NULL;
+    json_t *loop = json_array();
+    for (size_t i = 0; i < cycles->edge_count; i++) {
+        const struct edge *edge = &cycles->edges[i];
+        json_array_append_new(
+            loop, json_pack("{so so so so?}", "site", site_value(arena, edge->stack), "block_size",
+                            number_value(edge->block_size), "offset", number_value(edge->offset),
+                            "field", text_value(arena, edge->field)));
+    }
+    return json_pack("{ss so so so so so}", "shape", shape_names[cycles->shape], "count",
+                     number_value(cycles->count), "smallest", number_value(cycles->smallest),
+                     "largest", number_value(cycles->largest), "loop_length",
+                     number_value(cycles->loop_length), "loop", loop);
+}
+
+static json_t *branch_value(struct arena *arena, const struct branch *branch)
+{
+    json_t *owned = json_array();
+    for (size_t i = 0; i < branch->branch_count; i++)
+        json_array_append_new(owned, branch_value(arena, branch->branches[i]));
+    return json_pack("{ss so so so so* so}", "kind", kind_names[branch->kind], "site",
+                     site_value(arena, branch->trace->stack), "own", amount_value(branch->own),
+                     "retained", amount_value(branch->retained), "cycle",
+                     cycles_value(arena, &branch->cycles), "owns", owned);
+}
+
+static json_t *finding_value(struct arena *arena, const struct finding *finding)
+{
+    bool has_earlier = finding->change > CHANGE_NEW && finding->change < CHANGE_FIXED;
+    json_t *value = json_pack("{so ss ss so ss* so*}", "number", number_value(finding->number),
+                              "title", words_finding(arena, finding), "fingerprint",
+                              arena_format(arena, "%08" PRIx32, finding->fingerprint), "processes",
+                              number_value(finding->witnesses.process_count), "change",
+                              change_names[finding->change], "earlier",
+                              has_earlier ? amount_value(finding->earlier) : NULL);
+    return with(with(value, judgement_value(arena, &finding->group->judgement)),
+                branch_value(arena, &finding->root));
+}
+
+static json_t *findings_value(const struct digest *digest, bool only_fixed)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < digest->finding_count; i++)
+        if (!only_fixed || digest->findings[i]->change == CHANGE_FIXED)
+            json_array_append_new(array, finding_value(digest->arena, digest->findings[i]));
+    return array;
+}
+
+static json_t *group_value(struct writer *writer, const struct group *group,
+                           const struct finding *finding)
+{
+    const char *contents =
+        group->contents ? hexadecimal(writer->arena, group->contents, group->contents_size) : NULL;
+    return json_pack("{ss so so so ss so* ss* so}", "kind", kind_names[group->kind], "blocks",
+                     number_value(group->amount.blocks), "bytes", number_value(group->amount.bytes),
+                     "finding", number_value(finding->number), "allocator",
+                     allocator_name(group->stack->allocator), "reclaimed",
+                     group->reclaimed.blocks ? amount_value(group->reclaimed) : NULL, "contents",
+                     contents, "stack", stack_value(writer, group->stack));
+}
+
+static json_t *groups_value(struct writer *writer, const struct process *process,
+                            enum category category)
+{
+    json_t *array = json_array();
+    for (size_t f = 0; f < process->finding_count; f++) {
+        const struct group *root = process->findings[f];
+        const struct finding *finding = digest_finding_of(writer->digest, root);
+        for (size_t i = 0; i <= root->descendant_count; i++)
+            if (!root[i].suppressed_by && category_of(root[i].kind) == category)
+                json_array_append_new(array, group_value(writer, &root[i], finding));
+    }
+    return array;
+}
+
+static json_t *notes_value(struct writer *writer, const struct process *process)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < process->note_count; i++) {
+        const struct note *note = &process->notes[i];
+        json_t *value =
+            json_pack("{ss so so* so* so*}", "kind", note_names[note->kind], "count",
+                      number_value(note->count), "text", text_value(writer->arena, note->text),
+                      "stack", stack_value(writer, note->stack), "allocation_stack",
+                      stack_value(writer, note->other_stack));
+        json_array_append_new(array, with(value, judgement_value(writer->arena, &note->judgement)));
+    }
+    return array;
+}
+
+static json_t *timeline_value(const struct process *process)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < process->moment_count; i++) {
+        const struct record_moment *moment = &process->timeline[i];
+        json_array_append_new(
+            array, json_pack("{so so so so so}", "ms", milliseconds_value(moment->since_start_ns),
+                             "live_bytes", number_value(moment->live_bytes), "lost_bytes",
+                             number_value(moment->lost_bytes), "reclaimed_bytes",
+                             number_value(moment->reclaimed_bytes), "pause_ms",
+                             milliseconds_value(moment->pause_ns)));
+    }
+    return array;
+}
+
+static json_t *summary_value(const struct summary *summary)
+{
+    static const char *const modes[] = { "check", "dry-run", "reclaim" };
+    json_t *collector = json_pack("{ss so so so so so}", "mode", modes[summary->mode],
+                                  "collections", number_value(summary->collections),
+                                  "reclaimed_bytes", number_value(summary->reclaimed.bytes),
+                                  "reclaimed_blocks", number_value(summary->reclaimed.blocks),
+                                  "max_pause_ms", milliseconds_value(summary->max_pause_ns),
+                                  "total_pause_ms", milliseconds_value(summary->total_pause_ns));
+    return json_pack("{so so so so so so}", "lost", amount_value(summary->lost), "cycles",
+                     number_value(summary->cycle_count), "possible",
+                     amount_value(summary->by_kind[RECORD_POSSIBLE]), "suppressed",
+                     amount_value(summary->suppressed), "blocks_checked",
+                     number_value(summary->blocks_checked), "collector", collector);
+}
+
+static json_t *check_value(struct writer *writer, const struct process *process)
+{
+    struct summary summary = { 0 };
+    summary_add(&summary, process);
+    json_t *value = summary_value(&summary);
+    json_t *collector = json_object_get(value, "collector");
+    json_object_set_new(collector, "dropped", number_value(process->collector.dropped));
+    json_object_set_new(collector, "timeline", timeline_value(process));
+    bool show_possible = writer->digest->report->settings.show_possible;
+    return with(value,
+                json_pack("{so so so so so*}", "reachable", amount_value(process->totals.reachable),
+                          "peak_bytes", number_value(process->totals.peak_bytes), "leaks",
+                          groups_value(writer, process, CATEGORY_LOST), "unclosed",
+                          groups_value(writer, process, CATEGORY_UNCLOSED), "possible_leaks",
+                          show_possible ? groups_value(writer, process, CATEGORY_POSSIBLE) : NULL));
+}
+
+static json_t *process_value(struct writer *writer, const struct process *process)
+{
+    static const char *const endings[] = { "running", "returned", "exited", "signalled" };
+    struct arena *arena = writer->arena;
+    const struct record_process *about = &process->about;
+    json_t *value = json_pack("{so so so sb ss so}", "pid", number_value(about->pid), "ppid",
+                              number_value(about->ppid), "command",
+                              texts_value(arena, process->command, process->argument_count),
+                              "checked", !process->unchecked, "ending", endings[about->ending],
+                              "status", number_value(about->status));
+    if (process->unchecked)
+        with(with(value, json_pack("{so}", "cause", text_value(arena, process->unchecked))),
+             judgement_value(arena, &process->judgement));
+    /* A process that was killed outright may have left an earlier check. */
+    if (!process->unchecked || process->group_count > 0)
+        with(value, check_value(writer, process));
+    return with(value, json_pack("{so}", "notes", notes_value(writer, process)));
+}
+
+void write_json(FILE *stream, const struct digest *digest)
+{
+    const struct report *report = digest->report;
+    struct writer writer = { digest, digest->arena, table_new(digest->arena), json_array() };
+    json_t *processes = json_array();
+    for (size_t i = 0; i < report->process_count; i++)
+        json_array_append_new(processes, process_value(&writer, report->processes[i]));
+    json_t *summary = with(json_pack("{so so}", "checked", number_value(digest->summary.checked),
+                                     "unchecked", number_value(digest->summary.unchecked)),
+                           summary_value(&digest->summary));
+    write_value(stream,
+                json_pack("{si so so so so* so}", "version", 1, "summary", summary, "remarks",
+                          texts_value(digest->arena, report->remarks, report->remark_count),
+                          "findings", findings_value(digest, false), "fixed",
+                          digest->earlier ? findings_value(digest->earlier, true) : NULL,
+                          "processes", processes));
+    json_decref(writer.shared);
+}

@@ -1,0 +1,243 @@
+/* Writes the model back as records, with the sections of record/saved.h. */
+#include "record/read.h"
+#include "report/formats/formats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One record, as it grows. */
+struct saver {
+    struct arena *arena;
+    struct record_part parts[RECORD_PARTS];
+    struct table *strings;
+    struct table *indexes; /* of modules, stacks and cycles, and of each frame's first place */
+};
+
+static struct record_part *part_of(struct saver *saver, uint32_t type)
+{
+    return &saver->parts[record_part_index(type)];
+}
+
+static uint32_t next_index(struct saver *saver, uint32_t type)
+{
+    return (uint32_t)part_of(saver, type)->count;
+}
+
+/* Returns the index of the first. */
+static uint32_t add_items(struct saver *saver, uint32_t type, const void *items, size_t size,
+                          size_t count)
+{
+    struct record_part *part = part_of(saver, type);
+    uint32_t first = next_index(saver, type);
+    part->type = type;
+    part->item_size = (uint32_t)size;
+    for (size_t i = 0; i < count; i++) {
+        char *room = arena_make_room(saver->arena, (void *)part->items, part->count, size);
+        memcpy(room + part->count++ * size, (const char *)items + i * size, size);
+        part->items = room;
+    }
+    return first;
+}
+
+#define ADD(saver, type, item) add_items((saver), (type), &(item), sizeof(item), 1)
+
+/* Returns whether `*index` is new, and so is for the caller to fill in. */
+static bool claim(struct saver *saver, void **slot, uint32_t **index)
+{
+    bool is_new = !*slot;
+    if (is_new)
+        *slot = ARENA_NEW(saver->arena, uint32_t, 1);
+    *index = *slot;
+    return is_new;
+}
+
+static uint32_t save_string(struct saver *saver, const char *text)
+{
+    uint32_t *offset;
+    size_t size = text ? strlen(text) + 1 : 1;
+    if (claim(saver, table_slot(saver->strings, text ? text : "", size), &offset))
+        *offset = add_items(saver, RECORD_STRINGS, text ? text : "", 1, size);
+    return *offset;
+}
+
+static struct saved_judgement save_judgement(struct saver *saver, const struct judgement *judgement)
+{
+    uint32_t reason = save_string(saver, judgement->reason);
+    return (struct saved_judgement){ judgement->standing, reason,
+                                     save_string(saver, judgement->rule) };
+}
+
+static uint32_t save_module(struct saver *saver, const struct module *module)
+{
+    uint32_t *index;
+    if (!module)
+        return RECORD_NONE;
+    if (!claim(saver, table_slot_of(saver->indexes, module), &index))
+        return *index;
+    struct record_module raw = { .path = save_string(saver, module->path) };
+    for (const char *digit = module->build_id; *digit; digit += 2)
+        raw.build_id[raw.build_id_size++] =
+            (uint8_t)strtoul((char[]){ digit[0], digit[1], '\0' }, NULL, 16);
+    struct saved_module saved = { module->is_users, module->symbols };
+    ADD(saver, SAVED_MODULES, saved);
+    return *index = ADD(saver, RECORD_MODULES, raw);
+}
+
+static void save_place(struct saver *saver, const struct place *place)
+{
+    struct saved_place saved = { .line = place->line, .is_wrapper = place->is_wrapper };
+    saved.function = save_string(saver, place->function);
+    saved.symbol = save_string(saver, place->symbol);
+    saved.file = save_string(saver, place->file);
+    saved.source = save_string(saver, place->source);
+    ADD(saver, SAVED_PLACES, saved);
+}
+
+static void save_frame(struct saver *saver, const struct frame *frame)
+{
+    uint32_t *first_place;
+    if (claim(saver, table_slot_of(saver->indexes, frame), &first_place)) {
+        *first_place = next_index(saver, SAVED_PLACES);
+        for (size_t i = 0; i < frame->place_count; i++)
+            save_place(saver, &frame->places[i]);
+    }
+    struct record_frame raw = { frame->offset, save_module(saver, frame->module), 0 };
+    struct saved_frame saved = { *first_place, (uint32_t)frame->place_count };
+    ADD(saver, RECORD_FRAMES, raw);
+    ADD(saver, SAVED_FRAMES, saved);
+}
+
+static uint32_t save_stack(struct saver *saver, const struct stack *stack)
+{
+    uint32_t *index;
+    if (!stack)
+        return RECORD_NONE;
+    if (!claim(saver, table_slot_of(saver->indexes, stack), &index))
+        return *index;
+    struct record_stack raw = { next_index(saver, RECORD_FRAMES), (uint32_t)stack->frame_count,
+                                stack->allocator };
+    for (size_t i = 0; i < stack->frame_count; i++)
+        save_frame(saver, stack->frames[i]);
+    return *index = ADD(saver, RECORD_STACKS, raw);
+}
+
+static uint32_t save_cycle(struct saver *saver, const struct process *process,
+                           const struct cycle *cycle)
+{
+    uint32_t *index;
+    if (!cycle)
+        return RECORD_NONE;
+    if (!claim(saver, table_slot_of(saver->indexes, cycle), &index))
+        return *index;
+    struct record_cycle raw = { (uint32_t)(cycle->group - process->groups),
+                                cycle->shape,
+                                cycle->count,
+                                cycle->smallest,
+                                cycle->largest,
+                                cycle->loop_length,
+                                next_index(saver, RECORD_EDGES),
+                                (uint32_t)cycle->edge_count };
+    for (size_t i = 0; i < cycle->edge_count; i++) {
+        const struct edge *edge = &cycle->edges[i];
+        struct record_edge raw_edge = { edge->offset, edge->block_size,
+                                        save_stack(saver, edge->stack), 0 };
+        struct saved_edge saved = { save_string(saver, edge->field) };
+        ADD(saver, RECORD_EDGES, raw_edge);
+        ADD(saver, SAVED_EDGES, saved);
+    }
+    return *index = ADD(saver, RECORD_CYCLES, raw);
+}
+
+static void save_group(struct saver *saver, const struct process *process,
+                       const struct group *group)
+{
+    struct record_group raw = {
+        .owner = group->owner ? (uint32_t)(group->owner - process->groups) : RECORD_NONE,
+        .kind = group->kind,
+        .amount = group->amount,
+        .reclaimed = group->reclaimed,
+        .sample_address = group->sample_address,
+        .sample_size = group->sample_size,
+        .contents_size = (uint32_t)group->contents_size,
+    };
+    memcpy(raw.generations, group->generations, sizeof raw.generations);
+    raw.stack = save_stack(saver, group->stack);
+    raw.cycle = save_cycle(saver, process, group->cycle);
+    raw.contents_start =
+        add_items(saver, RECORD_CONTENTS, group->contents, 1, group->contents_size);
+    struct saved_group saved = { .suppressed_by = save_string(saver, group->suppressed_by) };
+    saved.judgement = save_judgement(saver, &group->judgement);
+    ADD(saver, RECORD_GROUPS, raw);
+    ADD(saver, SAVED_GROUPS, saved);
+}
+
+static void save_note(struct saver *saver, const struct note *note)
+{
+    struct record_note raw = { note->kind, save_string(saver, note->text), 0, 0, note->count };
+    raw.stack = save_stack(saver, note->stack);
+    raw.other_stack = save_stack(saver, note->other_stack);
+    struct saved_note saved = { save_judgement(saver, &note->judgement) };
+    ADD(saver, RECORD_NOTES, raw);
+    ADD(saver, SAVED_NOTES, saved);
+}
+
+static void save_process(struct saver *saver, const struct process *process)
+{
+    struct saved_process saved = { .unchecked = save_string(saver, process->unchecked) };
+    saved.judgement = save_judgement(saver, &process->judgement);
+    ADD(saver, SAVED_PROCESS, saved);
+    ADD(saver, RECORD_PROCESS, process->about);
+    ADD(saver, RECORD_TOTALS, process->totals);
+    ADD(saver, RECORD_COLLECTOR, process->collector);
+    add_items(saver, RECORD_TIMELINE, process->timeline, sizeof *process->timeline,
+              process->moment_count);
+    if (process->rules)
+        add_items(saver, RECORD_RULES, process->rules, 1, strlen(process->rules));
+    for (size_t i = 0; i < process->argument_count; i++)
+        add_items(saver, RECORD_COMMAND, process->command[i], 1, strlen(process->command[i]) + 1);
+    for (size_t i = 0; i < process->module_count; i++)
+        save_module(saver, process->modules[i]);
+    for (size_t i = 0; i < process->group_count; i++)
+        save_group(saver, process, &process->groups[i]);
+    for (size_t i = 0; i < process->note_count; i++)
+        save_note(saver, &process->notes[i]);
+}
+
+static struct saver start_record(void)
+{
+    struct arena *arena = arena_new();
+    struct saver saver = { .arena = arena,
+                           .strings = table_new(arena),
+                           .indexes = table_new(arena) };
+    save_string(&saver, "");
+    return saver;
+}
+
+static bool write_to_stream(void *stream, const void *bytes, size_t size)
+{
+    return fwrite(bytes, 1, size, stream) == size;
+}
+
+static void finish_record(FILE *stream, struct saver *saver, enum record_purpose purpose)
+{
+    struct record_sink sink = { write_to_stream, stream, false };
+    record_write_header(&sink, purpose);
+    for (size_t i = 0; i < RECORD_PARTS; i++)
+        record_write_part(&sink, saver->parts[i]);
+    record_write_end(&sink);
+    arena_free(saver->arena);
+}
+
+void write_saved(FILE *stream, const struct digest *digest)
+{
+    const struct report *report = digest->report;
+    struct saver saver = start_record();
+    struct saved_report contents = { report->process_count };
+    ADD(&saver, SAVED_REPORT, contents);
+    finish_record(stream, &saver, RECORD_FINAL);
+    for (size_t i = 0; i < report->process_count; i++) {
+        saver = start_record();
+        save_process(&saver, report->processes[i]);
+        finish_record(stream, &saver, report->processes[i]->purpose);
+    }
+}

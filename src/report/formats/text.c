@@ -1,0 +1,387 @@
+#include "report/formats/text.h"
+
+#include "report/capture.h"
+#include "report/formats/formats.h"
+#include "report/printable.h"
+#include "report/words.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define INDENT "    "
+
+/* What is shown without --show-all. */
+enum { FINDINGS = 10, CALLERS = 6, CALLEES = 3, BRANCHES = 4, BRIEF_LABELS = 4, NAME_COLUMN = 28 };
+
+struct palette {
+    const char *failing, *heading, *site, *quiet, *reset;
+};
+
+struct printer {
+    FILE *out;
+    const struct digest *digest;
+    struct arena *arena;
+    struct palette ink;
+    bool complete;
+    const struct module *lacks_symbols; /* the best subject for the hint */
+};
+
+static struct printer new_printer(FILE *stream, const struct digest *digest,
+                                  struct text_style style)
+{
+    static const struct palette colours = { "\033[1;31m", "\033[1m", "\033[1;36m", "\033[2m",
+                                            "\033[0m" };
+    static const struct palette plain = { "", "", "", "", "" };
+    return (struct printer){ stream,         digest, digest->arena, style.colour ? colours : plain,
+                             style.complete, NULL };
+}
+
+static void print_aside(const struct printer *printer, const char *text)
+{
+    fprintf(printer->out, INDENT "%s%s%s\n", printer->ink.quiet, text, printer->ink.reset);
+}
+
+static void notice_symbols(struct printer *printer, const struct label *label)
+{
+    const struct module *module = label->frame->module, *chosen = printer->lacks_symbols;
+    if (!module || module->symbols == SYMBOLS_LINES || module_is_glibc(module) ||
+        (label->function && !module->is_users))
+        return;
+    if (!chosen || (module->is_users && !chosen->is_users))
+        printer->lacks_symbols = module;
+}
+
+static void print_label(struct printer *printer, const struct label *label, bool is_site, int width)
+{
+    const struct palette *ink = &printer->ink;
+    const struct module *module = label->frame->module;
+    const char *colour = is_site ? ink->site : module && module->is_users ? "" : ink->quiet;
+    fprintf(printer->out, INDENT "%s%s ", colour, is_site ? ">" : " ");
+    if (width > 0)
+        fprintf(printer->out, "%-*s  ", width, label->function ? label->function : "?");
+    fprintf(printer->out, "%s%s\n", label->where, *colour ? ink->reset : "");
+    if (is_site && label->source)
+        fprintf(printer->out, INDENT "  %s%5" PRIu32 " |%s %s\n", ink->quiet, label->place->line,
+                ink->reset, label->source);
+    notice_symbols(printer, label);
+}
+
+static void print_omitted(const struct printer *printer, size_t count)
+{
+    if (count > 0)
+        print_aside(printer, arena_format(printer->arena, "  ... %s",
+                                          words_count(printer->arena, count, "more frame")));
+}
+
+/* Where to stop, after so many callers of `first`; a run of equal ones counts once. */
+static size_t window_end(const struct trace *trace, size_t first, size_t distinct)
+{
+    size_t end = first + 1;
+    while (end < trace->label_count &&
+           (trace->labels[end] == trace->labels[end - 1] || distinct-- > 0))
+        end++;
+    return end + 1 == trace->label_count ? end + 1 : end;
+}
+
+static void print_trace(struct printer *printer, const char *caption, const struct trace *trace)
+{
+    size_t site = trace->site_index;
+    size_t first = printer->complete || site <= CALLEES + 1 ? 0 : site - CALLEES;
+    size_t end = printer->complete ? trace->label_count : window_end(trace, site, CALLERS);
+    size_t width = 0;
+    for (size_t i = first; i < end; i++) {
+        size_t length = trace->labels[i]->function ? strlen(trace->labels[i]->function) : 0;
+        if (length > width)
+            width = length < NAME_COLUMN ? length : NAME_COLUMN;
+    }
+    print_aside(printer, caption);
+    print_omitted(printer, first);
+    for (size_t i = first, run; i < end; i += run) {
+        print_label(printer, trace->labels[i], i == site, (int)width);
+        for (run = 1;
+             i + run < end && i + run != site && trace->labels[i + run] == trace->labels[i];)
+            run++;
+        if (run > 1)
+            print_aside(printer, arena_format(printer->arena, "  ... and %s",
+                                              words_count(printer->arena, run - 1, "more time")));
+    }
+    print_omitted(printer, trace->label_count - end);
+}
+
+/* For code that the reader cannot change. */
+static void print_brief_trace(struct printer *printer, const struct trace *trace)
+{
+    fputs(INDENT "from ", printer->out);
+    size_t i = trace->site_index, end = i + BRIEF_LABELS;
+    for (; i < trace->label_count && i < end; i++) {
+        const struct label *label = trace->labels[i];
+        bool is_site = i == trace->site_index;
+        fprintf(printer->out, "%s%s", is_site ? "" : " < ",
+                is_site || !label->function ? label->text : label->function);
+        notice_symbols(printer, label);
+    }
+    fputs(i < trace->label_count ? " < ...\n" : "\n", printer->out);
+}
+
+static const char *describe_edge(const struct printer *printer, const struct edge *edge)
+{
+    return arena_format(printer->arena, "%s%s%s of a block from %s", printer->ink.heading,
+                        words_edge(printer->arena, edge), printer->ink.reset,
+                        trace_of(printer->digest->tracer, edge->stack)->site->text);
+}
+
+static void print_loop(const struct printer *printer, const struct cycle *cycles,
+                       const char *margin)
+{
+    struct arena *arena = printer->arena;
+    if (cycles->edge_count == 0)
+        return;
+    print_aside(printer, arena_format(arena, "%sthe loop, of %s:", margin,
+                                      words_count(arena, cycles->loop_length, "pointer")));
+    for (size_t i = 0, run; i < cycles->edge_count; i += run) {
+        const char *edge = describe_edge(printer, &cycles->edges[i]);
+        for (run = 1; i + run < cycles->edge_count &&
+                      strcmp(edge, describe_edge(printer, &cycles->edges[i + run])) == 0;)
+            run++;
+        fprintf(printer->out, INDENT "%s  %s %s%s\n", margin, i ? "->" : "  ", edge,
+                run > 1 ? arena_format(arena, ", %zu times over", run) : "");
+    }
+    uint64_t rest = cycles->loop_length - cycles->edge_count;
+    fprintf(printer->out, INDENT "%s  -> %sback to the first block\n", margin,
+            rest ? arena_format(arena, "%s, then ", words_count(arena, rest, "more pointer")) : "");
+}
+
+static void print_branches(const struct printer *printer, const struct branch *owner,
+                           const char *margin)
+{
+    struct arena *arena = printer->arena;
+    size_t count = owner->branch_count;
+    size_t shown = printer->complete || count <= BRANCHES + 1 ? count : BRANCHES;
+    for (size_t i = 0; i < shown; i++) {
+        const struct branch *branch = owner->branches[i];
+        bool is_last = i + 1 == count;
+        const char *inner = arena_format(arena, "%s%s", margin, is_last ? "   " : "|  ");
+        fprintf(printer->out, INDENT "%s%s %s\n", margin, is_last ? "`-" : "|-",
+                words_branch(arena, branch));
+        print_loop(printer, &branch->cycles, inner);
+        print_branches(printer, branch, inner);
+    }
+    struct record_amount rest = { 0 };
+    for (size_t i = shown; i < count; i++)
+        amount_add(&rest, owner->branches[i]->retained);
+    if (shown < count)
+        fprintf(printer->out, INDENT "%s`- %s from %s\n", margin, words_amount(arena, rest),
+                words_count(arena, count - shown, "more site"));
+}
+
+static void print_contents(const struct printer *printer, const struct group *group)
+{
+    enum { ROW = 16 };
+    print_aside(printer, "one block starts with");
+    for (size_t row = 0; row < group->contents_size; row += ROW) {
+        const unsigned char *bytes = group->contents + row;
+        size_t count = group->contents_size - row < ROW ? group->contents_size - row : ROW;
+        fputs(INDENT " ", printer->out);
+        for (size_t i = 0; i < count; i++)
+            fprintf(printer->out, " %02x", bytes[i]);
+        fprintf(printer->out, "%*s", (int)(3 * (ROW - count) + 2), "");
+        for (size_t i = 0; i < count; i++)
+            fputc(isascii(bytes[i]) && isprint(bytes[i]) ? bytes[i] : '.', printer->out);
+        fputc('\n', printer->out);
+    }
+}
+
+static void print_rule(const struct printer *printer, const char *rule)
+{
+    if (rule)
+        print_aside(printer, "to suppress it:");
+    while (rule && *rule) {
+        size_t length = strcspn(rule, "\n");
+        fprintf(printer->out, INDENT "  %s\n",
+                printable(printer->arena, arena_copy(printer->arena, rule, length)));
+        rule += length + (rule[length] == '\n');
+    }
+}
+
+static void print_heading(const struct printer *printer, const char *text,
+                          const struct judgement *judgement, const char *change)
+{
+    const struct palette *ink = &printer->ink;
+    const char *remarks[] = { change, words_judgement(printer->arena, judgement) };
+    fprintf(printer->out, "%s%s%s",
+            judgement->standing == STANDING_FAILS ? ink->failing : ink->heading, text, ink->reset);
+    for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
+        if (remarks[i])
+            fprintf(printer->out, " [%s]", remarks[i]);
+    fputc('\n', printer->out);
+}
+
+static void print_witnesses(const struct printer *printer, const struct witnesses *witnesses)
+{
+    print_aside(printer, words_witnesses(printer->arena, witnesses));
+}
+
+static void print_details(struct printer *printer, const struct finding *finding)
+{
+    struct arena *arena = printer->arena;
+    const struct branch *root = &finding->root;
+    const char *allocator = allocator_name(root->trace->stack->allocator);
+    print_trace(printer,
+                category_of(root->kind) == CATEGORY_UNCLOSED
+                    ? "opened in"
+                    : arena_format(arena, "allocated by %s in", allocator),
+                root->trace);
+    print_loop(printer, &root->cycles, "");
+    if (root->branch_count > 0) {
+        print_aside(printer, "what it owns:");
+        fprintf(printer->out, INDENT "  %s\n", words_branch(arena, root));
+        print_branches(printer, root, "  ");
+    }
+}
+
+static void print_finding(struct printer *printer, const struct finding *finding)
+{
+    struct arena *arena = printer->arena;
+    const struct group *group = finding->group;
+    const struct branch *root = &finding->root;
+    print_heading(printer,
+                  arena_format(arena, "#%-2zu %s", finding->number, words_finding(arena, finding)),
+                  &group->judgement, words_change(arena, finding));
+    if (printer->digest->report->process_count > 1)
+        print_witnesses(printer, &finding->witnesses);
+    if (printer->complete || group->judgement.standing != STANDING_SYSTEM ||
+        root->trace->site->place->file) {
+        print_details(printer, finding);
+    } else {
+        print_brief_trace(printer, root->trace);
+        print_loop(printer, &root->cycles, "");
+    }
+    if (finding->reclaimed.blocks > 0)
+        print_aside(printer,
+                    arena_format(arena, "%s of these %s reclaimed",
+                                 words_count(arena, finding->reclaimed.bytes, "byte"),
+                                 printer->digest->summary.mode == RECORD_DRY_RUN ? "would have been"
+                                                                                 : "were"));
+    if (group->contents)
+        print_contents(printer, group);
+    print_rule(printer, group->judgement.rule);
+}
+
+static void print_notice(struct printer *printer, const struct notice *notice)
+{
+    bool is_free = notice->kind == RECORD_DOUBLE_FREE || notice->kind == RECORD_INVALID_FREE;
+    print_heading(printer, words_notice(printer->arena, notice), &notice->judgement, NULL);
+    if (printer->digest->report->process_count > 1 || notice->kind == RECORD_NOT_CHECKED)
+        print_witnesses(printer, &notice->witnesses);
+    if (notice->trace)
+        print_trace(printer, is_free ? "freed in" : "allocated in", notice->trace);
+    if (notice->other_trace)
+        print_trace(printer, "the block was allocated in", notice->other_trace);
+    print_rule(printer, notice->judgement.rule);
+}
+
+static bool is_old_news(const struct finding *finding)
+{
+    return finding->group->judgement.standing >= STANDING_KNOWN || finding->change == CHANGE_NONE;
+}
+
+static void print_rest(const struct printer *printer, size_t count, const char *noun,
+                       const char *detail)
+{
+    if (count > 0)
+        fprintf(printer->out, "... and %s%s; --show-all lists everything\n\n",
+                words_count(printer->arena, count, noun), detail);
+}
+
+static void print_category(struct printer *printer, enum category category)
+{
+    const struct digest *digest = printer->digest;
+    size_t shown = 0, left_out[2] = { 0 };
+    struct record_amount amounts[2] = { 0 };
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        const struct finding *finding = digest->findings[i];
+        bool is_old = is_old_news(finding);
+        if (category_of(finding->root.kind) != category)
+            continue;
+        if (printer->complete || (!is_old && shown++ < FINDINGS)) {
+            print_finding(printer, finding);
+            fputc('\n', printer->out);
+        } else {
+            left_out[is_old]++;
+            amount_add(&amounts[is_old], finding->root.retained);
+        }
+    }
+    for (size_t is_old = 0; is_old < 2; is_old++)
+        print_rest(printer, left_out[is_old], is_old ? "known finding" : "more finding",
+                   arena_format(printer->arena, ", with %s",
+                                words_amount(printer->arena, amounts[is_old])));
+}
+
+static void print_fixed(struct printer *printer, const struct digest *earlier)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < earlier->finding_count; i++) {
+        const struct finding *finding = earlier->findings[i];
+        if (finding->change != CHANGE_FIXED || (count++ >= FINDINGS && !printer->complete))
+            continue;
+        fprintf(printer->out, "%sfixed: %s%s\n", printer->ink.heading,
+                words_finding(printer->arena, finding), printer->ink.reset);
+        print_brief_trace(printer, finding->root.trace);
+        fputc('\n', printer->out);
+    }
+    if (!printer->complete && count > FINDINGS)
+        print_rest(printer, count - FINDINGS, "more fixed finding", "");
+}
+
+static void print_hint(const struct printer *printer, const struct module *module)
+{
+    const char *advice = module->symbols == SYMBOLS_GONE
+                             ? "was removed or replaced; keep its debug file, and give --debug-dir"
+                         : module->is_users ? "has no debug information; build it with -g"
+                                            : "is stripped; install its debug symbols (-dbgsym)";
+    fprintf(printer->out, "%shint: %s %s%s\n", printer->ink.quiet,
+            printable(printer->arena, module->name), advice, printer->ink.reset);
+}
+
+void text_report(FILE *stream, const struct digest *digest, struct text_style style)
+{
+    struct printer printer = new_printer(stream, digest, style);
+    for (enum category category = 0; category < CATEGORIES; category++)
+        print_category(&printer, category);
+    if (digest->earlier)
+        print_fixed(&printer, digest->earlier);
+    size_t shown = 0;
+    for (; shown < digest->notice_count && (style.complete || shown < FINDINGS); shown++) {
+        print_notice(&printer, digest->notices[shown]);
+        fputc('\n', stream);
+    }
+    print_rest(&printer, digest->notice_count - shown, "more note", "");
+    if (printer.lacks_symbols)
+        print_hint(&printer, printer.lacks_symbols);
+    for (const char *const *line = words_summary(digest); *line; line++)
+        fprintf(stream, "%sbilge:%s %s\n", printer.ink.heading, printer.ink.reset, *line);
+}
+
+void write_text(FILE *stream, const struct digest *digest)
+{
+    text_report(stream, digest, (struct text_style){ .complete = true });
+}
+
+const char *text_of_finding(const struct digest *digest, const struct finding *finding)
+{
+    struct capture capture;
+    struct printer printer =
+        new_printer(capture_start(&capture), digest, (struct text_style){ .complete = true });
+    print_finding(&printer, finding);
+    return capture_end(&capture, digest->arena);
+}
+
+const char *text_of_notice(const struct digest *digest, const struct notice *notice)
+{
+    struct capture capture;
+    struct printer printer =
+        new_printer(capture_start(&capture), digest, (struct text_style){ .complete = true });
+    print_notice(&printer, notice);
+    return capture_end(&capture, digest->arena);
+}

@@ -1,0 +1,20 @@
+/* The report for a terminal, and its parts, which other formats quote. */
+#ifndef BILGE_REPORT_FORMATS_TEXT_H
+#define BILGE_REPORT_FORMATS_TEXT_H
+
+#include "report/digest.h"
+
+#include <stdio.h>
+
+struct text_style {
+    bool colour;
+    bool complete; /* every finding, frame and branch */
+};
+
+void text_report(FILE *stream, const struct digest *digest, struct text_style style);
+
+/* In full and without colour, in the digest's arena. */
+const char *text_of_finding(const struct digest *digest, const struct finding *finding);
+const char *text_of_notice(const struct digest *digest, const struct notice *notice);
+
+#endif

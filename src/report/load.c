@@ -1,0 +1,323 @@
+#include "report/load.h"
+
+#include "report/catalog.h"
+#include "report/file.h"
+#include "report/order.h"
+#include "report/progress.h"
+#include "report/symbols/symbols.h"
+
+#include <libiberty/libiberty.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(SAVED_STANDINGS == STANDING_SUPPRESSED + 1, "the reader checks standings");
+_Static_assert(SAVED_SYMBOL_STATES == SYMBOLS_GONE + 1, "the reader checks symbol states");
+
+struct loader {
+    struct report *report;
+    struct arena *arena;
+    const struct record *record;
+    struct process *process;
+    bool saved; /* it carries its symbols, and this machine's files are not to be read */
+    const char *strings;
+    struct cycle *cycles;
+};
+
+static const char *copy_section(const struct loader *loader, uint32_t type)
+{
+    return arena_copy(loader->arena, record_bytes(loader->record, type),
+                      record_count(loader->record, type));
+}
+
+static const char *string_at(struct loader *loader, uint32_t offset)
+{
+    if (!*record_string(loader->record, offset))
+        return NULL;
+    if (!loader->strings)
+        loader->strings = copy_section(loader, RECORD_STRINGS);
+    return loader->strings + offset;
+}
+
+static struct judgement load_judgement(struct loader *loader, struct saved_judgement saved,
+                                       bool can_fail, bool is_users)
+{
+    if (loader->saved)
+        return (struct judgement){ saved.standing, string_at(loader, saved.reason),
+                                   string_at(loader, saved.rule) };
+    if (!can_fail)
+        return (struct judgement){ .standing = STANDING_LISTED };
+    return (struct judgement){ .standing = is_users ? STANDING_FAILS : STANDING_SYSTEM };
+}
+
+static void load_command(struct loader *loader)
+{
+    struct process *process = loader->process;
+    const char *word = copy_section(loader, RECORD_COMMAND);
+    const char *end = word + record_count(loader->record, RECORD_COMMAND);
+    for (; word < end; word += strlen(word) + 1)
+        ARENA_APPEND(loader->arena, process->command, process->argument_count) = word;
+}
+
+static void load_modules(struct loader *loader)
+{
+    const struct record *record = loader->record;
+    for (size_t i = 0; i < record_count(record, RECORD_MODULES); i++) {
+        struct record_module raw = RECORD_ITEM(record, RECORD_MODULES, record_module, i);
+        struct saved_module saved = RECORD_ITEM(record, SAVED_MODULES, saved_module, i);
+        struct module *module = catalog_module(loader->report, record_string(record, raw.path),
+                                               raw.build_id, raw.build_id_size);
+        if (loader->saved && module->symbols == SYMBOLS_UNREAD)
+            module->symbols = saved.symbols;
+        if (loader->saved && !loader->report->settings.is_users)
+            module->is_users = saved.is_users;
+        ARENA_APPEND(loader->arena, loader->process->modules, loader->process->module_count) =
+            module;
+    }
+}
+
+static void load_places(struct loader *loader, struct frame *frame, struct saved_frame saved)
+{
+    bool is_new = frame->place_count == 0;
+    if (is_new) {
+        frame->place_count = saved.place_count ? saved.place_count : 1;
+        frame->places = ARENA_NEW(loader->arena, struct place, frame->place_count);
+    }
+    for (size_t i = 0; i < saved.place_count && i < frame->place_count; i++) {
+        struct saved_place raw =
+            RECORD_ITEM(loader->record, SAVED_PLACES, saved_place, saved.first_place + i);
+        struct place *place = &frame->places[i];
+        if (is_new) {
+            const char *function = string_at(loader, raw.function);
+            const char *symbol = string_at(loader, raw.symbol);
+            *place = (struct place){ .function = function,
+                                     .symbol = function && symbol ? symbol : function,
+                                     .file = string_at(loader, raw.file),
+                                     .line = raw.line,
+                                     .is_wrapper = raw.is_wrapper };
+        }
+        if (!place->source)
+            place->source = string_at(loader, raw.source);
+    }
+}
+
+static struct frame *load_frame(struct loader *loader, size_t index)
+{
+    struct record_frame raw = RECORD_ITEM(loader->record, RECORD_FRAMES, record_frame, index);
+    struct module *module = raw.module == RECORD_NONE ? NULL : loader->process->modules[raw.module];
+    struct frame *frame = catalog_frame(loader->report, module, raw.offset);
+    if (loader->saved)
+        load_places(loader, frame, RECORD_ITEM(loader->record, SAVED_FRAMES, saved_frame, index));
+    return frame;
+}
+
+static void load_stacks(struct loader *loader)
+{
+    for (size_t i = 0; i < record_count(loader->record, RECORD_STACKS); i++) {
+        struct record_stack raw = RECORD_ITEM(loader->record, RECORD_STACKS, record_stack, i);
+        struct frame *frames[RECORD_MAX_FRAMES];
+        for (size_t f = 0; f < raw.frame_count; f++)
+            frames[f] = load_frame(loader, raw.first_frame + f);
+        ARENA_APPEND(loader->arena, loader->process->stacks, loader->process->stack_count) =
+            catalog_stack(loader->report, raw.allocator, frames, raw.frame_count);
+    }
+}
+
+static struct stack *stack_at(struct loader *loader, uint32_t index)
+{
+    if (index == RECORD_NONE)
+        return catalog_stack(loader->report, RECORD_MALLOC, NULL, 0);
+    return loader->process->stacks[index];
+}
+
+static struct stack *shown_stack(struct loader *loader, uint32_t index)
+{
+    struct stack *stack = stack_at(loader, index);
+    report_symbolize(loader->report, stack);
+    return stack;
+}
+
+static struct edge load_edge(struct loader *loader, size_t index)
+{
+    struct record_edge raw = RECORD_ITEM(loader->record, RECORD_EDGES, record_edge, index);
+    struct saved_edge saved = RECORD_ITEM(loader->record, SAVED_EDGES, saved_edge, index);
+    struct edge edge = { shown_stack(loader, raw.stack), raw.offset, raw.block_size, NULL };
+    edge.field = loader->saved ? string_at(loader, saved.field)
+                               : symbolize_field(loader->report->catalog->symbolizer, &edge);
+    return edge;
+}
+
+static void load_cycles(struct loader *loader, struct group *groups)
+{
+    size_t count = record_count(loader->record, RECORD_CYCLES);
+    loader->cycles = ARENA_NEW(loader->arena, struct cycle, count);
+    for (size_t i = 0; i < count; i++) {
+        struct record_cycle raw = RECORD_ITEM(loader->record, RECORD_CYCLES, record_cycle, i);
+        struct cycle *cycle = &loader->cycles[i];
+        *cycle = (struct cycle){ .group = &groups[raw.group],
+                                 .shape = raw.shape,
+                                 .count = raw.count,
+                                 .smallest = raw.smallest,
+                                 .largest = raw.largest,
+                                 .loop_length = raw.loop_length };
+        for (size_t e = 0; e < raw.edge_count; e++) {
+            struct edge edge = load_edge(loader, raw.first_edge + e);
+            ARENA_APPEND(loader->arena, cycle->edges, cycle->edge_count) = edge;
+        }
+    }
+}
+
+static void load_group(struct loader *loader, struct group *groups, size_t i, const char *contents)
+{
+    struct record_group raw = RECORD_ITEM(loader->record, RECORD_GROUPS, record_group, i);
+    struct saved_group saved = RECORD_ITEM(loader->record, SAVED_GROUPS, saved_group, i);
+    bool is_shown = report_shows_kind(loader->report, raw.kind);
+    struct group *group = &groups[i];
+    *group = (struct group){
+        .kind = raw.kind,
+        .stack = is_shown ? shown_stack(loader, raw.stack) : stack_at(loader, raw.stack),
+        .amount = raw.amount,
+        .reclaimed = raw.reclaimed,
+        .sample_address = raw.sample_address,
+        .sample_size = raw.sample_size,
+        .cycle = raw.kind == RECORD_CYCLE ? &loader->cycles[raw.cycle] : NULL,
+        .owner = raw.owner == RECORD_NONE ? NULL : &groups[raw.owner],
+        .suppressed_by = string_at(loader, saved.suppressed_by),
+    };
+    memcpy(group->generations, raw.generations, sizeof raw.generations);
+    group->judgement = load_judgement(loader, saved.judgement, kind_is_lost(raw.kind),
+                                      stack_is_users(group->stack));
+    if (contents && raw.contents_size > 0) {
+        group->contents = (const unsigned char *)contents + raw.contents_start;
+        group->contents_size = raw.contents_size;
+    }
+}
+
+static void load_groups(struct loader *loader)
+{
+    size_t count = record_count(loader->record, RECORD_GROUPS);
+    const char *contents =
+        loader->report->settings.show_contents ? copy_section(loader, RECORD_CONTENTS) : NULL;
+    struct group *groups = XCNEWVEC(struct group, count);
+    load_cycles(loader, groups);
+    for (size_t i = 0; i < count; i++) {
+        progress_show("finding symbols", i, count);
+        load_group(loader, groups, i, contents);
+    }
+    if (count > 0)
+        progress_end();
+    process_take_groups(loader->arena, loader->process, groups, count);
+    free(groups);
+}
+
+static int compare_notes(const void *left, const void *right)
+{
+    const struct note *a = left, *b = right;
+    int order = COMPARE(a->kind, b->kind);
+    if (!order)
+        order = stack_compare(a->stack, b->stack);
+    if (!order)
+        order = stack_compare(a->other_stack, b->other_stack);
+    return order ? order : strcmp(a->text ? a->text : "", b->text ? b->text : "");
+}
+
+static void load_notes(struct loader *loader)
+{
+    struct process *process = loader->process;
+    for (size_t i = 0; i < record_count(loader->record, RECORD_NOTES); i++) {
+        struct record_note raw = RECORD_ITEM(loader->record, RECORD_NOTES, record_note, i);
+        struct note note = {
+            .kind = raw.kind,
+            .text = string_at(loader, raw.text),
+            .stack = raw.stack == RECORD_NONE ? NULL : shown_stack(loader, raw.stack),
+            .other_stack =
+                raw.other_stack == RECORD_NONE ? NULL : shown_stack(loader, raw.other_stack),
+            .count = raw.count,
+        };
+        note.judgement = load_judgement(
+            loader, RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i).judgement,
+            note_is_bad_free(&note), !note.stack || stack_is_users(note.stack));
+        if (note.kind == RECORD_NOT_CHECKED)
+            process->unchecked = note.text ? note.text : "no cause was recorded";
+        else
+            ARENA_APPEND(loader->arena, process->notes, process->note_count) = note;
+    }
+    if (process->note_count > 1)
+        qsort(process->notes, process->note_count, sizeof *process->notes, compare_notes);
+}
+
+static void load_outcome(struct loader *loader)
+{
+    const struct record *record = loader->record;
+    struct process *process = loader->process;
+    struct saved_process saved = RECORD_ITEM(record, SAVED_PROCESS, saved_process, 0);
+    process->totals = RECORD_ITEM(record, RECORD_TOTALS, record_totals, 0);
+    process->collector = RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, 0);
+    for (size_t i = 0; i < record_count(record, RECORD_TIMELINE); i++)
+        ARENA_APPEND(loader->arena, process->timeline, process->moment_count) =
+            RECORD_ITEM(record, RECORD_TIMELINE, record_moment, i);
+    if (loader->saved)
+        process->unchecked = string_at(loader, saved.unchecked);
+    if (!process->unchecked && record_count(record, RECORD_TOTALS) == 0)
+        process->unchecked = "its record holds no check";
+    process->judgement = load_judgement(loader, saved.judgement, true,
+                                        !process->module_count || process->modules[0]->is_users);
+}
+
+struct process *report_load_process(struct report *report, const struct record *record)
+{
+    struct process *process = ARENA_NEW(report->arena, struct process, 1);
+    struct loader loader = { .report = report,
+                             .arena = report->arena,
+                             .record = record,
+                             .process = process,
+                             .saved = record_count(record, SAVED_PROCESS) > 0 };
+    process->purpose = record->purpose;
+    process->about = RECORD_ITEM(record, RECORD_PROCESS, record_process, 0);
+    if (record_count(record, RECORD_RULES) > 0)
+        process->rules = copy_section(&loader, RECORD_RULES);
+    report->catalog->loads++;
+    symbolizer_visit(report->catalog->symbolizer, loader.saved ? NULL : &process->about);
+    load_command(&loader);
+    load_modules(&loader);
+    load_stacks(&loader);
+    load_groups(&loader);
+    load_notes(&loader);
+    load_outcome(&loader);
+    process_settle(report, process);
+    return process;
+}
+
+bool report_load_bytes(struct report *report, const void *bytes, size_t size,
+                       struct failure *failure)
+{
+    uint64_t expected = 0;
+    size_t at = 0;
+    do {
+        struct record record;
+        const char *problem = record_read(&record, (const char *)bytes + at, size - at);
+        if (problem)
+            return fail(failure, "%s", problem);
+        at += record.size;
+        if (record_count(&record, SAVED_REPORT) == 0) {
+            report_add_process(report, report_load_process(report, &record));
+            expected -= expected > 0;
+        } else if (expected == 0) {
+            expected = RECORD_ITEM(&record, SAVED_REPORT, saved_report, 0).process_count;
+        } else {
+            break;
+        }
+    } while (at < size);
+    return expected == 0 || fail(failure, "the record is cut short");
+}
+
+bool report_load_file(struct report *report, const char *path, struct failure *failure)
+{
+    size_t size;
+    char *bytes = file_read(path, RECORD_MAX_SIZE, &size, failure);
+    if (!bytes)
+        return false;
+    struct failure cause;
+    bool loaded = report_load_bytes(report, bytes, size, &cause);
+    free(bytes);
+    return loaded || fail(failure, "%s: %s", path, cause.text);
+}

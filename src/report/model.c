@@ -1,0 +1,219 @@
+#include "report/model.h"
+
+#include "base/scope.h"
+#include "report/catalog.h"
+#include "report/symbols/symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct report *report_new(const struct report_settings *settings)
+{
+    struct arena *arena = arena_new();
+    struct report *report = ARENA_NEW(arena, struct report, 1);
+    report->arena = arena;
+    report->settings = *settings;
+    report->catalog = ARENA_NEW(arena, struct catalog, 1);
+    *report->catalog = (struct catalog){
+        .modules = table_new(arena),
+        .frames = table_new(arena),
+        .stacks = table_new(arena),
+        .symbolizer = symbolizer_new(arena, settings->debug_folder),
+    };
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    symbolizer_close(report->catalog->symbolizer);
+    arena_free(report->arena);
+}
+
+struct process *report_unchecked_process(struct report *report, const char *const *command,
+                                         const char *program, const char *cause)
+{
+    struct process *process = ARENA_NEW(report->arena, struct process, 1);
+    process->purpose = RECORD_FINAL;
+    for (; *command; command++)
+        ARENA_APPEND(report->arena, process->command, process->argument_count) =
+            arena_string(report->arena, *command);
+    process->unchecked = arena_string(report->arena, cause);
+    if (program) {
+        struct module *module = catalog_module(report, program, NULL, 0);
+        ARENA_APPEND(report->arena, process->modules, process->module_count) = module;
+        process->judgement.standing = module->is_users ? STANDING_FAILS : STANDING_SYSTEM;
+    }
+    return process;
+}
+
+void report_add_process(struct report *report, struct process *process)
+{
+    ARENA_APPEND(report->arena, report->processes, report->process_count) = process;
+}
+
+void report_add_remark(struct report *report, const char *text)
+{
+    ARENA_APPEND(report->arena, report->remarks, report->remark_count) =
+        arena_string(report->arena, text);
+}
+
+void report_symbolize(struct report *report, struct stack *stack)
+{
+    symbolize_stack(report->catalog->symbolizer, stack);
+}
+
+void group_suppress(struct group *group, const char *rule, bool with_what_it_owns)
+{
+    size_t last = with_what_it_owns ? group->descendant_count : 0;
+    for (size_t i = 0; i <= last; i++)
+        if (!group[i].suppressed_by)
+            group[i].suppressed_by = rule;
+}
+
+int amount_compare(struct record_amount a, struct record_amount b)
+{
+    return a.bytes != b.bytes ? COMPARE(b.bytes, a.bytes) : COMPARE(b.blocks, a.blocks);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+    int order = amount_compare(a->retained, b->retained);
+    return order ? order : COMPARE(a, b);
+}
+
+static void count_group(struct process *process, struct group *group)
+{
+    if (group->suppressed_by) {
+        if (kind_is_lost(group->kind))
+            amount_add(&process->suppressed, group->amount);
+        return;
+    }
+    group->retained = group->amount;
+    amount_add(&process->by_kind[group->kind], group->amount);
+    if (kind_is_lost(group->kind))
+        amount_add(&process->lost, group->amount);
+    if (group->cycle && group->cycle->group == group)
+        process->cycle_count += group->cycle->count;
+}
+
+void process_settle(struct report *report, struct process *process)
+{
+    memset(process->by_kind, 0, sizeof process->by_kind);
+    process->lost = process->suppressed = (struct record_amount){ 0 };
+    process->cycle_count = process->finding_count = 0;
+    for (size_t i = 0; i < process->group_count; i++) {
+        process->groups[i].retained = (struct record_amount){ 0 };
+        count_group(process, &process->groups[i]);
+    }
+    for (size_t i = process->group_count; i-- > 0;) {
+        struct group *group = &process->groups[i];
+        if (group->owner)
+            amount_add(&group->owner->retained, group->retained);
+        else if (group->retained.blocks > 0 && report_shows_kind(report, group->kind))
+            ARENA_APPEND(report->arena, process->findings, process->finding_count) = group;
+    }
+    if (process->finding_count > 1)
+        qsort(process->findings, process->finding_count, sizeof(struct group *), compare_findings);
+}
+
+bool report_shows_kind(const struct report *report, enum record_kind kind)
+{
+    return kind == RECORD_POSSIBLE ? report->settings.show_possible : kind != RECORD_REACHABLE;
+}
+
+bool module_is_users_by_default(const char *path)
+{
+    static const struct scope everything;
+    return scope_is_users(&everything, path);
+}
+
+bool module_is_glibc(const struct module *module)
+{
+    return module && (strcmp(module->name, "libc.so.6") == 0 ||
+                      strcmp(module->name, "ld-linux-x86-64.so.2") == 0);
+}
+
+static bool frame_is_in(const struct frame *frame, const char *function)
+{
+    const char *name = frame->place_count ? frame->places[frame->place_count - 1].function : NULL;
+    return name && strncmp(name, function, strlen(function)) == 0;
+}
+
+size_t stack_depth(const struct stack *stack)
+{
+    size_t depth = stack->frame_count;
+    if (depth > 2 && frame_is_in(stack->frames[depth - 2], "__libc_start_main"))
+        depth--;
+    size_t with_glibc = depth;
+    while (depth > 0 && module_is_glibc(stack->frames[depth - 1]->module))
+        depth--;
+    return depth ? depth : with_glibc;
+}
+
+bool stack_is_users(const struct stack *stack)
+{
+    for (size_t i = stack_depth(stack); i-- > 0;)
+        if (stack->frames[i]->module && stack->frames[i]->module->is_users)
+            return true;
+    return false;
+}
+
+static int frame_compare(const struct frame *a, const struct frame *b)
+{
+    if (!a->module || !b->module)
+        return COMPARE(!a->module, !b->module);
+    int order = a->module == b->module ? 0 : strcmp(a->module->path, b->module->path);
+    return order ? order : COMPARE(a->offset, b->offset);
+}
+
+int stack_compare(const struct stack *a, const struct stack *b)
+{
+    if (!a || !b)
+        return COMPARE(!a, !b);
+    for (size_t i = 0; i < a->frame_count && i < b->frame_count; i++) {
+        int order = frame_compare(a->frames[i], b->frames[i]);
+        if (order)
+            return order;
+    }
+    return a->frame_count != b->frame_count ? COMPARE(a->frame_count, b->frame_count)
+                                            : COMPARE(a->allocator, b->allocator);
+}
+
+bool kind_is_lost(enum record_kind kind)
+{
+    return kind == RECORD_DIRECT || kind == RECORD_CYCLE || kind == RECORD_INDIRECT;
+}
+
+bool note_is_bad_free(const struct note *note)
+{
+    return note->kind == RECORD_DOUBLE_FREE || note->kind == RECORD_INVALID_FREE;
+}
+
+static const struct {
+    const char *symbol, *demangled;
+} allocators[RECORD_ALLOCATORS] = {
+    [RECORD_MALLOC] = { "malloc", NULL },
+    [RECORD_CALLOC] = { "calloc", NULL },
+    [RECORD_REALLOC] = { "realloc", NULL },
+    [RECORD_REALLOCARRAY] = { "reallocarray", NULL },
+    [RECORD_MEMALIGN] = { "memalign", NULL },
+    [RECORD_POSIX_MEMALIGN] = { "posix_memalign", NULL },
+    [RECORD_ALIGNED_ALLOC] = { "aligned_alloc", NULL },
+    [RECORD_VALLOC] = { "valloc", NULL },
+    [RECORD_NEW] = { "_Znwm", "operator new(unsigned long)" },
+    [RECORD_NEW_ARRAY] = { "_Znam", "operator new[](unsigned long)" },
+    [RECORD_MALLOCX] = { "mallocx", NULL },
+    [RECORD_FREE] = { "free", NULL },
+};
+
+const char *allocator_name(enum record_allocator allocator)
+{
+    const char *demangled = allocators[allocator].demangled;
+    return demangled ? demangled : allocators[allocator].symbol;
+}
+
+const char *allocator_symbol(enum record_allocator allocator)
+{
+    return allocators[allocator].symbol;
+}

@@ -1,0 +1,60 @@
+/* One module's symbol table and DWARF, indexed by address. Addresses are those of the ELF file. */
+#ifndef BILGE_REPORT_SYMBOLS_DEBUG_INFO_H
+#define BILGE_REPORT_SYMBOLS_DEBUG_INFO_H
+
+#include "report/model.h"
+#include "report/symbols/ranges.h"
+
+#include <elfutils/libdwfl.h>
+#include <sys/stat.h>
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+/* A function, an inlined call or a block. */
+struct code_scope {
+    Dwarf_Die die;
+    struct code_scope *outer; /* NULL for a function */
+};
+
+struct debug_info {
+    struct arena *arena;
+    const char *path;
+    struct stat status; /* of that path, when it was opened */
+    enum module_symbols quality;
+    Dwfl_Callbacks callbacks;
+    char *search_path;
+    Dwfl *session;
+    Dwfl_Module *module;
+    Dwarf_Addr dwarf_bias;
+    struct ranges symbols, units;
+};
+
+/* NULL unless the path is an ELF file with the module's build id. */
+struct debug_info *debug_info_open(const char *path, const struct module *module,
+                                   const char *debug_folder);
+void debug_info_close(struct debug_info *info);
+
+/* Whether the file was written over, which its mapping does not survive. */
+bool debug_info_is_stale(const struct debug_info *info);
+
+/* Each is NULL if there is none at the address. The scope is the innermost. */
+const char *debug_info_symbol(const struct debug_info *info, uint64_t address);
+struct code_scope *debug_info_scope(struct debug_info *info, uint64_t address);
+Dwarf_Line *debug_info_line(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
+const uint8_t *debug_info_code(const struct debug_info *info, uint64_t address, size_t *size);
+
+/* The type of a variable, member or function, or what a pointer points to, without typedefs and
+ * qualifiers. Returns its tag, or 0 for void. `type` may be `die`. */
+int die_type(Dwarf_Die *die, Dwarf_Die *type);
+
+/* The DIE that declares an inlined or cloned function; any other DIE is its own. */
+Dwarf_Die die_origin(Dwarf_Die *die);
+
+/* An unsigned attribute, or 0. */
+uint64_t die_number(Dwarf_Die *die, unsigned attribute);
+
+#define die_each_child(child, parent)                                                              \
+    for (int more = dwarf_child((parent), (child)); more == 0;                                     \
+         more = dwarf_siblingof((child), (child)))
+
+#endif

@@ -1,0 +1,145 @@
+#include "report/symbols/places.h"
+
+#include "record/saved.h"
+
+#include <dwarf.h>
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_NAME = 4096 };
+
+static bool matches_any(const char *text, const char *const *patterns, int flags)
+{
+    for (; text && *patterns; patterns++)
+        if (fnmatch(*patterns, text, flags) == 0)
+            return true;
+    return false;
+}
+
+/* A function that takes a size and returns void * cannot know what the block is for. */
+static bool has_allocator_signature(Dwarf_Die *function)
+{
+    Dwarf_Die origin = die_origin(function), type, parameter;
+    if (die_type(&origin, &type) != DW_TAG_pointer_type || die_type(&type, &type) != 0)
+        return false;
+    die_each_child(&parameter, &origin)
+        if (dwarf_tag(&parameter) == DW_TAG_formal_parameter &&
+            die_type(&parameter, &type) == DW_TAG_base_type && dwarf_bytesize(&type) == 8 &&
+            die_number(&type, DW_AT_encoding) == DW_ATE_unsigned)
+            return true;
+    return false;
+}
+
+static bool is_wrapper(const struct place *place, Dwarf_Die *function)
+{
+    static const char *const names[] = { "*[mcz]alloc", "*[mc]alloc[0z]",  "*realloc",
+                                         "*allocarray", "*memalign",       "*strdup",
+                                         "*strndup",    "*memdup",         "*memdup[02z]",
+                                         "*asprintf",   "xalloc",          "operator new*",
+                                         "*malloc_n",   "*strdup_*printf", NULL };
+    static const char *const library_symbols[] = { "_ZSt*", "_ZNS[tas]*", "_ZNKS[tas]*",
+                                                   "_ZN9__gnu_cxx*", NULL };
+    static const char *const library_headers[] = { "/usr/include/*", "/usr/lib/*", NULL };
+    return matches_any(place->function, names, FNM_CASEFOLD) ||
+           matches_any(place->symbol, library_symbols, 0) ||
+           matches_any(place->file, library_headers, 0) ||
+           (function && has_allocator_signature(function));
+}
+
+/* Without the version, or the suffix that an optimiser gives to its copies of a function. */
+static size_t plain_length(const char *symbol)
+{
+    static const char *const suffixes[] = { "@",     ".constprop.", ".isra.", ".part.",
+                                            ".cold", ".lto_priv.",  ".llvm.", ".localalias" };
+    size_t length = strlen(symbol);
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        const char *suffix = strstr(symbol, suffixes[i]);
+        if (suffix && (size_t)(suffix - symbol) < length)
+            length = (size_t)(suffix - symbol);
+    }
+    return length < MAX_NAME ? length : MAX_NAME;
+}
+
+static void name_place(struct arena *arena, struct place *place, const char *symbol)
+{
+    if (!symbol || plain_length(symbol) == 0)
+        return;
+    place->function = place->symbol = arena_copy(arena, symbol, plain_length(symbol));
+    char *demangled = cplus_demangle(place->symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    if (demangled)
+        place->function = arena_copy(arena, demangled, strnlen(demangled, MAX_NAME));
+    free(demangled);
+}
+
+static const char *die_string(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* gcc gives no linkage name to a static C++ function, which the symbol table may still have. */
+static const char *function_symbol(Dwarf_Die *function, const char *from_table)
+{
+    const char *name = die_string(function, DW_AT_linkage_name);
+    if (!name)
+        name = die_string(function, DW_AT_MIPS_linkage_name);
+    if (!name && !(from_table && strncmp(from_table, "_Z", 2) == 0))
+        name = die_string(function, DW_AT_name);
+    return name ? name : from_table;
+}
+
+static void locate(struct sources *sources, struct place *place, Dwarf_Die *unit, const char *file,
+                   uint64_t line)
+{
+    if (!file)
+        return;
+    place->file = sources_path(sources, die_string(unit, DW_AT_comp_dir), file);
+    place->line = (uint32_t)line;
+}
+
+static void locate_address(struct sources *sources, struct place *place, struct debug_info *info,
+                           uint64_t address)
+{
+    Dwarf_Die unit;
+    Dwarf_Line *line = debug_info_line(info, address, &unit);
+    int number;
+    if (line && dwarf_lineno(line, &number) == 0)
+        locate(sources, place, &unit, dwarf_linesrc(line, NULL, NULL), (uint64_t)number);
+}
+
+static void locate_call(struct sources *sources, struct place *place, Dwarf_Die *inlined)
+{
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_diecu(inlined, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, NULL) == 0)
+        locate(sources, place, &unit,
+               dwarf_filesrc(files, die_number(inlined, DW_AT_call_file), NULL, NULL),
+               die_number(inlined, DW_AT_call_line));
+}
+
+void find_places(struct arena *arena, struct sources *sources, struct debug_info *info,
+                 struct frame *frame)
+{
+    struct place place = { 0 };
+    if (info) {
+        uint64_t call = frame->offset - 1;
+        struct code_scope *scope = debug_info_scope(info, call);
+        locate_address(sources, &place, info, call);
+        for (; scope && scope->outer; scope = scope->outer) {
+            if (dwarf_tag(&scope->die) != DW_TAG_inlined_subroutine)
+                continue;
+            name_place(arena, &place, function_symbol(&scope->die, NULL));
+            place.is_wrapper = is_wrapper(&place, &scope->die);
+            if (frame->place_count + 1 < SAVED_MAX_PLACES)
+                ARENA_APPEND(arena, frame->places, frame->place_count) = place;
+            place = (struct place){ 0 };
+            locate_call(sources, &place, &scope->die);
+        }
+        const char *symbol = debug_info_symbol(info, call);
+        name_place(arena, &place, scope ? function_symbol(&scope->die, symbol) : symbol);
+        place.is_wrapper = is_wrapper(&place, scope ? &scope->die : NULL);
+    }
+    ARENA_APPEND(arena, frame->places, frame->place_count) = place;
+}

@@ -1,0 +1,83 @@
+#include "report/symbols/sources.h"
+
+#include "report/file.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_SHOWN = 160 };
+
+struct sources {
+    struct arena *arena;
+    struct table *paths, *files;
+};
+
+struct source_file {
+    time_t modified;
+    const char **lines; /* each runs to a newline or a NUL */
+    size_t line_count;
+};
+
+struct sources *sources_new(struct arena *arena)
+{
+    struct sources *sources = ARENA_NEW(arena, struct sources, 1);
+    *sources = (struct sources){ arena, table_new(arena), table_new(arena) };
+    return sources;
+}
+
+const char *sources_path(struct sources *sources, const char *folder, const char *file)
+{
+    char joined[PATH_MAX], real[PATH_MAX];
+    bool is_relative = file[0] != '/' && folder && folder[0] == '/';
+    snprintf(joined, sizeof joined, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "",
+             file);
+    void **slot = table_slot(sources->paths, joined, strlen(joined));
+    if (!*slot)
+        *slot = arena_string(sources->arena,
+                             joined[0] == '/' && realpath(joined, real) ? real : joined);
+    return *slot;
+}
+
+static struct source_file *read_source(struct arena *arena, const char *path)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    struct source_file *file = ARENA_NEW(arena, struct source_file, 1);
+    struct stat status;
+    struct failure ignored;
+    size_t size;
+    bool is_file = stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    char *bytes = is_file ? file_read(path, MAX_SOURCE_SIZE, &size, &ignored) : NULL;
+    if (!bytes)
+        return file;
+    file->modified = status.st_mtime;
+    const char *line = arena_copy(arena, bytes, size);
+    free(bytes);
+    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        line += strlen(byte_order_mark);
+    while (*line) {
+        ARENA_APPEND(arena, file->lines, file->line_count) = line;
+        line = strchrnul(line, '\n');
+        line += *line == '\n';
+    }
+    return file;
+}
+
+const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built)
+{
+    void **slot = table_slot(sources->files, path, strlen(path));
+    if (!*slot)
+        *slot = read_source(sources->arena, path);
+    const struct source_file *file = *slot;
+    if (line == 0 || line > file->line_count || file->modified > built)
+        return NULL;
+    const char *start = file->lines[line - 1] + strspn(file->lines[line - 1], " \t");
+    size_t length = strcspn(start, "\r\n");
+    char *text = arena_format(sources->arena, "%.*s%s",
+                              length > MAX_LINE_SHOWN ? MAX_LINE_SHOWN : (int)length, start,
+                              length > MAX_LINE_SHOWN ? "..." : "");
+    for (char *tab = text; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    return length ? text : NULL;
+}

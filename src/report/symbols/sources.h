@@ -1,0 +1,21 @@
+/* Source files: their real paths, and their lines. */
+#ifndef BILGE_REPORT_SYMBOLS_SOURCES_H
+#define BILGE_REPORT_SYMBOLS_SOURCES_H
+
+#include "report/arena.h"
+
+#include <stdint.h>
+#include <time.h>
+
+struct sources;
+
+struct sources *sources_new(struct arena *arena);
+
+/* The path of a file that was compiled in `folder`, which may be NULL. */
+const char *sources_path(struct sources *sources, const char *folder, const char *file);
+
+/* A line without its indentation, or NULL. A file edited since `built` gives none, since its lines
+ * may have moved. */
+const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built);
+
+#endif

@@ -1,0 +1,161 @@
+#include "report/symbols/symbols.h"
+
+#include "report/symbols/fields.h"
+#include "report/symbols/places.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Each open module holds descriptors, and a test suite may run thousands of programs. */
+enum { MAX_OPEN_MODULES = 64 };
+
+struct symbolizer {
+    struct arena *arena;
+    const char *debug_folder;
+    struct sources *sources;
+    uint32_t pid;
+    bool from_saved_record;
+    bool may_be_stale; /* a process has run since the open modules were last checked */
+    struct module *open[MAX_OPEN_MODULES];
+    size_t open_count;
+};
+
+struct symbolizer *symbolizer_new(struct arena *arena, const char *debug_folder)
+{
+    struct symbolizer *symbolizer = ARENA_NEW(arena, struct symbolizer, 1);
+    symbolizer->arena = arena;
+    symbolizer->debug_folder = debug_folder;
+    symbolizer->sources = sources_new(arena);
+    return symbolizer;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+    while (symbolizer->open_count > 0) {
+        struct module *module = symbolizer->open[--symbolizer->open_count];
+        debug_info_close(module->debug_info);
+        module->debug_info = NULL;
+    }
+}
+
+void symbolizer_visit(struct symbolizer *symbolizer, const struct record_process *process)
+{
+    symbolizer->pid = process ? process->pid : 0;
+    symbolizer->from_saved_record = !process;
+    symbolizer->may_be_stale = true;
+}
+
+__attribute__((format(printf, 3, 4))) static bool
+try_path(const struct symbolizer *symbolizer, struct module *module, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    module->debug_info = debug_info_open(path, module, symbolizer->debug_folder);
+    return module->debug_info != NULL;
+}
+
+static bool try_debug_folder(const struct symbolizer *symbolizer, struct module *module,
+                             const char *folder)
+{
+    return folder && try_path(symbolizer, module, "%s/.build-id/%.2s/%s.debug", folder,
+                              module->build_id, module->build_id + 2);
+}
+
+/* A file that was replaced, or lies in another mount namespace, is known by its build id alone. */
+static bool open_module(const struct symbolizer *symbolizer, struct module *module)
+{
+    if (try_path(symbolizer, module, "%s", module->path))
+        return true;
+    return module->build_id[0] &&
+           (try_path(symbolizer, module, "/proc/%u/root%s", symbolizer->pid, module->path) ||
+            try_path(symbolizer, module, "/proc/%u/exe", symbolizer->pid) ||
+            try_debug_folder(symbolizer, module, symbolizer->debug_folder) ||
+            try_debug_folder(symbolizer, module, SYSTEM_DEBUG_FOLDER));
+}
+
+static struct debug_info *debug_info_of(struct symbolizer *symbolizer, struct module *module)
+{
+    if (!module || module->symbols == SYMBOLS_GONE)
+        return NULL;
+    for (size_t i = 0; symbolizer->may_be_stale && i < symbolizer->open_count; i++)
+        if (debug_info_is_stale(symbolizer->open[i]->debug_info))
+            symbolizer_close(symbolizer);
+    symbolizer->may_be_stale = false;
+    if (module->debug_info)
+        return module->debug_info;
+    if (symbolizer->open_count == MAX_OPEN_MODULES)
+        symbolizer_close(symbolizer);
+    if (open_module(symbolizer, module))
+        symbolizer->open[symbolizer->open_count++] = module;
+    module->symbols = module->debug_info ? module->debug_info->quality : SYMBOLS_GONE;
+    return module->debug_info;
+}
+
+/* How well a place would serve as the site. */
+static int merit(const struct frame *frame, const struct place *place)
+{
+    if (frame->module && frame->module->is_users && !module_is_glibc(frame->module))
+        return place->is_wrapper ? 3 : 4;
+    if (!frame->module || place->is_wrapper)
+        return 0;
+    return module_is_glibc(frame->module) ? 1 : 2;
+}
+
+static struct place *choose_site(struct stack *stack)
+{
+    struct place *site = NULL;
+    int best = -1;
+    size_t depth = stack_depth(stack);
+    for (size_t f = 0; f < depth; f++) {
+        struct frame *frame = stack->frames[f];
+        for (size_t p = 0; p < frame->place_count; p++)
+            if (merit(frame, &frame->places[p]) > best) {
+                site = &frame->places[p];
+                best = merit(frame, site);
+                stack->site_frame = frame;
+            }
+    }
+    stack->site = site;
+    return site;
+}
+
+void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack)
+{
+    if (stack->site)
+        return;
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        struct frame *frame = stack->frames[i];
+        if (frame->place_count == 0)
+            find_places(symbolizer->arena, symbolizer->sources,
+                        debug_info_of(symbolizer, frame->module), frame);
+    }
+    struct place *site = choose_site(stack);
+    if (!site || !site->file || site->source || symbolizer->from_saved_record)
+        return;
+    const struct debug_info *info = debug_info_of(symbolizer, stack->site_frame->module);
+    if (info)
+        site->source =
+            sources_line(symbolizer->sources, site->file, site->line, info->status.st_mtime);
+}
+
+const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *edge)
+{
+    /* This one returns a status, not the block. */
+    if (edge->stack->allocator == RECORD_POSIX_MEMALIGN)
+        return NULL;
+    for (size_t i = 0; i < edge->stack->frame_count; i++) {
+        const struct frame *frame = edge->stack->frames[i];
+        struct debug_info *info = debug_info_of(symbolizer, frame->module);
+        if (!info)
+            return NULL;
+        bool returned;
+        const char *field = find_field(symbolizer->arena, info, frame->offset, edge, &returned);
+        if (field || !returned)
+            return field;
+    }
+    return NULL;
+}
