@@ -1,0 +1,1 @@
+"""The benchmarks behind tools/bench. To add one, see the list in main.py."""

@@ -1,0 +1,54 @@
+"""Allocation-heavy jobs for real programs: time and peak memory."""
+import shlex
+import subprocess
+
+from .harness import PEAK_MEMORY, TIME, WORKLOADS, Bench, Row, Sample, Suite
+
+TOOLS = ("native", "run", "collect", "lsan")
+
+
+def expand(word: str) -> str:
+    if word in ("{cc1}", "{cc1plus}"):
+        return subprocess.check_output(["gcc", f"-print-prog-name={word[1:-1]}"], text=True).strip()
+    return word.replace("{workloads}", str(WORKLOADS))
+
+
+def program(name: str, line: str) -> Row:
+    """The command runs among the files that make-inputs.sh writes."""
+    def measure(bench: Bench, tool: str) -> Sample:
+        if not (bench.folder / "words.txt").exists():
+            bench.run("native", ["sh", WORKLOADS / "make-inputs.sh"])
+        run = bench.run_like_before(name, tool, [expand(word) for word in shlex.split(line)])
+        return {TIME: run.seconds, PEAK_MEMORY: run.peak_mb}
+    return Row(name, measure)
+
+
+TUNED = Suite("workloads", "Programs that bilge was tuned on", TOOLS, has_means=True, rows=[
+    program("lua", "lua5.4 {workloads}/trees.lua"),
+    program("sqlite", "sqlite3 :memory: '.read \"{workloads}/orders.sql\"'"),
+    program("perl", "perl {workloads}/hashes.pl"),
+    program("python", "env PYTHONMALLOC=malloc python3 {workloads}/parse.py"),
+    program("jq", "jq -c 'group_by(.team) | map({team: .[0].team, tags: (map(.tags[]) | unique | length)}) | length'"
+                  " records.json"),
+    program("xmllint", "xmllint --xpath 'count(//item[price > 500])' shop.xml"),
+    program("gawk", "gawk -f {workloads}/words.awk words.txt"),
+    program("cc1", "{cc1} -quiet -O2 loops.c -o /dev/null"),
+])
+
+HELD_OUT = Suite("held-out", "Programs that it was not tuned on", TOOLS, has_means=True, rows=[
+    # Threaded.
+    program("xz", "xz -T2 -1 --block-size=1MiB -c words.txt"),
+    program("git", "git grep --no-index --threads=2 -c -E 'w1(2|3)+4 ' -- parts"),
+    # C++.
+    program("clang-format", "clang-format --style=LLVM many-loops.c"),
+    program("cmake", "cmake -P {workloads}/lists.cmake"),
+    # Heavy on stdio.
+    program("sed", "sed -E 's/w([0-9]+)7 /<\\1> /g' words.txt"),
+    program("m4", "m4 -Dw77=seventy-seven words.txt"),
+    # Heavy on realloc.
+    program("bash", "bash {workloads}/append.bash"),
+    program("bc", "bc -lq {workloads}/pi.bc"),
+    # Deeply recursive.
+    program("cc1plus", "{cc1plus} -quiet -fsyntax-only -ftemplate-depth=2000 templates.cc -o /dev/null"),
+    program("dot", "dot -Tplain tree.dot"),
+])
