@@ -4,7 +4,7 @@
 #include "backtrace/sites.h"
 #include "backtrace/writer.h"
 
-enum { CAPTURES_BEFORE_MEMO = 8 };
+enum { CAPTURES_BEFORE_MEMO = 8, WIPED_BYTES = 640 };
 
 _Atomic uint32_t backtrace_epoch = 1;
 
@@ -48,8 +48,9 @@ static stack_id capture_and_remember(struct memo *memo, const struct call_frame 
     return id;
 }
 
-stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call_frame *frame,
-                                  enum record_allocator allocator)
+static __attribute__((noinline)) stack_id capture(struct backtrace_memo *memo,
+                                                  const struct call_frame *frame,
+                                                  enum record_allocator allocator)
 {
     if (may_precede_loading(frame, allocator)) {
         backtrace_forget_code();
@@ -71,6 +72,24 @@ stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call
     }
     stack_id id = capture_and_remember(&memo->memo, frame, allocator);
     backtrace_set_epoch(memo, epoch);
+    return id;
+}
+
+/* The program's registers were pushed on the way down. Left there, they could come to lie in a gap
+ * of a later frame, and hide a leak. */
+stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call_frame *frame,
+                                  enum record_allocator allocator)
+{
+    stack_id id = capture(memo, frame, allocator);
+    __asm__ volatile("pxor %%xmm0, %%xmm0\n"
+                     ".set .Lwiped, 0\n"
+                     ".rept %c0 / 16\n"
+                     ".set .Lwiped, .Lwiped + 16\n"
+                     "movups %%xmm0, -.Lwiped(%%rsp)\n"
+                     ".endr"
+                     :
+                     : "i"(WIPED_BYTES)
+                     : "xmm0", "memory");
     return id;
 }
 

@@ -10,3 +10,5 @@ core_sources += \
 	src/backtrace/tuples.c src/backtrace/tuples.h \
 	src/backtrace/walk.c src/backtrace/walk.h \
 	src/backtrace/writer.c src/backtrace/writer.h
+
+core_unit_sources += tests/unit/test_backtrace.c tests/unit/test_depot.c

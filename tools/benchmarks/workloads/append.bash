@@ -1,9 +1,11 @@
 #!/bin/bash
-# Grows a string and an array a little at a time.
-text=
+# Grows strings and an array a little at a time.
 words=()
-for ((i = 0; i < 100000; i++)); do
-    text+="$i,"
-    words+=("w${i//1/one}")
+for ((round = 0; round < 100; round++)); do
+    text=
+    for ((i = 0; i < 1000; i++)); do
+        text+="$i,"
+        words+=("w${i//1/one}")
+    done
 done
 echo "${#text} ${#words[@]}"
