@@ -8,7 +8,7 @@
 
 enum { ROUNDS = 50, COROUTINE_STACK = 8192 };
 
-static NOINLINE void lose(void)
+static NOINLINE void lose_one(void)
 {
     void *block = malloc(77);
     USE(block);
@@ -17,7 +17,7 @@ static NOINLINE void lose(void)
 static NOINLINE void with_alloca(int round)
 {
     void *space = alloca(16 + (size_t)round % 5 * 16);
-    lose();
+    lose_one();
     USE(space);
 }
 
@@ -35,7 +35,7 @@ static NOINLINE void recurse(int depth)
     if (depth > 0)
         recurse(depth - 1);
     else
-        lose();
+        lose_one();
     USE(depth);
 }
 
@@ -46,7 +46,7 @@ static NOINLINE void deep(int round)
 
 static void handler(int number)
 {
-    lose();
+    lose_one();
     USE(number);
 }
 
@@ -94,8 +94,6 @@ static void on_small_threads(int round)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, round % 2 ? PTHREAD_STACK_MIN : 1 << 20);
-    if (getenv("ROOMY"))
-        pthread_attr_setstacksize(&attributes, 1 << 20);
     for (int i = 0; i < 3; i++)
         CHECK(pthread_create(&threads[i], &attributes, thread_main, NULL) == 0);
     for (int i = 0; i < 3; i++)
@@ -104,7 +102,7 @@ static void on_small_threads(int round)
 
 static NOINLINE void coroutine(void)
 {
-    lose();
+    lose_one();
     USE(0);
 }
 

@@ -1,4 +1,6 @@
 # Calls a function that builds and takes apart short lists.
+cmake_minimum_required(VERSION 3.10)
+
 function(count_parts result number)
   string(REPLACE "0" ";" parts "a${number}b")
   list(APPEND parts last)
