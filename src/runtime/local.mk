@@ -21,3 +21,4 @@ core_sources += \
 	src/runtime/reporter.c src/runtime/reporter.h \
 	src/runtime/reporter_alone.h src/runtime/reporter_helper.c src/runtime/reporter_plain.c
 preload_sources += preload/exec.c
+cli_unit_sources += tests/unit/test_options.c

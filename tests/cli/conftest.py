@@ -7,3 +7,15 @@ from support import Workspace
 @pytest.fixture
 def work(tmp_path):
     return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def leak(tmp_path_factory):
+    """The program `leak BYTES [STATUS]`."""
+    return Workspace(tmp_path_factory.mktemp("leak")).build("launch/leak.c")
+
+
+@pytest.fixture(scope="session")
+def waits(tmp_path_factory):
+    """A program that prints its pid, waits for input, and loses 777 bytes."""
+    return Workspace(tmp_path_factory.mktemp("waits")).build("launch/waits.c")

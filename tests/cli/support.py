@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,3 +83,12 @@ class Workspace:
         assert output.exists(), result
         result.processes = json.loads(output.read_text())["processes"]
         return result
+
+
+def wait_for(condition):
+    """Polls until `condition` gives something true, and returns that."""
+    deadline = time.monotonic() + 60
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value

@@ -1,0 +1,82 @@
+/* ways WAY PROGRAM ARGUMENT: clears the environment, and runs the program in one of libc's ways. */
+#include "case.h"
+
+#include <spawn.h>
+#include <sys/syscall.h>
+
+static char *way, *words[3], *empty[] = { NULL };
+
+static int is(const char *name)
+{
+    return strcmp(way, name) == 0;
+}
+
+static void exec_on_signal(int number UNUSED)
+{
+    execve(words[0], words, empty);
+}
+
+static void replace_image(void)
+{
+    if (is("execve"))
+        execve(words[0], words, NULL);
+    if (is("execv"))
+        execv(words[0], words);
+    if (is("execvp"))
+        execvp(words[0], words);
+    if (is("execvpe"))
+        execvpe(words[0], words, empty);
+    if (is("execl"))
+        execl(words[0], words[0], words[1], NULL);
+    if (is("execlp"))
+        execlp(words[0], words[0], words[1], NULL);
+    if (is("execle"))
+        execle(words[0], words[0], words[1], NULL, empty);
+    if (is("fexecve"))
+        fexecve(open(words[0], O_PATH), words, empty);
+    if (is("execveat"))
+        execveat(AT_FDCWD, words[0], words, empty, 0);
+    if (is("handler") && signal(SIGUSR1, exec_on_signal) != SIG_ERR)
+        raise(SIGUSR1);
+}
+
+static pid_t start_child(void)
+{
+    pid_t child = 0;
+    if (is("posix_spawn"))
+        CHECK(posix_spawn(&child, words[0], NULL, NULL, words, empty) == 0);
+    if (is("posix_spawnp"))
+        CHECK(posix_spawnp(&child, words[0], NULL, NULL, words, NULL) == 0);
+    if (is("vfork") && (child = vfork()) == 0)
+        _exit(execve(words[0], words, empty));
+    if (child == 0 && (child = fork()) == 0) {
+        replace_image();
+        _exit(1);
+    }
+    return child;
+}
+
+int main(int argc UNUSED, char **argv)
+{
+    way = argv[1];
+    words[0] = argv[2];
+    words[1] = argv[3];
+    if (is("syscall")) /* as Go does, with the environment that the kernel gave */
+        syscall(SYS_execve, words[0], words, argv + argc + 1);
+    clearenv();
+
+    char line[4096];
+    snprintf(line, sizeof line, "'%s' '%s'", words[0], words[1]);
+    if (is("system")) {
+        CHECK(system(NULL) && system(line) == 0);
+        CHECK(system("test $0 = sh && test $# = 0 && exit 7") == W_EXITCODE(7, 0));
+    } else if (is("popen")) {
+        FILE *stream = popen(line, "r");
+        while (fgets(line, sizeof line, stream))
+            fputs(line, stdout);
+        CHECK(pclose(stream) == 0);
+    } else {
+        expect_exit(start_child(), 0);
+    }
+    return 0;
+}
