@@ -1,1 +1,26 @@
+cli_sources += \
+	src/report/append.c src/report/append.h \
+	src/report/github.c src/report/github.h \
+	src/report/losses.c src/report/losses.h \
+	src/report/lsan_log.c src/report/lsan_log.h \
+	src/report/memcheck_log.c src/report/memcheck_log.h \
+	src/report/rules/baseline.h \
+	src/report/rules/baseline_file.c \
+	src/report/rules/baseline_match.c \
+	src/report/rules/lines.c src/report/rules/lines.h \
+	src/report/rules/rule_index.c src/report/rules/rule_index.h \
+	src/report/rules/rules.c src/report/rules/rules.h \
+	src/report/rules/signature.c src/report/rules/signature.h \
+	src/report/rules/site.c src/report/rules/site.h \
+	src/report/rules/state.h \
+	src/report/rules/suppress.c \
+	src/report/rules/suppressions.h \
+	src/report/rules/suppressions_match.c \
+	src/report/rules/suppressions_parse.c \
+	src/report/rules/suppressions_ready.c \
+	src/report/rules/valgrind_frames.c src/report/rules/valgrind_frames.h \
+	src/report/rules/verdict.c
 
+cli_unit_sources += \
+	tests/unit/baseline_test.c \
+	tests/unit/suppressions_test.c

@@ -1,0 +1,44 @@
+#include "report/append.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Leaves the cause of a failure in errno. */
+static bool append(int fd, void (*produce)(FILE *stream, void *context), void *context)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return false;
+    produce(stream, context);
+    bool written = fclose(stream) == 0;
+    for (size_t done = 0; written && done < size;) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(fd, text + done, size - done));
+        written = count > 0;
+        done += written ? (size_t)count : 0;
+    }
+    free(text);
+    return written;
+}
+
+bool append_to_descriptor(int fd, void (*write)(FILE *stream, void *context), void *context,
+                          struct failure *failure)
+{
+    return append(fd, write, context) ||
+           fail(failure, "cannot write to descriptor %d: %s", fd, strerror(errno));
+}
+
+bool append_to_file(const char *path, void (*write)(FILE *stream, void *context), void *context,
+                    struct failure *failure)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    bool written = (fd >= 0 && append(fd, write, context)) ||
+                   fail(failure, "cannot write %s: %s", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return written;
+}

@@ -1,0 +1,171 @@
+/* Judges one process. */
+#include "report/rules/state.h"
+
+#include "report/file.h"
+#include "report/printable.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The allocator and its nearest callers: enough to tell sites apart, and no test's name. */
+enum { READY_RULE_FRAMES = 5 };
+
+static bool load_baseline(struct rules *rules, struct failure *failure)
+{
+    const struct rules_settings *settings = &rules->settings;
+    bool changes = settings->update_baseline || settings->prune_baseline;
+    if (!settings->baseline)
+        return !changes || fail(failure, "--%s-baseline needs --baseline=FILE",
+                                settings->update_baseline ? "update" : "prune");
+    if (changes && !file_check_writable(settings->baseline, failure))
+        return false;
+    struct arena *arena = rules->report->arena;
+    rules->baseline = baseline_new(arena);
+    if (access(settings->baseline, F_OK) != 0 && errno == ENOENT)
+        return settings->update_baseline ||
+               fail(failure, "the baseline %s does not exist; --update-baseline creates it",
+                    printable(arena, settings->baseline));
+    struct lines lines;
+    return lines_open_file(&lines, arena, settings->baseline, failure) &&
+           baseline_parse(rules->baseline, &lines);
+}
+
+struct rules *rules_load(struct report *report, const struct rules_settings *settings,
+                         struct failure *failure)
+{
+    const char *syntax = settings->ready_syntax;
+    if (syntax && strcmp(syntax, "lsan") != 0 && strcmp(syntax, "valgrind") != 0) {
+        fail(failure, "option 'gen-suppressions' needs lsan or valgrind, not '%s'",
+             printable(report->arena, syntax));
+        return NULL;
+    }
+    struct rules *rules = ARENA_NEW(report->arena, struct rules, 1);
+    rules->report = rules->namer.report = report;
+    rules->settings = *settings;
+    return rules_load_suppressions(rules, failure) && load_baseline(rules, failure) ? rules : NULL;
+}
+
+static void fail_if_strict(const struct rules *rules, struct judgement *judgement,
+                           enum standing otherwise, const char *reason)
+{
+    judgement->standing = rules->settings.strict ? STANDING_FAILS : otherwise;
+    judgement->reason = reason;
+}
+
+static void judge_finding(const struct rules *rules, const struct process *process,
+                          struct group *finding)
+{
+    struct judgement *judgement = &finding->judgement;
+    bool bailed_out = process->about.ending == RECORD_EXITED && process->about.status != 0;
+    if (finding->kind == RECORD_STREAM || finding->kind == RECORD_DIRECTORY) {
+        if (rules->settings.strict && stack_is_users(finding->stack))
+            judgement->standing = STANDING_FAILS;
+    } else if (judgement->standing == STANDING_GROWN) { /* in a saved record */
+        fail_if_strict(rules, judgement, STANDING_GROWN, judgement->reason);
+    } else if (judgement->standing != STANDING_FAILS) {
+        return;
+    } else if (finding->suppressed_by) {
+        *judgement = (struct judgement){ STANDING_LISTED, "its owner is suppressed", NULL };
+    } else if (bailed_out) {
+        fail_if_strict(rules, judgement, STANDING_LISTED,
+                       "the process bailed out through exit, and may have had no more use for "
+                       "the pointer");
+    }
+}
+
+/* The member of a cycle that stands for it differs between builds, so the least name is taken. A
+ * leak that starts in a system module goes by the first block of the user's that it owns. */
+static struct site site_of_finding(struct site_namer *namer, const struct group *finding)
+{
+    struct site least = site_of(namer, finding->stack);
+    for (size_t i = 1; i <= finding->descendant_count; i++) {
+        if (least.count && !(finding->cycle && finding[i].cycle == finding->cycle))
+            continue;
+        struct site site = site_of(namer, finding[i].stack);
+        if (site.count && (!least.count || site_compare(&site, &least) < 0))
+            least = site;
+    }
+    if (!least.count)
+        least = (struct site){ .names = { "[unknown]" }, .count = 1, .module = "[unknown]" };
+    return least;
+}
+
+static bool concerns_baseline(const struct rules *rules, const struct group *finding)
+{
+    switch (finding->judgement.standing) {
+    case STANDING_FAILS:
+    case STANDING_GROWN:
+    case STANDING_KNOWN:
+        return true;
+    case STANDING_LISTED: /* it may be known, but is too doubtful to be added */
+        return kind_is_lost(finding->kind) && !finding->suppressed_by && !rules->settings.update_baseline;
+    default:
+        return false;
+    }
+}
+
+static void judge_by_entry(const struct rules *rules, struct judgement *judgement,
+                           const struct baseline_entry *entry)
+{
+    if (!entry && judgement->standing != STANDING_LISTED)
+        *judgement = (struct judgement){ STANDING_FAILS, "not in the baseline", NULL };
+    else if (entry && entry->found.blocks <= entry->most.blocks)
+        *judgement = (struct judgement){ STANDING_KNOWN, NULL, NULL };
+    else if (entry)
+        fail_if_strict(rules, judgement, STANDING_GROWN,
+                       arena_format(rules->report->arena,
+                                    "it has grown from %" PRIu64 " to %" PRIu64
+                                    " blocks since the baseline",
+                                    entry->most.blocks, entry->found.blocks));
+}
+
+static void apply_baseline(struct rules *rules, struct process *process)
+{
+    struct report *report = rules->report;
+    struct sighting *sightings = ARENA_NEW(report->arena, struct sighting, process->finding_count);
+    struct group **findings = ARENA_NEW(report->arena, struct group *, process->finding_count);
+    size_t count = 0;
+    for (size_t i = 0; i < process->finding_count; i++) {
+        struct group *finding = process->findings[i];
+        if (!concerns_baseline(rules, finding))
+            continue;
+        findings[count] = finding;
+        sightings[count++] =
+            (struct sighting){ site_of_finding(&rules->namer, finding), finding->retained, NULL };
+    }
+    site_namer_close(&rules->namer);
+    (rules->settings.update_baseline ? baseline_learn : baseline_match)(rules->baseline, sightings,
+                                                                        count);
+    for (size_t i = 0; i < count; i++)
+        judge_by_entry(rules, &findings[i]->judgement, sightings[i].entry);
+}
+
+static const char *ready_rule(const struct rules *rules, const struct group *finding)
+{
+    struct arena *arena = rules->report->arena;
+    if (finding->suppressed_by)
+        return NULL;
+    if (strcmp(rules->settings.ready_syntax, "lsan") == 0)
+        return lsan_ready_rule(arena, finding->stack);
+    enum leak_kinds kind = finding->kind == RECORD_POSSIBLE ? LEAK_POSSIBLE : LEAK_DEFINITE;
+    return valgrind_ready_rule(arena, finding->stack, kind, READY_RULE_FRAMES);
+}
+
+void rules_apply(struct rules *rules, struct process *process)
+{
+    bool killed = process->about.ending == RECORD_SIGNALLED && process->about.status == SIGKILL;
+    if (process->unchecked && killed && process->judgement.standing == STANDING_FAILS)
+        fail_if_strict(rules, &process->judgement, STANDING_LISTED, "test suites kill on purpose");
+
+    rules_suppress(rules, process);
+    process_settle(rules->report, process);
+    for (size_t i = 0; i < process->finding_count; i++)
+        judge_finding(rules, process, process->findings[i]);
+    if (rules->baseline)
+        apply_baseline(rules, process);
+    for (size_t i = 0; rules->settings.ready_syntax && i < process->finding_count; i++)
+        process->findings[i]->judgement.rule = ready_rule(rules, process->findings[i]);
+}

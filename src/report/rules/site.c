@@ -1,0 +1,166 @@
+#include "report/rules/site.h"
+
+#include "base/glob.h"
+#include "report/printable.h"
+#include "report/rules/lines.h"
+#include "report/symbols/debug_info.h"
+
+#include <string.h>
+
+#define ANONYMOUS "(anonymous namespace)::"
+
+bool name_is_module(const char *name)
+{
+    return *name == '[';
+}
+
+bool name_is_main(const char *name)
+{
+    const char *rest = after_prefix(name, "main");
+    return rest && (*rest == '\0' || *rest == '@');
+}
+
+bool name_is_test(const char *name)
+{
+    static const char *const patterns[] = { "test*", "Test*", "*_test", "*::TestBody" };
+    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+        if (glob_matches(patterns[i], name))
+            return true;
+    return name_is_main(name);
+}
+
+int site_compare(const struct site *a, const struct site *b)
+{
+    for (size_t i = 0; i < a->count && i < b->count; i++) {
+        int order = strcmp(a->names[i], b->names[i]);
+        if (order)
+            return order;
+    }
+    return COMPARE(a->count, b->count);
+}
+
+void **names_slot(struct table *table, uint64_t tag, const char *const *names, size_t count)
+{
+    char key[sizeof tag + (size_t)SITE_KEY_NAMES * (LINES_MAX_LENGTH + 1)];
+    char *end = mempcpy(key, &tag, sizeof tag);
+    for (size_t i = 0; i < count && i < SITE_KEY_NAMES; i++)
+        end = mempcpy(end, names[i], strnlen(names[i], LINES_MAX_LENGTH) + 1);
+    return table_slot(table, key, (size_t)(end - key));
+}
+
+/* Text that a line of the baseline holds as one name. */
+static const char *as_word(struct arena *arena, const char *text, size_t length)
+{
+    enum { MAX_WORD = 400 };
+    const char *cut = arena_copy(arena, text, length < MAX_WORD ? length : MAX_WORD);
+    char *word = arena_string(arena, printable(arena, cut));
+    for (char *c = word; *c; c++)
+        if (*c == ' ' || (c == word && strchr("#<[", *c)))
+            *c = '_';
+    return word;
+}
+
+/* Without a library's version, or the prefix that libtool gives a program in the build folder. */
+static const char *module_name(struct arena *arena, const struct module *module)
+{
+    const char *name = after_prefix(module->name, "lt-") ?: module->name;
+    const char *version = strstr(name, ".so.");
+    size_t length = version ? (size_t)(version - name) + strlen(".so") : strlen(name);
+    return arena_format(arena, "[%s]", as_word(arena, name, length));
+}
+
+/* Without parameters, which an inlined C++ function may lack. */
+static const char *function_name(struct arena *arena, const struct place *place)
+{
+    const char *name = place->function;
+    for (const char *found; (found = strstr(name, ANONYMOUS));)
+        name = found + strlen(ANONYMOUS);
+    size_t length = strcspn(name, "(");
+    const char *word = as_word(arena, name, length ?: strlen(name));
+    if (!name_is_main(word) || !place->file)
+        return word;
+    const char *file = basename(place->file);
+    return arena_format(arena, "main@%s", as_word(arena, file, strlen(file)));
+}
+
+struct opened_module {
+    const struct module *module;
+    struct debug_info *info; /* or NULL */
+    struct opened_module *next;
+};
+
+/* The symbolizer has the module open, unless it has had to make room or read a saved record. */
+static struct debug_info *debug_info_for(struct site_namer *namer, const struct module *module)
+{
+    if (module->symbols != SYMBOLS_LINES)
+        return NULL;
+    if (module->debug_info && !debug_info_is_stale(module->debug_info))
+        return module->debug_info;
+    for (const struct opened_module *opened = namer->opened; opened; opened = opened->next)
+        if (opened->module == module)
+            return opened->info;
+    struct opened_module opened = { module, NULL, namer->opened };
+    if (module->build_id[0])
+        opened.info = debug_info_open(module->path, module, namer->report->settings.debug_folder);
+    namer->opened = arena_copy(namer->report->arena, &opened, sizeof opened);
+    return opened.info;
+}
+
+void site_namer_close(struct site_namer *namer)
+{
+    for (; namer->opened; namer->opened = namer->opened->next)
+        if (namer->opened->info)
+            debug_info_close(namer->opened->info);
+}
+
+struct named_place {
+    const char *name, *module;
+    enum signature signature;
+};
+
+static const struct named_place *name_place(struct site_namer *namer, const struct frame *frame,
+                                            const struct place *place)
+{
+    struct arena *arena = namer->report->arena;
+    namer->places = namer->places ?: table_new(arena);
+    uintptr_t key = (uintptr_t)place;
+    void **slot = table_slot(namer->places, &key, sizeof key);
+    if (!*slot) {
+        struct named_place *named = *slot = ARENA_NEW(arena, struct named_place, 1);
+        named->name = named->module = module_name(arena, frame->module);
+        if (place->function && *place->function)
+            named->name = function_name(arena, place);
+        struct debug_info *info = debug_info_for(namer, frame->module);
+        if (info)
+            named->signature = signature_at(info, frame->offset, (size_t)(place - frame->places));
+    }
+    return *slot;
+}
+
+/* Returns whether there is room and reason for more. */
+static bool add_name(struct site *site, const struct named_place *named)
+{
+    /* Recursion has no fixed depth, and a split function calls its own other part. */
+    if (site->count && strcmp(site->names[site->count - 1], named->name) == 0)
+        return true;
+    site->module = site->module ?: named->module;
+    site->signatures[site->count] = named->signature;
+    site->names[site->count++] = named->name;
+    return site->count < SITE_NAMES && !name_is_main(named->name);
+}
+
+struct site site_of(struct site_namer *namer, const struct stack *stack)
+{
+    struct site site = { 0 };
+    for (size_t i = 0, depth = stack_depth(stack); i < depth; i++) {
+        const struct frame *frame = stack->frames[i];
+        if (!frame->module || !frame->module->is_users || module_is_glibc(frame->module))
+            continue;
+        /* Wrappers are the first to be inlined or to make a tail call. */
+        for (const struct place *p = frame->places; p < frame->places + frame->place_count; p++)
+            if ((!p->is_wrapper || p == stack->site) &&
+                !add_name(&site, name_place(namer, frame, p)))
+                return site;
+    }
+    return site;
+}

@@ -1,0 +1,142 @@
+/* Closes a run: one verdict for all of its processes, and the upkeep of the rules. */
+#include "report/rules/state.h"
+
+#include "report/github.h"
+#include "report/printable.h"
+
+#include <string.h>
+
+#define REMARK(rules, ...)                                                                         \
+    report_add_remark((rules)->report, arena_format((rules)->report->arena, __VA_ARGS__))
+
+struct tally {
+    size_t leaks, bad_frees, unchecked; /* that fail */
+    size_t missed;                      /* processes of the user's that went unchecked, excused too */
+    bool saw_users_code;
+};
+
+static void count_process(struct tally *tally, const struct process *process)
+{
+    for (size_t i = 0; i < process->finding_count; i++)
+        tally->leaks += process->findings[i]->judgement.standing == STANDING_FAILS;
+    for (size_t i = 0; i < process->note_count; i++)
+        tally->bad_frees += note_is_bad_free(&process->notes[i]) &&
+                            process->notes[i].judgement.standing == STANDING_FAILS;
+    if (process->unchecked) {
+        tally->unchecked += process->judgement.standing == STANDING_FAILS;
+        tally->missed += process->judgement.standing != STANDING_SYSTEM;
+        return;
+    }
+    for (size_t i = 0; i < process->module_count; i++)
+        tally->saw_users_code |= process->modules[i]->is_users;
+}
+
+bool process_leaked(const struct process *process)
+{
+    struct tally tally = { 0 };
+    count_process(&tally, process);
+    return tally.leaks || tally.bad_frees;
+}
+
+static void list_unused(struct rules *rules)
+{
+    size_t unused = 0;
+    for (size_t i = 0; i < rules->files.count; i++) {
+        const struct suppression *rule = &rules->files.rules[i];
+        unused += !rule->used;
+        if (!rule->used)
+            REMARK(rules, "unused suppression at %s:%zu: %s", rule->file, rule->line,
+                   printable(rules->report->arena, rule->name));
+    }
+    if (!unused)
+        REMARK(rules, "every suppression was used");
+}
+
+/* An entry that such a run did not see may still leak. */
+static const char *reason_not_to_prune(const struct tally *tally, bool program_failed)
+{
+    if (program_failed)
+        return "the command failed";
+    if (tally->leaks || tally->bad_frees)
+        return "the gate failed";
+    return tally->missed || !tally->saw_users_code ? "not everything was checked" : NULL;
+}
+
+/* Returns whether all that was asked for was done. */
+static bool maintain_baseline(struct rules *rules, const struct tally *tally, bool program_failed)
+{
+    const struct rules_settings *settings = &rules->settings;
+    const char *refusal =
+        settings->prune_baseline ? reason_not_to_prune(tally, program_failed) : NULL;
+    if (refusal)
+        REMARK(rules, "the baseline was not pruned, because %s", refusal);
+    bool prune = settings->prune_baseline && !refusal;
+    if (!prune && !settings->update_baseline)
+        return !refusal;
+
+    struct baseline_changes changes;
+    struct failure failure;
+    if (!baseline_save(rules->baseline, settings->baseline, prune, &changes, &failure)) {
+        REMARK(rules, "the baseline was left as it was: %s", failure.text);
+        return false;
+    }
+    REMARK(rules, "baseline %s: %zu added, %zu raised, %zu removed",
+           printable(rules->report->arena, settings->baseline), changes.added, changes.raised,
+           changes.removed);
+    return !refusal;
+}
+
+static const char *add_cause(struct arena *arena, const char *causes, size_t count, const char *one,
+                             const char *many)
+{
+    return count ? arena_format(arena, "%s%s%zu %s", causes, *causes ? ", " : "", count,
+                                count == 1 ? one : many)
+                 : causes;
+}
+
+static const char *verdict_line(const struct rules *rules, const struct tally *tally,
+                                enum verdict verdict, bool program_failed)
+{
+    struct arena *arena = rules->report->arena;
+    const char *causes = rules->baseline
+                             ? add_cause(arena, "", tally->leaks, "new leak", "new leaks")
+                             : add_cause(arena, "", tally->leaks, "leak", "leaks");
+    causes = add_cause(arena, causes, tally->bad_frees, "bad free", "bad frees");
+    causes = add_cause(arena, causes, tally->unchecked, "process not checked",
+                       "processes not checked");
+    if (program_failed)
+        return arena_format(arena, "gate failed: the command failed%s%s", *causes ? "; " : "",
+                            causes);
+    if (*causes)
+        return arena_format(arena, "gate failed: %s", causes);
+    if (!tally->saw_users_code)
+        return "gate failed: none of your code was checked. Put bilge inside any sudo or "
+               "container, or name installed programs with --only or --system";
+    return verdict == VERDICT_PASSED ? "gate passed" : "gate failed: see the error above";
+}
+
+enum verdict rules_conclude(struct rules *rules, bool program_failed)
+{
+    struct report *report = rules->report;
+    struct tally tally = { 0 };
+    for (size_t i = 0; i < report->process_count; i++)
+        count_process(&tally, report->processes[i]);
+    if (rules->settings.list_unused)
+        list_unused(rules);
+    bool maintained = maintain_baseline(rules, &tally, program_failed);
+
+    enum verdict verdict = VERDICT_PASSED;
+    if (tally.leaks || tally.bad_frees)
+        verdict = VERDICT_LEAKED;
+    else if (tally.unchecked || !tally.saw_users_code || !maintained || rules->has_bad_rules)
+        verdict = VERDICT_UNCHECKED;
+    if (!rules->settings.gate)
+        return verdict;
+
+    const char *line = verdict_line(rules, &tally, verdict, program_failed);
+    struct failure failure;
+    if (!github_publish(report, verdict != VERDICT_PASSED && !program_failed, line, &failure))
+        REMARK(rules, "%s", failure.text);
+    REMARK(rules, "%s", line);
+    return verdict;
+}
