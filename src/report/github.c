@@ -35,10 +35,11 @@ static void add_item(struct page *page, struct item item, bool failing)
                 : standing != STANDING_GROWN && standing != STANDING_LISTED)
         return;
     const struct place *site = item.stack ? item.stack->site : NULL;
-    const char *key = site && site->file
-                          ? arena_format(page->arena, "%s %s %u", item.title, site->file, site->line)
-                          : arena_format(page->arena, "%s %p", item.title,
-                                         site ? (const void *)site : (const void *)item.process);
+    const char *key =
+        site && site->file
+            ? arena_format(page->arena, "%s %s %u", item.title, site->file, site->line)
+            : arena_format(page->arena, "%s %p", item.title,
+                           site ? (const void *)site : (const void *)item.process);
     void **listed = table_slot(page->listed, key, strlen(key));
     if (*listed)
         return;
@@ -72,7 +73,8 @@ static void add_process(struct page *page, const struct process *process, bool f
             add_item(page, (struct item){ "Bad free", detail, n->stack, process, n->judgement },
                      failing);
     }
-    struct item unchecked = { "Not checked", process->unchecked, NULL, process, process->judgement };
+    struct item unchecked = { "Not checked", process->unchecked, NULL, process,
+                              process->judgement };
     if (process->unchecked)
         add_item(page, unchecked, failing);
 }
@@ -201,8 +203,9 @@ bool github_publish(struct report *report, bool failed, const char *verdict,
 
     page.workspace = realpath(workspace ?: ".", NULL);
     const char *summary = getenv("GITHUB_STEP_SUMMARY");
-    bool written = append_to_descriptor(STDERR_FILENO, write_annotations, &page, failure) &&
-                   (!summary || !*summary || append_to_file(summary, write_summary, &page, failure));
+    bool written =
+        append_to_descriptor(STDERR_FILENO, write_annotations, &page, failure) &&
+        (!summary || !*summary || append_to_file(summary, write_summary, &page, failure));
     free(page.workspace);
     return written;
 }

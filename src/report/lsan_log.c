@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define THICK_RULE "================================================================="
 #define THIN_RULE "-----------------------------------------------------"
@@ -140,12 +141,6 @@ static void print_log(FILE *stream, void *context)
                 lost.bytes, lost.blocks);
 }
 
-void lsan_log_print(struct report *report, const struct process *process,
-                    const struct lsan_log_settings *settings, FILE *stream)
-{
-    print_log(stream, &(struct log){ report->arena, process, settings });
-}
-
 bool lsan_log_write(struct report *report, const struct process *process,
                     const struct lsan_log_settings *settings, struct failure *failure)
 {
@@ -153,6 +148,10 @@ bool lsan_log_write(struct report *report, const struct process *process,
     if (!process->lost.blocks && !shows_suppressions(&log))
         return true;
     const char *path = settings->log_path;
+    if (strcmp(path, "stderr") == 0 || strcmp(path, "stdout") == 0)
+        return append_to_descriptor(STDERR_FILENO, print_log, &log, failure);
+    if (*path != '/')
+        path = arena_format(report->arena, "%s/%s", settings->folder, path);
     if (settings->log_exe_name && process->module_count)
         path = arena_format(report->arena, "%s.%s", path, process->modules[0]->name);
     path = arena_format(report->arena, "%s.%u%s", path, process->about.pid,

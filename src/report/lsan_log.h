@@ -5,11 +5,10 @@
 #include "report/failure.h"
 #include "report/model.h"
 
-#include <stdio.h>
-
 /* Named as in LSAN_OPTIONS. Zero is every default. */
 struct lsan_log_settings {
-    const char *log_path; /* absolute */
+    const char *log_path;
+    const char *folder; /* where a relative log_path starts */
     const char *log_suffix;
     const char *strip_path_prefix;
     uint64_t dedup_token_length;
@@ -20,11 +19,8 @@ struct lsan_log_settings {
     bool hide_summary;      /* print_summary=0 */
 };
 
-/* Prints nothing for a process that neither lost nor suppressed a block. */
-void lsan_log_print(struct report *report, const struct process *process,
-                    const struct lsan_log_settings *settings, FILE *stream);
-
-/* Appends the same to PATH[.EXE].PID[SUFFIX]. A clean process makes no file. */
+/* Appends to PATH[.EXE].PID[SUFFIX], or to our standard error for "stderr" and "stdout". A process
+ * that neither lost nor suppressed a block makes no file. */
 bool lsan_log_write(struct report *report, const struct process *process,
                     const struct lsan_log_settings *settings, struct failure *failure);
 

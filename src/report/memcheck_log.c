@@ -146,8 +146,8 @@ static void print_leaks(struct log *log, struct report *report, const struct pro
 {
     const struct memcheck_settings *settings = log->settings;
     size_t count;
-    size_t depth = settings->resolution < settings->callers ? settings->resolution
-                                                            : settings->callers;
+    size_t depth =
+        settings->resolution < settings->callers ? settings->resolution : settings->callers;
     struct loss *losses = losses_of(log->arena, process, CYCLES_ONE_DEFINITE, depth - 1, &count);
     qsort(losses, count, sizeof *losses, compare_losses);
     struct record_amount totals[LEAK_POSSIBLE + 1] = { 0 };

@@ -12,6 +12,10 @@ const struct option_spec option_table[] = {
       "reclaim nothing; say what reclaiming would have broken" },
     { "suppressions", "FILE", OPTION_PATHS, FOR_COMMANDS, FIELD(suppressions),
       "leaks to ignore, in LeakSanitizer's or Valgrind's syntax" },
+    { "gen-suppressions", "SYNTAX", OPTION_TEXT, FOR_COMMANDS, FIELD(gen_suppressions),
+      "print a rule for each leak: lsan or valgrind" },
+    { "unused-suppressions", NULL, OPTION_FLAG, FOR_LAUNCHERS | FOR_REPORT,
+      FIELD(unused_suppressions), "list the rules that matched nothing" },
     { "baseline", "FILE", OPTION_PATH, FOR_COMMANDS, FIELD(baseline),
       "known leaks, which do not fail the gate" },
     { "update-baseline", NULL, OPTION_FLAG, FOR_GATE | FOR_REPORT, FIELD(update_baseline),
@@ -46,5 +50,6 @@ const struct option_spec option_table[] = {
     { "options-seen", "HASH", OPTION_NUMBER, FOR_PROCESS, FIELD(options_seen), NULL },
     { "gate", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(gate), NULL },
     { "hide-preload", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(hide_preload), NULL },
+    { "await-answer", NULL, OPTION_FLAG, FOR_PROCESS, FIELD(await_answer), NULL },
     { 0 },
 };

@@ -28,8 +28,10 @@ struct options {
     bool strict;
     bool update_baseline;
     bool prune_baseline;
+    bool unused_suppressions;
     uint64_t threshold; /* bytes */
     const char *baseline;
+    const char *gen_suppressions;
     struct text_list outputs;
     struct text_list suppressions;
     struct scope scope;
@@ -42,6 +44,7 @@ struct options {
     uint64_t options_seen; /* a hash of the BILGE_OPTIONS that is already part of these */
     bool gate;
     bool hide_preload;
+    bool await_answer; /* even a clean process has a log, which must be whole when it ends */
 };
 
 #define OPTIONS_DEFAULT                                                                            \

@@ -148,10 +148,11 @@ static bool send_to_launcher(const struct reporter_message *message)
     if (connection < 0)
         return false;
     bool delivered = send_record(connection, message);
-    bool answer_matters = lsan->exitcode || lsan->abort_on_error || lsan->log_path;
+    bool answer_matters =
+        lsan->exitcode || lsan->abort_on_error || lsan->log_path || process_options.await_answer;
     if (delivered && message->reply_size > 0)
         delivered = receive_answer(connection, message, PATIENCE_NS);
-    else if (delivered && !message->clean)
+    else if (delivered && (!message->clean || process_options.await_answer))
         receive_answer(connection, message, answer_matters ? PATIENCE_NS : COURTESY_NS);
     os_syscall(SYS_close, connection);
     return delivered;

@@ -45,7 +45,8 @@ static struct sighting seen(const char *names, uint64_t blocks, uint64_t bytes)
     for (const char *name; (name = strsep(&rest, " "));) {
         const char *mark = strchr(marks, *name);
         if (mark)
-            sighting.site.signatures[sighting.site.count] = SIGNATURE_RETURNS_POINTER + (mark - marks);
+            sighting.site.signatures[sighting.site.count] =
+                SIGNATURE_RETURNS_POINTER + (mark - marks);
         sighting.site.names[sighting.site.count++] = name + (mark != NULL);
     }
     return sighting;

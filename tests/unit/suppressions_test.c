@@ -144,9 +144,10 @@ Test(lsan_rules, the_empty_pattern_matches_all_but_the_empty_subject)
 
 Test(lsan_rules, subjects_of_any_frame)
 {
-    const char *const subjects[] = { "calloc",        "/opt/lib/libwidget.so.1", "<unknown module>",
-                                     "ns::run(int)",  "/src/vec.h",              "grow",
-                                     "/src/table.c", "main" };
+    const char *const subjects[] = { "calloc",           "/opt/lib/libwidget.so.1",
+                                     "<unknown module>", "ns::run(int)",
+                                     "/src/vec.h",       "grow",
+                                     "/src/table.c",     "main" };
     for (size_t i = 0; i < sizeof subjects / sizeof *subjects; i++)
         cr_assert(hides(arena_format(arena, "leak:^%s$", subjects[i])), "%s", subjects[i]);
     cr_assert_not(hides("leak:_ZN2ns3runEi"));
@@ -170,9 +171,11 @@ Test(valgrind_rules, layout_is_free_but_braces_have_their_own_lines)
 
 Test(valgrind_rules, other_tools_and_errors_are_stepped_over)
 {
-    const char *const kinds[] = { "Helgrind:Race",   "drd:Leak",         "Memcheck:Cond",
-                                  "Memcheck:Value8", "Memcheck:Addr16",  "Memcheck:Jump",
-                                  "Memcheck:Free",   "Memcheck:Overlap", "Memcheck:Param\nwrite(buf)" };
+    const char *const kinds[] = {
+        "Helgrind:Race",   "drd:Leak",         "Memcheck:Cond",
+        "Memcheck:Value8", "Memcheck:Addr16",  "Memcheck:Jump",
+        "Memcheck:Free",   "Memcheck:Overlap", "Memcheck:Param\nwrite(buf)"
+    };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         const char *other = arena_format(arena, "{\nname\n%s\nfun:calloc\n}\n", kinds[i]);
         cr_assert_not(hides(other));

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -123,6 +124,7 @@ static int start_child(struct launcher *launcher, const struct plan *plan)
 
 static void note_command(struct launcher *launcher, struct plan *plan, uint64_t started_ns)
 {
+    launcher->session->options->command_pid = (uint64_t)launcher->relay.child;
     char bytes[CHANNEL_MAX_COMMAND];
     struct text_buffer words = TEXT_BUFFER(bytes);
     text_add_words(&words, plan->words);
@@ -169,6 +171,14 @@ static void deliver(void *context, struct connection *connection)
     channel_write(connection->socket, answer.bytes, answer.size, MESSAGE_PATIENCE_NS);
 }
 
+static void list_processes(struct launcher *launcher, int wait_status)
+{
+    listener_drain(&launcher->listener);
+    tree_call_roll(launcher->tree);
+    listener_drain(&launcher->listener);
+    tree_list(launcher->tree, wait_status);
+}
+
 static struct ending supervise(struct launcher *launcher, struct plan *plan)
 {
     uint64_t started_ns = os_clock(CLOCK_REALTIME);
@@ -183,12 +193,19 @@ static struct ending supervise(struct launcher *launcher, struct plan *plan)
     do
         listener_serve_until(&launcher->listener, launcher->relay.signals);
     while (!relay_step(&launcher->relay, &ending.wait_status));
-
-    listener_drain(&launcher->listener);
-    tree_call_roll(launcher->tree);
-    listener_drain(&launcher->listener);
-    tree_list(launcher->tree, ending.wait_status);
+    list_processes(launcher, ending.wait_status);
     return ending;
+}
+
+static void introduce(struct launcher *launcher, struct session *session)
+{
+    launcher->session = session;
+    launcher->tree = tree_new(session);
+    launcher->listener.deliver = deliver;
+    launcher->listener.context = launcher;
+    session->options->launcher = launcher->listener.name;
+    session->options->token = launcher->listener.token;
+    session->options->launcher_uid = geteuid();
 }
 
 struct ending launch(struct session *session, char **words)
@@ -201,18 +218,58 @@ struct ending launch(struct session *session, char **words)
         !relay_open(&launcher.relay, &failure) || !listener_open(&launcher.listener, &failure))
         return refusal(&failure);
 
-    launcher.session = session;
-    launcher.tree = tree_new(session);
-    launcher.listener.deliver = deliver;
-    launcher.listener.context = &launcher;
-    session->options->launcher = launcher.listener.name;
-    session->options->token = launcher.listener.token;
-    session->options->launcher_uid = geteuid();
-
+    introduce(&launcher, session);
     struct ending ending = supervise(&launcher, &plan);
     listener_close(&launcher.listener);
     relay_close(&launcher.relay);
     return ending;
+}
+
+/* The program's status goes to its own parent. One that ends without a word was most likely killed.
+ */
+static _Noreturn void serve_beside(struct launcher *launcher, int program)
+{
+    setsid();
+    signal(SIGPIPE, SIG_IGN);
+    let_go_of_descriptors();
+    listener_serve_until(&launcher->listener, program);
+    list_processes(launcher, W_EXITCODE(0, SIGKILL));
+    listener_close(&launcher->listener);
+    _exit(0);
+}
+
+struct ending launch_beside(struct session *session, char **words)
+{
+    static struct launcher launcher;
+    struct plan plan;
+    struct failure failure;
+    if (!make_plan(&plan, session->options, words, &failure))
+        return refusal(&failure);
+    /* What will not run under bilge needs a parent to say so before it is seen to end. */
+    int self = plan.obstacle ? -1 : (int)syscall(SYS_pidfd_open, getpid(), 0);
+    if (self < 0)
+        return launch(session, words);
+    if (!listener_open(&launcher.listener, &failure))
+        return refusal(&failure);
+    introduce(&launcher, session);
+    launcher.relay.child = getpid();
+    note_command(&launcher, &plan, os_clock(CLOCK_REALTIME));
+
+    /* Two forks, so that the program has no child that it did not start. */
+    pid_t middle = fork();
+    if (middle == 0) {
+        pid_t server = fork();
+        if (server == 0)
+            serve_beside(&launcher, self);
+        _exit(server < 0);
+    }
+    int status = 0;
+    if (middle < 0 || (waitpid(middle, &status, 0) == middle && status != 0)) {
+        listener_close(&launcher.listener);
+        fail(&failure, "cannot start a process");
+        return refusal(&failure);
+    }
+    return exec_failure(&plan, become_program(&plan, session->options));
 }
 
 int launch_end_as(int wait_status)

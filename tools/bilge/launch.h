@@ -15,6 +15,10 @@ struct ending launch(struct session *session, char **words);
 /* Becomes the program, or returns why not. */
 struct ending launch_in_place(struct options *options, char **words);
 
+/* Becomes the program, or returns why not. The session goes on in a detached process, which judges
+ * the records until the program has ended, and concludes nothing. */
+struct ending launch_beside(struct session *session, char **words);
+
 /* Dies by the status's signal, or returns the status to exit with. */
 int launch_end_as(int wait_status);
 

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "report/file.h"
 #include "report/load.h"
+#include "report/lsan_log.h"
 #include "report/output.h"
 #include "report/printable.h"
 #include "runtime/lsan_options.h"
@@ -60,6 +61,8 @@ static bool load_rules(struct session *session, const struct rules_settings *giv
     struct rules_settings settings = {
         .suppressions = suppressions->items,
         .suppression_count = suppressions->count,
+        .ready_syntax = options->gen_suppressions,
+        .list_unused = options->unused_suppressions,
         .baseline = options->baseline,
         .update_baseline = options->update_baseline,
         .prune_baseline = options->prune_baseline,
@@ -133,6 +136,24 @@ static void add_rule_file(struct session *session, struct process *process, cons
         has_own ? arena_format(arena, "%s\n%s", (char *)*rules, process->rules) : *rules;
 }
 
+static bool write_lsan_log(struct report *report, const struct process *process,
+                           const struct lsan_options *lsan, const char *folder)
+{
+    const struct lsan_log_settings settings = {
+        .log_path = lsan->log_path,
+        .folder = folder,
+        .log_suffix = lsan->log_suffix,
+        .strip_path_prefix = lsan->strip_path_prefix,
+        .dedup_token_length = lsan->dedup_token_length,
+        .max_leaks = lsan->max_leaks,
+        .log_exe_name = lsan->log_exe_name,
+        .hide_suppressions = !lsan->print_suppressions,
+        .hide_summary = !lsan->print_summary,
+    };
+    struct failure failure;
+    return lsan_log_write(report, process, &settings, &failure) || !complain("%s", failure.text);
+}
+
 void session_judge(struct session *session, struct process *process)
 {
     rules_apply(session->rules, process);
@@ -169,6 +190,7 @@ struct process *session_take(struct session *session, const struct message *mess
         rules_answer(session->rules, process, bytes + 1);
     else
         session_judge(session, process);
+    answer->logged = !is_query && lsan.log_path && write_lsan_log(report, process, &lsan, folder);
     bytes[0] = process->lost.blocks > 0 ? CHANNEL_LEAKS : CHANNEL_NO_LEAKS;
     return is_query ? NULL : process;
 }

@@ -12,7 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define HEADING "# Known leaks, for bilge. FUNCTION < ITS CALLER < ...: the most lost in one process"
+#define HEADING                                                                                    \
+    "# Known leaks, for bilge. FUNCTION < ITS CALLER < ...: the most lost in one process"
 #define EXAMPLE "an entry such as 'parse < load < main: 2 blocks, 48 bytes'"
 
 struct baseline *baseline_new(struct arena *arena)

@@ -76,7 +76,8 @@ struct rule_index *rule_index_new(const struct suppressions *set)
     index->buckets = ARENA_NEW(set->arena, struct bucket, (size_t)1 << index->bucket_bits);
 
     for (const struct suppression *rule = set->rules; rule < set->rules + set->count; rule++)
-        for (const struct pattern *p = rule->patterns; p < rule->patterns + rule->pattern_count; p++)
+        for (const struct pattern *p = rule->patterns; p < rule->patterns + rule->pattern_count;
+             p++)
             for (const char *run = next_run(p, p->text); run; run = next_run(p, run + 1))
                 bucket_of(index, run)->popularity++;
     for (size_t i = 0; i < set->count; i++)

@@ -101,7 +101,8 @@ static bool concerns_baseline(const struct rules *rules, const struct group *fin
     case STANDING_KNOWN:
         return true;
     case STANDING_LISTED: /* it may be known, but is too doubtful to be added */
-        return kind_is_lost(finding->kind) && !finding->suppressed_by && !rules->settings.update_baseline;
+        return kind_is_lost(finding->kind) && !finding->suppressed_by &&
+               !rules->settings.update_baseline;
     default:
         return false;
     }

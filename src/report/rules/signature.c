@@ -25,7 +25,7 @@ static enum signature signature_of(Dwarf_Die *function)
     if (returned && !is_number(returned))
         return SIGNATURE_RETURNS_POINTER;
     enum signature signature = SIGNATURE_CLOSED;
-    die_each_child (&parameter, &origin) {
+    die_each_child(&parameter, &origin) {
         if (dwarf_tag(&parameter) == DW_TAG_unspecified_parameters)
             return SIGNATURE_TAKES_POINTERS;
         if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
@@ -45,7 +45,7 @@ static bool unit_has_types(Dwarf_Die *function)
     Dwarf_Die origin = die_origin(function), unit, child;
     if (!dwarf_diecu(&origin, &unit, NULL, NULL))
         return false;
-    die_each_child (&child, &unit)
+    die_each_child(&child, &unit)
         if (dwarf_tag(&child) == DW_TAG_base_type || dwarf_tag(&child) == DW_TAG_pointer_type)
             return true;
     return false;

@@ -104,9 +104,12 @@ static bool parse_source(char *text, struct pattern *pattern)
 /* "f.constprop.0" and "f@@GLIBC_2.34" are f, whose suffix differs from build to build. */
 static const char *without_suffix(char *function)
 {
+    static const char *const suffixes[] = { "@*",      ".cold*",      ".constprop.*", ".isra.*",
+                                            ".part.*", ".lto_priv.*", ".llvm.*" };
     size_t length = strcspn(function, "*?.@");
-    if (length && (function[length] == '.' || function[length] == '@'))
-        function[length] = '\0';
+    for (size_t i = 0; length && i < sizeof suffixes / sizeof *suffixes; i++)
+        if (glob_matches(suffixes[i], function + length))
+            function[length] = '\0';
     return function;
 }
 
@@ -136,8 +139,10 @@ static bool parse_leak(struct suppressions *set, struct lines *lines, struct sup
     const char *kinds = line ? after_prefix(line, "match-leak-kinds:") : NULL;
     if (kinds) {
         if (!leak_kinds_parse(kinds + strspn(kinds, " \t"), &rule->kinds))
-            return lines_expected(lines, "all, none, or some of definite,indirect,possible,"
-                                         "reachable without spaces", line);
+            return lines_expected(lines,
+                                  "all, none, or some of definite,indirect,possible,"
+                                  "reachable without spaces",
+                                  line);
         line = next_line(lines);
     }
     bool names_a_frame = false;

@@ -51,8 +51,9 @@ const char *valgrind_ready_rule(struct arena *arena, const struct stack *stack,
     size_t count;
     const struct valgrind_frame *shown = valgrind_frames_shown(&frames, depth, &count);
     const char *site = stack->site && stack->site->symbol ? stack->site->symbol : "a_module";
-    const char *text = arena_format(arena, "{\n   leak_in_%s\n   Memcheck:Leak\n   match-leak-kinds: %s\n",
-                                    printable(arena, site), leak_kind_name(kind));
+    const char *text =
+        arena_format(arena, "{\n   leak_in_%s\n   Memcheck:Leak\n   match-leak-kinds: %s\n",
+                     printable(arena, site), leak_kind_name(kind));
     for (size_t i = 0; i < count; i++)
         text = arena_format(arena, "%s%s", text, frame_line(arena, &shown[i]));
     return arena_format(arena, "%s}", text);

@@ -41,7 +41,8 @@ void valgrind_frames_of(const struct stack *stack, struct valgrind_frames *frame
     frames->optional = underlying != NULL;
     if (underlying)
         frames->items[frames->count++] = allocator_frame(underlying, NULL);
-    frames->items[frames->count++] = allocator_frame(allocator_symbol(stack->allocator), underlying);
+    frames->items[frames->count++] =
+        allocator_frame(allocator_symbol(stack->allocator), underlying);
 
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct frame *frame = stack->frames[i];

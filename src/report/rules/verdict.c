@@ -11,7 +11,7 @@
 
 struct tally {
     size_t leaks, bad_frees, unchecked; /* that fail */
-    size_t missed;                      /* processes of the user's that went unchecked, excused too */
+    size_t missed; /* processes of the user's that went unchecked, excused too */
     bool saw_users_code;
 };
 
@@ -102,8 +102,8 @@ static const char *verdict_line(const struct rules *rules, const struct tally *t
                              ? add_cause(arena, "", tally->leaks, "new leak", "new leaks")
                              : add_cause(arena, "", tally->leaks, "leak", "leaks");
     causes = add_cause(arena, causes, tally->bad_frees, "bad free", "bad frees");
-    causes = add_cause(arena, causes, tally->unchecked, "process not checked",
-                       "processes not checked");
+    causes =
+        add_cause(arena, causes, tally->unchecked, "process not checked", "processes not checked");
     if (program_failed)
         return arena_format(arena, "gate failed: the command failed%s%s", *causes ? "; " : "",
                             causes);
