@@ -18,11 +18,11 @@ cli_sources += \
 	tools/bilge/session.c tools/bilge/session.h \
 	tools/bilge/tree.c tools/bilge/tree.h
 
-EXTRA_PROGRAMS = bilge
+bin_PROGRAMS += bilge
 bilge_SOURCES = tools/bilge/main.c
 bilge_LDADD = libcli.la
 
 cli_sources += tools/bilge/valgrind_options.c tools/bilge/valgrind_options.h
-EXTRA_PROGRAMS += bilge-valgrind
+bin_PROGRAMS += bilge-valgrind
 bilge_valgrind_SOURCES = tools/bilge/valgrind_main.c
 bilge_valgrind_LDADD = libcli.la
