@@ -6,8 +6,8 @@
 #include <string.h>
 
 enum {
-    FIRST_SIZE = 64 << 10,
-    LARGEST_SIZE = 1 << 20,
+    FIRST_SIZE = 32 << 10,
+    LARGEST_SIZE = 2 << 20,
     GROWTH = 4,
     SHARED_BUDGET = 32 << 20, /* for all threads' growth together */
     BYTES_PER_BUCKET = 128,

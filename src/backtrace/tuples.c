@@ -101,7 +101,7 @@ static uint32_t add(struct tuples *set, const struct tuple *tuple, uint64_t hash
     uint32_t id = set->count + 1;
     if (id > ID_MASK)
         return 0;
-    if (id > (1u << index_bits(set->index)) / 2 && !grow_index(set))
+    if (id > (1u << index_bits(set->index)) / 4 * 3 && !grow_index(set))
         return 0;
     struct tuple **segment = &set->segments[segment_of(id)];
     if (!*segment)

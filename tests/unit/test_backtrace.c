@@ -99,7 +99,7 @@ Test(backtrace, deep_stacks_are_right_and_the_memo_stays_bounded)
 {
     follow_random_plans(100000, MAX_DEPTH);
     cr_assert_gt(depot_id_limit(), 20000);
-    cr_assert_leq(memo.memo.size, 1 << 20);
+    cr_assert_leq(memo.memo.size, 2 << 20);
 }
 
 static NOINLINE bool is_remembered_after_capture(struct backtrace_memo *used)
