@@ -4,6 +4,7 @@
 #include "report/fold.h"
 #include "report/printable.h"
 
+#include <inttypes.h>
 #include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
@@ -179,6 +180,28 @@ static void sort_findings(struct digest *digest)
         digest->findings[i]->number = i + 1;
 }
 
+/* In the order of their code, since their sizes may change places. */
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
+    int order = COMPARE(a->fingerprint, b->fingerprint);
+    if (!order)
+        order = stack_compare(a->group->stack, b->group->stack);
+    return order ? order : COMPARE(a->number, b->number);
+}
+
+static void identify_findings(struct digest *digest)
+{
+    struct finding **findings = digest->findings;
+    if (digest->finding_count > 1)
+        qsort(findings, digest->finding_count, sizeof(struct finding *), compare_stacks);
+    for (size_t i = 0, serial = 0; i < digest->finding_count; i++) {
+        serial = i > 0 && findings[i - 1]->fingerprint == findings[i]->fingerprint ? serial + 1 : 1;
+        findings[i]->identity =
+            arena_format(digest->arena, "%08" PRIx32 ":%zu", findings[i]->fingerprint, serial);
+    }
+}
+
 static void gather_findings(struct builder *builder)
 {
     struct digest *digest = builder->digest;
@@ -203,6 +226,7 @@ static void gather_findings(struct builder *builder)
         fold_finish(&digest->findings[i]->root);
         sort_witnesses(&digest->findings[i]->witnesses);
     }
+    identify_findings(digest);
     sort_findings(digest);
 }
 

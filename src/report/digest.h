@@ -35,6 +35,7 @@ struct finding {
     struct witnesses witnesses;
     struct record_amount reclaimed;
     uint32_t fingerprint; /* of its function names, so it survives rebuilds and moved lines */
+    const char *identity; /* the same, numbered among the findings that share it */
     enum change change;   /* since `report.earlier` */
     struct record_amount earlier;
 };

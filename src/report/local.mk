@@ -1,6 +1,7 @@
 cli_sources += \
 	src/record/read.c src/record/read.h \
 	src/record/saved.h \
+	src/report/append.c src/report/append.h \
 	src/report/arena.c src/report/arena.h \
 	src/report/capture.c src/report/capture.h \
 	src/report/catalog.c src/report/catalog.h \
@@ -9,8 +10,11 @@ cli_sources += \
 	src/report/failure.c src/report/failure.h \
 	src/report/file.c src/report/file.h \
 	src/report/fold.c src/report/fold.h \
+	src/report/github.c src/report/github.h \
 	src/report/load.c src/report/load.h \
-	src/report/lsan_log.h \
+	src/report/losses.c src/report/losses.h \
+	src/report/lsan_log.c src/report/lsan_log.h \
+	src/report/memcheck_log.c src/report/memcheck_log.h \
 	src/report/model.c src/report/model.h \
 	src/report/order.c src/report/order.h \
 	src/report/output.c src/report/output.h \
@@ -25,8 +29,28 @@ cli_sources += \
 	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
 	src/report/symbols/sources.c src/report/symbols/sources.h \
 	src/report/symbols/symbols.c src/report/symbols/symbols.h \
+	src/report/formats/dot.c \
 	src/report/formats/formats.h \
+	src/report/formats/html.c \
 	src/report/formats/json.c \
+	src/report/formats/junit.c \
+	src/report/formats/pprof.c \
+	src/report/formats/sarif.c \
 	src/report/formats/saved.c \
 	src/report/formats/text.c src/report/formats/text.h \
-	src/report/formats/values.h
+	src/report/formats/values.c src/report/formats/values.h
+
+page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js
+report_generated = src/report/formats/profile.pb-c.c src/report/formats/profile.pb-c.h \
+	src/report/formats/page.html.inc src/report/formats/page.css.inc src/report/formats/page.js.inc
+cli_built_sources += $(report_generated)
+BUILT_SOURCES += $(report_generated)
+CLEANFILES += $(report_generated)
+EXTRA_DIST += $(page_sources) src/report/formats/profile.proto
+
+src/report/formats/%.pb-c.c src/report/formats/%.pb-c.h: src/report/formats/%.proto
+	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. src/report/formats/$*.proto
+
+# A file's bytes, as the initialiser of an array.
+src/report/formats/%.inc: src/report/formats/%
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@

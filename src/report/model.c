@@ -185,9 +185,14 @@ bool kind_is_lost(enum record_kind kind)
     return kind == RECORD_DIRECT || kind == RECORD_CYCLE || kind == RECORD_INDIRECT;
 }
 
+bool note_kind_is_bad_free(enum record_note_kind kind)
+{
+    return kind == RECORD_DOUBLE_FREE || kind == RECORD_INVALID_FREE;
+}
+
 bool note_is_bad_free(const struct note *note)
 {
-    return note->kind == RECORD_DOUBLE_FREE || note->kind == RECORD_INVALID_FREE;
+    return note_kind_is_bad_free(note->kind);
 }
 
 static const struct {

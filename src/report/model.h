@@ -208,6 +208,7 @@ int stack_compare(const struct stack *a, const struct stack *b);
 
 bool module_is_glibc(const struct module *module);
 bool kind_is_lost(enum record_kind kind);
+bool note_kind_is_bad_free(enum record_note_kind kind);
 bool note_is_bad_free(const struct note *note);
 
 /* "malloc", "operator new(unsigned long)"; and as the linker knows it: "malloc", "_Znwm". */

@@ -17,9 +17,10 @@ static const struct format {
     bool holds_contents; /* under --show-contents */
     bool holds_every_stack;
 } formats[] = {
-    { ".txt", write_text, true, false },
-    { ".json", write_json, true, false },
-    { ".bilge", write_saved, true, true },
+    { ".txt", write_text, true, false },     { ".json", write_json, true, false },
+    { ".sarif", write_sarif, true, false },  { ".xml", write_junit, true, false },
+    { ".html", write_html, true, false },    { ".dot", write_dot, false, false },
+    { ".pb.gz", write_pprof, false, false }, { ".bilge", write_saved, true, true },
 };
 
 enum { FORMAT_COUNT = sizeof formats / sizeof *formats };

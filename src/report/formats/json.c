@@ -3,7 +3,6 @@
 #include "report/formats/values.h"
 #include "report/words.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 struct writer {
@@ -56,12 +55,6 @@ static json_t *site_value(struct arena *arena, const struct stack *stack)
     return site;
 }
 
-static json_t *with(json_t *object, json_t *more)
-{
-    json_object_update_new(object, more);
-    return object;
-}
-
 static json_t *judgement_value(struct arena *arena, const struct judgement *judgement)
 {
     return json_pack("{ss so* so*}", "standing", standing_names[judgement->standing], "reason",
@@ -101,12 +94,11 @@ static json_t *branch_value(struct arena *arena, const struct branch *branch)
 static json_t *finding_value(struct arena *arena, const struct finding *finding)
 {
     bool has_earlier = finding->change > CHANGE_NEW && finding->change < CHANGE_FIXED;
-    json_t *value = json_pack("{so ss ss so ss* so*}", "number", number_value(finding->number),
-                              "title", words_finding(arena, finding), "fingerprint",
-                              arena_format(arena, "%08" PRIx32, finding->fingerprint), "processes",
-                              number_value(finding->witnesses.process_count), "change",
-                              change_names[finding->change], "earlier",
-                              has_earlier ? amount_value(finding->earlier) : NULL);
+    json_t *value = json_pack(
+        "{so ss ss so ss* so*}", "number", number_value(finding->number), "title",
+        words_finding(arena, finding), "fingerprint", finding->identity, "processes",
+        number_value(finding->witnesses.process_count), "change", change_names[finding->change],
+        "earlier", has_earlier ? amount_value(finding->earlier) : NULL);
     return with(with(value, judgement_value(arena, &finding->group->judgement)),
                 branch_value(arena, &finding->root));
 }
@@ -158,21 +150,6 @@ static json_t *notes_value(struct writer *writer, const struct process *process)
                       "stack", stack_value(writer, note->stack), "allocation_stack",
                       stack_value(writer, note->other_stack));
         json_array_append_new(array, with(value, judgement_value(writer->arena, &note->judgement)));
-    }
-    return array;
-}
-
-static json_t *timeline_value(const struct process *process)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < process->moment_count; i++) {
-        const struct record_moment *moment = &process->timeline[i];
-        json_array_append_new(
-            array, json_pack("{so so so so so}", "ms", milliseconds_value(moment->since_start_ns),
-                             "live_bytes", number_value(moment->live_bytes), "lost_bytes",
-                             number_value(moment->lost_bytes), "reclaimed_bytes",
-                             number_value(moment->reclaimed_bytes), "pause_ms",
-                             milliseconds_value(moment->pause_ns)));
     }
     return array;
 }

@@ -270,7 +270,7 @@ static void print_finding(struct printer *printer, const struct finding *finding
 
 static void print_notice(struct printer *printer, const struct notice *notice)
 {
-    bool is_free = notice->kind == RECORD_DOUBLE_FREE || notice->kind == RECORD_INVALID_FREE;
+    bool is_free = note_kind_is_bad_free(notice->kind);
     print_heading(printer, words_notice(printer->arena, notice), &notice->judgement, NULL);
     if (printer->digest->report->process_count > 1 || notice->kind == RECORD_NOT_CHECKED)
         print_witnesses(printer, &notice->witnesses);

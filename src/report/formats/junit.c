@@ -1,0 +1,92 @@
+/* A test case for each finding and note, and one that sums up, so a clean run is a passed test. */
+#include "report/formats/formats.h"
+#include "report/formats/text.h"
+#include "report/words.h"
+
+enum outcome { PASSED, FAILED, ERRED, SKIPPED, OUTCOMES };
+
+/* The text is printable already, but for its newlines. */
+static void write_escaped(FILE *stream, const char *text)
+{
+    static const char *const entities[] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"
+    };
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at < sizeof entities / sizeof *entities && entities[*at])
+            fputs(entities[*at], stream);
+        else
+            fputc(*at, stream);
+}
+
+static void write_case(FILE *stream, const char *class, const char *name, enum outcome outcome,
+                       const char *message, const char *body)
+{
+    static const char *const elements[OUTCOMES] = { "system-out", "failure", "error", "skipped" };
+    fprintf(stream, "    <testcase classname=\"bilge.%s\" name=\"", class);
+    write_escaped(stream, name);
+    fprintf(stream, "\">\n      <%s", elements[outcome]);
+    if (outcome != PASSED) {
+        fputs(" message=\"", stream);
+        write_escaped(stream, message);
+        fputc('"', stream);
+    }
+    fputc('>', stream);
+    write_escaped(stream, body);
+    fprintf(stream, "</%s>\n    </testcase>\n", elements[outcome]);
+}
+
+static enum outcome finding_outcome(const struct finding *finding)
+{
+    return finding->group->judgement.standing == STANDING_FAILS ? FAILED : SKIPPED;
+}
+
+static enum outcome notice_outcome(const struct notice *notice)
+{
+    if (notice->judgement.standing != STANDING_FAILS)
+        return SKIPPED;
+    return notice->kind == RECORD_NOT_CHECKED ? ERRED : FAILED;
+}
+
+static void write_counts(FILE *stream, const char *element, const struct digest *digest)
+{
+    size_t counts[OUTCOMES] = { 0 };
+    for (size_t i = 0; i < digest->finding_count; i++)
+        counts[finding_outcome(digest->findings[i])]++;
+    for (size_t i = 0; i < digest->notice_count; i++)
+        counts[notice_outcome(digest->notices[i])]++;
+    fprintf(stream,
+            "%s name=\"bilge\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n",
+            element, 1 + digest->finding_count + digest->notice_count, counts[FAILED],
+            counts[ERRED], counts[SKIPPED]);
+}
+
+void write_junit(FILE *stream, const struct digest *digest)
+{
+    struct arena *arena = digest->arena;
+    fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", stream);
+    write_counts(stream, "<testsuites", digest);
+    write_counts(stream, "  <testsuite", digest);
+    const char *summary = "";
+    for (const char *const *line = words_summary(digest); *line; line++)
+        summary = arena_format(arena, "%s%s\n", summary, *line);
+    write_case(stream, "summary", "summary", PASSED, NULL, summary);
+
+    /* Names carry no line or size, so that a CI server can follow a case from run to run. */
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        const struct finding *finding = digest->findings[i];
+        const struct label *site = finding->root.trace->site;
+        write_case(stream, kind_names[finding->root.kind],
+                   arena_format(arena, "%s %s", site->function ? site->function : site->where,
+                                finding->identity),
+                   finding_outcome(finding), words_finding(arena, finding),
+                   text_of_finding(digest, finding));
+    }
+    for (size_t i = 0; i < digest->notice_count; i++) {
+        const struct notice *notice = digest->notices[i];
+        write_case(stream, note_names[notice->kind],
+                   notice->trace ? notice->trace->site->text : notice->witnesses.commands[0],
+                   notice_outcome(notice), words_notice(arena, notice),
+                   text_of_notice(digest, notice));
+    }
+    fputs("  </testsuite>\n</testsuites>\n", stream);
+}

@@ -1,0 +1,183 @@
+/* SARIF 2.1.0, with the properties that GitHub code scanning requires. */
+#include "config.h"
+#include "report/formats/formats.h"
+#include "report/formats/text.h"
+#include "report/formats/values.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <libiberty/hashtab.h>
+#include <libiberty/safe-ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_RESULTS = 5000 }; /* GitHub shows no more */
+
+enum rule { RULE_LEAK, RULE_CYCLE, RULE_UNCLOSED, RULE_POSSIBLE, RULE_BAD_FREE, RULES };
+
+static const struct {
+    const char *id, *title, *description, *help;
+} rules[RULES] = {
+    { "leak", "Memory leak", "No pointer to this block was left, and it was never freed.",
+      "Free the block, and what it owns, before the last pointer to it is dropped." },
+    { "cycle", "Lost cycle", "These blocks point to one another, and nothing else does.",
+      "Free every member, or make one pointer of the loop a weak one." },
+    { "unclosed", "Stream lost while open",
+      "No pointer to this stream or directory was left, and it was never closed.",
+      "Call fclose or closedir on every path." },
+    { "possible-leak", "Possible memory leak",
+      "Only a pointer that is tagged, unaligned or just outside this block leads to it.",
+      "Check whether the program can still free the block." },
+    { "bad-free", "Bad free", "The address was freed already, or is not the start of a block.",
+      "Free each block once, by the address that its allocation returned." },
+};
+
+struct writer {
+    const struct digest *digest;
+    struct arena *arena;
+    const char *root; /* of the repository */
+    json_t *results, *notifications;
+};
+
+static const char *repository_root(struct arena *arena, const char *folder)
+{
+    char *candidate = arena_string(arena, folder);
+    for (char *slash; (slash = strrchr(candidate, '/')); *slash = '\0')
+        if (access(arena_format(arena, "%s/.git", candidate), F_OK) == 0)
+            return candidate;
+    return folder;
+}
+
+static const char *uri_of(struct arena *arena, const char *path)
+{
+    char *uri = arena_allocate(arena, sizeof "file://" + 3 * strlen(path), 1);
+    char *end = stpcpy(uri, path[0] == '/' ? "file://" : "");
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        end += snprintf(end, 4, ISALNUM(*at) || strchr("/-._~", *at) ? "%c" : "%%%02X", *at);
+    return uri;
+}
+
+/* Braces are SARIF's placeholders, and brackets its links. */
+static json_t *message_value(struct arena *arena, const char *text)
+{
+    char *escaped = arena_allocate(arena, strlen(text) + 1, 2);
+    for (char *end = escaped; *text; *end++ = *text++)
+        if (*text == '{' || *text == '}')
+            *end++ = *text;
+        else if (*text == '[' || *text == ']')
+            *end++ = '\\';
+    return json_pack("{ss}", "text", escaped);
+}
+
+static json_t *location_value(const struct writer *writer, const struct label *label)
+{
+    const struct module *module = label->frame->module;
+    const char *path = label->place->file        ? label->place->file
+                       : module && *module->path ? module->path
+                                                 : "unknown";
+    const char *relative = path_under(path, writer->root);
+    json_int_t line = label->place->line ? label->place->line : 1;
+    json_int_t end_column = 1 + (label->source ? (json_int_t)strlen(label->source) : 1);
+    return json_pack("{s{s{ss} s{sI si sI sI}} so}", "physicalLocation", "artifactLocation", "uri",
+                     uri_of(writer->arena, relative && *relative ? relative : path), "region",
+                     "startLine", line, "startColumn", 1, "endLine", line, "endColumn", end_column,
+                     "message", message_value(writer->arena, label->text));
+}
+
+/* An alert on a file outside the repository is shown nowhere, so a caller inside it does better. */
+static const struct label *primary_label(const struct writer *writer, const struct trace *trace)
+{
+    for (size_t i = trace->site_index; i < trace->label_count; i++) {
+        const char *file = trace->labels[i]->place->file;
+        if (file && (file[0] != '/' || path_under(file, writer->root)))
+            return trace->labels[i];
+    }
+    return trace->site;
+}
+
+static void add_result(const struct writer *writer, enum rule rule, const struct trace *trace,
+                       const struct judgement *judgement, const char *message, const char *identity)
+{
+    static const char *const levels[] = {
+        [STANDING_FAILS] = "error", [STANDING_GROWN] = "warning", [STANDING_LISTED] = "warning",
+        [STANDING_SYSTEM] = "note", [STANDING_KNOWN] = "note",    [STANDING_SUPPRESSED] = "note"
+    };
+    json_t *steps = json_array();
+    for (size_t i = trace->label_count; i-- > 0;)
+        json_array_append_new(
+            steps, json_pack("{so}", "location", location_value(writer, trace->labels[i])));
+    json_array_append_new(writer->results,
+                          json_pack("{ss si ss so s[o] s{ss} s[{s[{so}]}]}", "ruleId",
+                                    rules[rule].id, "ruleIndex", (int)rule, "level",
+                                    levels[judgement->standing], "message",
+                                    message_value(writer->arena, message), "locations",
+                                    location_value(writer, primary_label(writer, trace)),
+                                    "partialFingerprints", "primaryLocationLineHash", identity,
+                                    "codeFlows", "threadFlows", "locations", steps));
+}
+
+static void add_finding(const struct writer *writer, const struct finding *finding)
+{
+    static const enum rule by_category[CATEGORIES] = { RULE_LEAK, RULE_UNCLOSED, RULE_POSSIBLE };
+    const struct branch *root = &finding->root;
+    const char *details = strchr(text_of_finding(writer->digest, finding), '\n');
+    add_result(
+        writer, root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
+        root->trace, &finding->group->judgement,
+        arena_format(writer->arena, "%s.\n%s", words_finding(writer->arena, finding), details),
+        finding->identity);
+}
+
+static void add_notice(const struct writer *writer, const struct notice *notice)
+{
+    const char *text = text_of_notice(writer->digest, notice);
+    if (notice->trace && note_kind_is_bad_free(notice->kind)) {
+        const char *identity = arena_format(writer->arena, "%08" PRIx32 ":%s",
+                                            htab_hash_string(notice->trace->site->family->name),
+                                            note_names[notice->kind]);
+        add_result(writer, RULE_BAD_FREE, notice->trace, &notice->judgement, text, identity);
+        return;
+    }
+    json_array_append_new(
+        writer->notifications,
+        json_pack("{ss so}", "level",
+                  notice->judgement.standing == STANDING_FAILS ? "error" : "warning", "message",
+                  message_value(writer->arena, text)));
+}
+
+static json_t *driver_value(void)
+{
+    json_t *descriptions = json_array();
+    for (size_t i = 0; i < RULES; i++)
+        json_array_append_new(
+            descriptions, json_pack("{ss s{ss} s{ss} s{ss}}", "id", rules[i].id, "shortDescription",
+                                    "text", rules[i].title, "fullDescription", "text",
+                                    rules[i].description, "help", "text", rules[i].help));
+    return json_pack("{ss ss so}", "name", PACKAGE_NAME, "version", PACKAGE_VERSION, "rules",
+                     descriptions);
+}
+
+void write_sarif(FILE *stream, const struct digest *digest)
+{
+    struct arena *arena = digest->arena;
+    struct writer writer = { digest, arena, repository_root(arena, digest->tracer->folder),
+                             json_array(), json_array() };
+    for (size_t i = 0; i < digest->notice_count && i < MAX_RESULTS; i++)
+        add_notice(&writer, digest->notices[i]);
+    size_t added = 0;
+    while (added < digest->finding_count && json_array_size(writer.results) < MAX_RESULTS)
+        add_finding(&writer, digest->findings[added++]);
+    if (added < digest->finding_count)
+        json_array_append_new(
+            writer.notifications,
+            json_pack("{ss s{ss+}}", "level", "warning", "message", "text",
+                      words_count(arena, digest->finding_count - added, "finding"),
+                      " did not fit in this file"));
+    json_t *invocation = json_pack("{sb s{ss} so}", "executionSuccessful", true, "workingDirectory",
+                                   "uri", uri_of(arena, arena_format(arena, "%s/", writer.root)),
+                                   "toolExecutionNotifications", writer.notifications);
+    write_value(stream, json_pack("{ss ss s[{s{so} s[o] so}]}", "$schema",
+                                  "https://json.schemastore.org/sarif-2.1.0.json", "version",
+                                  "2.1.0", "runs", "tool", "driver", driver_value(), "invocations",
+                                  invocation, "results", writer.results));
+}
