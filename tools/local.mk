@@ -6,6 +6,7 @@ AM_CPPFLAGS += -DLIBDIR_FROM_BINDIR='"$(call relative_path,$(bindir),$(libdir))"
 cli_sources += \
 	tools/bilge/arguments.c \
 	tools/bilge/command.h \
+	tools/bilge/command_report.c \
 	tools/bilge/command_run.c \
 	tools/bilge/command_serve.c \
 	tools/bilge/commands.c \

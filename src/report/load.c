@@ -41,7 +41,9 @@ static const char *string_at(struct loader *loader, uint32_t offset)
 static struct judgement load_judgement(struct loader *loader, struct saved_judgement saved,
                                        bool can_fail, bool is_users)
 {
-    if (loader->saved)
+    bool by_owner_alone =
+        can_fail && (saved.standing == STANDING_FAILS || saved.standing == STANDING_SYSTEM);
+    if (loader->saved && !(by_owner_alone && loader->report->settings.is_users))
         return (struct judgement){ saved.standing, string_at(loader, saved.reason),
                                    string_at(loader, saved.rule) };
     if (!can_fail)

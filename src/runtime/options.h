@@ -23,6 +23,9 @@ struct options {
     bool show_contents;
     bool show_possible;
     bool show_all;
+    bool verdict;
+    const char *compare;
+    const char *debug_folder;
     bool detect_leaks;
     bool exec;
     bool strict;

@@ -89,6 +89,7 @@ bool session_open(struct session *session, struct options *options,
         .show_contents = options->show_contents,
         .show_possible = options->show_possible,
         .show_all = options->show_all,
+        .debug_folder = options->debug_folder,
         .is_users = is_users,
         .context = &options->scope,
     });
