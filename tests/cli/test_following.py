@@ -143,7 +143,7 @@ def test_launchers_nest(work, leak):
 def test_collect_covers_the_command_and_the_users_programs(work, leak):
     def reclaiming(*flags):
         result = work.report("collect", *flags, "sh", "-c", f"{leak} 0; /bin/true; true")
-        return [p["mode"] == "reclaiming" for p in result.processes]
+        return [p["collector"]["mode"] == "reclaim" for p in result.processes]
 
     assert reclaiming() == [True, True, False]
     assert reclaiming("--system") == [True, True, True]
