@@ -14,6 +14,7 @@ cli_sources += \
 	tools/bilge/launch.c tools/bilge/launch.h \
 	tools/bilge/library.c tools/bilge/library.h \
 	tools/bilge/listener.c tools/bilge/listener.h \
+	tools/bilge/members.c tools/bilge/members.h \
 	tools/bilge/message.c tools/bilge/message.h \
 	tools/bilge/relay.c tools/bilge/relay.h \
 	tools/bilge/session.c tools/bilge/session.h \

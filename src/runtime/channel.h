@@ -31,7 +31,8 @@ struct channel_header {
     uint32_t event;
     uint32_t pid, ppid;
     /* An enum obstacle. With CHANNEL_STARTED or CHANNEL_FORKED, why no final record will come. */
-    uint32_t obstacle;
+    uint16_t obstacle;
+    uint16_t clean;    /* not 0 for a final record with nothing to report */
     uint64_t image_ns; /* when the sender's image started, which tells it from others of its pid */
     uint64_t event_ns; /* since 1970 */
     uint32_t text_size, command_size;

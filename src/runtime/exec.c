@@ -17,9 +17,9 @@ enum { MAX_ARGUMENT = 128 << 10, MAX_WORDS_SIZE = 512 };
 
 /* Not inlined, so that its buffer is gone before libc takes stack for the call. */
 static __attribute__((noinline)) enum obstacle examine(const struct exec_call *call,
-                                                       char program[PATH_MAX])
+                                                       char program[EXECUTABLE_PATH_SIZE])
 {
-    char found[PATH_MAX];
+    char found[EXECUTABLE_PATH_SIZE];
     const char *path = call->path;
     if (call->search)
         path = executable_search(path, environment_get(environ, "PATH"), found);
@@ -54,7 +54,12 @@ int exec_follow(const struct exec_call *call)
     if (!inheritance->options || !call->path)
         return call->perform(call, call->environment);
 
-    char program[PATH_MAX];
+    if (process_identity.stood_down)
+        return call->perform(
+            call, environment_for_child(call->environment, NULL,
+                                        alloca(environment_room(call->environment, NULL))));
+
+    char program[EXECUTABLE_PATH_SIZE];
     enum obstacle obstacle = examine(call, program);
     if (obstacle_forbids_preload(obstacle))
         inheritance = NULL;
@@ -64,7 +69,7 @@ int exec_follow(const struct exec_call *call)
                                             alloca(environment_room(environment, inheritance)));
 
     struct channel_header header = announce_header(CHANNEL_LAUNCHING);
-    header.obstacle = obstacle;
+    header.obstacle = (uint16_t)obstacle;
     if (call->child) {
         int error = perform(call, environment);
         header.event = CHANNEL_SPAWNED;
@@ -100,8 +105,9 @@ struct shell_command shell_command_follow(const char *command)
     struct shell_command followed = { .text = command };
     const struct inheritance *inheritance = &process_identity.inheritance;
     char *const *entries = environ;
-    char program[PATH_MAX];
-    if (!command || !inheritance->options || environment_get(entries, PARENT_VARIABLE) ||
+    char program[EXECUTABLE_PATH_SIZE];
+    if (!command || !inheritance->options || process_identity.stood_down ||
+        environment_get(entries, PARENT_VARIABLE) ||
         obstacle_forbids_preload(
             executable_examine(AT_FDCWD, "/bin/sh", entries, inheritance->library, program)))
         return followed;

@@ -172,17 +172,18 @@ static struct text_buffer descriptor_path(long descriptor, char *bytes, size_t c
     return path;
 }
 
-void executable_real_path(long descriptor, char path[PATH_MAX])
+void executable_real_path(long descriptor, char path[EXECUTABLE_PATH_SIZE])
 {
     char link[40];
     descriptor_path(descriptor, link, sizeof link);
-    long length = os_syscall(SYS_readlink, link, path, PATH_MAX - 1);
+    long length = os_syscall(SYS_readlink, link, path, EXECUTABLE_PATH_SIZE - 1);
     if (length > 0)
         path[length] = '\0';
 }
 
 /* If the file is a script, `interpreter` names the next file to look at; else it is empty. */
-static enum obstacle examine_file(int folder, char program[PATH_MAX], char interpreter[FIRST_BYTES])
+static enum obstacle examine_file(int folder, char program[EXECUTABLE_PATH_SIZE],
+                                  char interpreter[FIRST_BYTES])
 {
     struct stat status = { 0 };
     interpreter[0] = '\0';
@@ -213,14 +214,14 @@ static enum obstacle examine_file(int folder, char program[PATH_MAX], char inter
 }
 
 enum obstacle executable_examine(int folder, const char *path, char *const *entries,
-                                 const char *library, char program[PATH_MAX])
+                                 const char *library, char program[EXECUTABLE_PATH_SIZE])
 {
     char interpreter[FIRST_BYTES];
     enum obstacle obstacle = OBSTACLE_NONE;
     for (int depth = 0; depth <= MAX_INTERPRETERS && (depth == 0 || *path); depth++) {
         /* An empty path is fexecve's, whose descriptor may not be open for reading. */
-        struct text_buffer name = *path ? text_buffer_over(program, PATH_MAX)
-                                        : descriptor_path(folder, program, PATH_MAX);
+        struct text_buffer name = *path ? text_buffer_over(program, EXECUTABLE_PATH_SIZE)
+                                        : descriptor_path(folder, program, EXECUTABLE_PATH_SIZE);
         text_add(&name, path);
         obstacle = examine_file(depth == 0 ? folder : AT_FDCWD, program, interpreter);
         path = interpreter;
@@ -232,13 +233,14 @@ enum obstacle executable_examine(int folder, const char *path, char *const *entr
     return os_syscall(SYS_access, library, R_OK) < 0 ? OBSTACLE_NO_LIBRARY : OBSTACLE_NONE;
 }
 
-const char *executable_search(const char *name, const char *search_path, char found[PATH_MAX])
+const char *executable_search(const char *name, const char *search_path,
+                              char found[EXECUTABLE_PATH_SIZE])
 {
     if (strchr(name, '/'))
         return name;
     for (const char *at = search_path ? search_path : "/bin:/usr/bin";; at++) {
         size_t length = strcspn(at, ":");
-        struct text_buffer path = text_buffer_over(found, PATH_MAX);
+        struct text_buffer path = text_buffer_over(found, EXECUTABLE_PATH_SIZE);
         text_add_bytes(&path, at, length);
         text_add(&path, length > 0 ? "/" : "./", name);
         struct stat status = { 0 };

@@ -6,6 +6,9 @@
 #include <limits.h>
 #include <stdbool.h>
 
+/* Small enough for a signal stack. A program with a longer path is followed, but not examined. */
+enum { EXECUTABLE_PATH_SIZE = 1024 };
+
 /* Why a process gives no final record. */
 enum obstacle {
     OBSTACLE_NONE,
@@ -32,12 +35,13 @@ const char *obstacle_text(enum obstacle obstacle);
 /* `folder` and `path` are as for execveat, and `entries` is the environment that it will get.
  * `program` becomes the file that will really run: for a script, its interpreter. */
 enum obstacle executable_examine(int folder, const char *path, char *const *entries,
-                                 const char *library, char program[PATH_MAX]);
+                                 const char *library, char program[EXECUTABLE_PATH_SIZE]);
 
 /* What execvp would run: `name` if it has a slash or is not found, else `found`. */
-const char *executable_search(const char *name, const char *search_path, char found[PATH_MAX]);
+const char *executable_search(const char *name, const char *search_path,
+                              char found[EXECUTABLE_PATH_SIZE]);
 
 /* The real path of an open file. Leaves `path` alone if /proc cannot tell. */
-void executable_real_path(long descriptor, char path[PATH_MAX]);
+void executable_real_path(long descriptor, char path[EXECUTABLE_PATH_SIZE]);
 
 #endif

@@ -34,8 +34,15 @@ void reporter_start(int argc, char **argv, char **environment)
         reporter_check_files();
 }
 
+void reporter_stand_down(void)
+{
+    process_identity.stood_down = true;
+}
+
 void reporter_after_fork(void)
 {
+    if (process_identity.stood_down)
+        return;
     identity_stamp();
     process_identity.forked = true;
     leaks_confirmed = false;
@@ -107,6 +114,7 @@ static bool send_record(int connection, const struct reporter_message *message)
     /* The caller is a worker, with a pid and a parent of its own. */
     header.pid = self->pid;
     header.ppid = self->ppid;
+    header.clean = message->clean && message->purpose == RECORD_FINAL;
     header.text_size = (uint32_t)self->lsan_text.length;
     struct record_process process = {
         .pid = header.pid,
@@ -177,6 +185,8 @@ static bool owes_clean_report(void)
 
 bool reporter_send(const struct reporter_message *message)
 {
+    if (process_identity.stood_down)
+        return false;
     if (message->purpose != RECORD_QUERY)
         leaks_confirmed = false;
     if (process_options.launcher && send_to_launcher(message))

@@ -23,13 +23,13 @@ enum { STACK_SIZE = 32 << 10 };
 
 /* Lies at the far end of the keeper's stack and the helper's. */
 struct errand {
-    char program[PATH_MAX];
+    char program[EXECUTABLE_PATH_SIZE];
     int ends[2]; /* ours, and the helper's */
 };
 
-static bool find_program(char program[PATH_MAX])
+static bool find_program(char program[EXECUTABLE_PATH_SIZE])
 {
-    struct text_buffer path = text_buffer_over(program, PATH_MAX);
+    struct text_buffer path = text_buffer_over(program, EXECUTABLE_PATH_SIZE);
     text_add(&path, process_identity.library);
     long library = os_syscall(SYS_open, program, O_PATH | O_CLOEXEC);
     if (library >= 0) {

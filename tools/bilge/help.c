@@ -26,7 +26,7 @@ void help_print(const struct command *command, FILE *stream)
         char bytes[64];
         struct text_buffer usage = TEXT_BUFFER(bytes);
         text_add(&usage, "--", spec->name, spec->value_name ? "=" : NULL, spec->value_name);
-        fprintf(stream, "  %-20s %s\n", usage.bytes, spec->help);
+        fprintf(stream, "  %-25s  %s\n", usage.bytes, spec->help);
     }
     fprintf(stream, "\nExample: %s\n", command->example);
 }

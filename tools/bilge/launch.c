@@ -21,7 +21,7 @@
 struct plan {
     char **words;
     char library[PATH_MAX];
-    char program[PATH_MAX];
+    char program[EXECUTABLE_PATH_SIZE];
     enum obstacle obstacle;
 };
 
@@ -131,7 +131,7 @@ static void note_command(struct launcher *launcher, struct plan *plan, uint64_t 
     struct message message = { .header = { .event = CHANNEL_SPAWNED,
                                            .pid = (uint32_t)launcher->relay.child,
                                            .ppid = (uint32_t)getpid(),
-                                           .obstacle = plan->obstacle,
+                                           .obstacle = (uint16_t)plan->obstacle,
                                            .event_ns = started_ns,
                                            .command_size = (uint32_t)words.length },
                                .text = plan->program,
@@ -164,6 +164,8 @@ static void deliver(void *context, struct connection *connection)
         tree_note(launcher->tree, message, connection->sender);
         return;
     }
+    if (tree_only_counts(launcher->tree, message))
+        return;
     struct answer answer;
     struct process *process = session_take(launcher->session, message, &answer);
     if (process)
@@ -222,6 +224,7 @@ struct ending launch(struct session *session, char **words)
     struct ending ending = supervise(&launcher, &plan);
     listener_close(&launcher.listener);
     relay_close(&launcher.relay);
+    tree_free(launcher.tree);
     return ending;
 }
 

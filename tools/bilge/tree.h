@@ -9,12 +9,15 @@
 
 struct tree;
 
-/* Lives in the arena of the session's report. */
 struct tree *tree_new(struct session *session);
+void tree_free(struct tree *tree);
 
 /* Any message but a record. The first must be the CHANNEL_SPAWNED of the command. `sender` is the
  * pid that the launcher knows it by. */
 void tree_note(struct tree *tree, const struct message *message, pid_t sender);
+
+/* Takes the record of a clean process if so many are listed that the rest are only counted. */
+bool tree_only_counts(struct tree *tree, const struct message *message);
 
 /* The process that session_take made of a message. */
 void tree_note_record(struct tree *tree, const struct message *message, struct process *process);
