@@ -2,6 +2,8 @@
 import ctypes
 import json
 import os
+import re
+import select
 import shutil
 import signal
 import socket
@@ -84,6 +86,30 @@ def test_it_stops_and_continues_with_the_program(work, waits, wake_launcher):
     os.kill(child.pid if wake_launcher else pid, signal.SIGCONT)
     out, err = child.communicate(timeout=60)
     assert (child.returncode, out) == (0, "ok\n") and "777" in err
+
+
+def test_job_control_from_a_terminal(work, waits):
+    terminal, device = os.openpty()
+    shell = work.start("setsid", "-cw", "bash", "--norc", "-i", stdin=device, stdout=device, stderr=device)
+    os.close(device)
+
+    def type_and_expect(keys, pattern):
+        os.write(terminal, keys.encode())
+        screen = ""
+        while not (match := re.search(pattern, screen)):
+            assert select.select([terminal], [], [], 60)[0], screen
+            screen += os.read(terminal, 4096).decode()
+        return match
+
+    pid = type_and_expect(f"{BILGE} run {waits}\n", r"[\r\n](\d+)\r\n")[1]
+    type_and_expect("\x1a", "Stopped")
+    assert state(pid) == "T"
+    os.write(terminal, b"fg\n")
+    wait_for(lambda: state(pid) != "T")
+    type_and_expect("\x03", "bilge:")
+    type_and_expect("echo status=$?; exit\n", "status=130")
+    shell.wait(60)
+    os.close(terminal)
 
 
 def test_a_stopped_launcher_does_not_hold_the_program(work, waits):

@@ -9,7 +9,7 @@ static void print_overview(FILE *stream)
         if ((*command)->summary)
             fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fprintf(stream, "\nExample: %s\nSee `bilge COMMAND --help` for its options.\n",
-            commands[0]->example);
+            command_run.example);
 }
 
 void help_print(const struct command *command, FILE *stream)

@@ -51,8 +51,7 @@ static struct ending exec_failure(const struct plan *plan, int error)
     return (struct ending){ false, W_EXITCODE(missing ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, 0) };
 }
 
-static bool make_plan(struct plan *plan, const struct options *options, char **words,
-                      struct failure *failure)
+static bool make_plan(struct plan *plan, const struct options *options, struct failure *failure)
 {
     /* The rest is room for the launcher's own. */
     char bytes[OPTIONS_MAX_TEXT - 1024];
@@ -62,8 +61,7 @@ static bool make_plan(struct plan *plan, const struct options *options, char **w
         return fail(failure, "the options are longer than the limit of 31 KiB");
     if (!library_find(plan->library, failure))
         return false;
-    plan->words = words;
-    const char *path = executable_search(words[0], getenv("PATH"), bytes);
+    const char *path = executable_search(plan->words[0], getenv("PATH"), bytes);
     plan->obstacle = *path
                          ? executable_examine(AT_FDCWD, path, environ, plan->library, plan->program)
                          : OBSTACLE_NO_FILE;
@@ -90,9 +88,9 @@ static int become_program(const struct plan *plan, struct options *options)
 
 struct ending launch_in_place(struct options *options, char **words)
 {
-    struct plan plan;
+    struct plan plan = { .words = words };
     struct failure failure;
-    if (!make_plan(&plan, options, words, &failure))
+    if (!make_plan(&plan, options, &failure))
         return refusal(&failure);
     if (obstacle_text(plan.obstacle))
         complain("%s is not checked: %s", words[0], obstacle_text(plan.obstacle));
@@ -213,11 +211,11 @@ static void introduce(struct launcher *launcher, struct session *session)
 struct ending launch(struct session *session, char **words)
 {
     static struct launcher launcher;
-    struct plan plan;
+    struct plan plan = { .words = words };
     struct failure failure;
     occupy_standard_descriptors();
-    if (!make_plan(&plan, session->options, words, &failure) ||
-        !relay_open(&launcher.relay, &failure) || !listener_open(&launcher.listener, &failure))
+    if (!make_plan(&plan, session->options, &failure) || !relay_open(&launcher.relay, &failure) ||
+        !listener_open(&launcher.listener, &failure))
         return refusal(&failure);
 
     introduce(&launcher, session);
@@ -244,9 +242,9 @@ static _Noreturn void serve_beside(struct launcher *launcher, int program)
 struct ending launch_beside(struct session *session, char **words)
 {
     static struct launcher launcher;
-    struct plan plan;
+    struct plan plan = { .words = words };
     struct failure failure;
-    if (!make_plan(&plan, session->options, words, &failure))
+    if (!make_plan(&plan, session->options, &failure))
         return refusal(&failure);
     /* What will not run under bilge needs a parent to say so before it is seen to end. */
     int self = plan.obstacle ? -1 : (int)syscall(SYS_pidfd_open, getpid(), 0);
