@@ -19,3 +19,9 @@ def leak(tmp_path_factory):
 def waits(tmp_path_factory):
     """A program that prints its pid, waits for input, and loses 777 bytes."""
     return Workspace(tmp_path_factory.mktemp("waits")).build("launch/waits.c")
+
+
+@pytest.fixture(scope="session")
+def kinds(tmp_path_factory):
+    """The program `kinds STEP...`, in which every call keeps its frame."""
+    return Workspace(tmp_path_factory.mktemp("kinds")).build("gate/kinds.c", "-fno-optimize-sibling-calls")

@@ -13,6 +13,8 @@ static int plain_length(const char *text, const char *special)
     while ((unsigned char)text[length] >= ' ' && text[length] != '\x7f' &&
            !strchr(special, text[length]))
         length++;
+    while (length && text[length - 1] == ' ')
+        length--;
     return length;
 }
 

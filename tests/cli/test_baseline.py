@@ -1,0 +1,110 @@
+"""A baseline knows old leaks in other builds, and no new ones."""
+import itertools
+
+import pytest
+
+from support import BILGE, PROGRAMS, Workspace
+
+BUILDS = ["-O0", "-O2", "-O3 -flto -D_FORTIFY_SOURCE=2", "-Os -g1", "-O2 -g0"]
+ADOPT = ["--baseline=known", "--update-baseline"]
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    """The same program in another folder, under another name and on other lines, for each set of flags."""
+    programs = {}
+    for number, flags in enumerate(BUILDS):
+        work = Workspace(tmp_path_factory.mktemp("build"))
+        (work / "legacy.c").write_text("\n" * 7 * number + (PROGRAMS / "gate/legacy.c").read_text())
+        programs[flags] = work.build(work / "legacy.c", *flags.split(), name=f"legacy{number}")
+    return programs
+
+
+@pytest.fixture
+def legacy(work, builds):
+    assert work.bilge("gate", *ADOPT, builds["-O0"]).status == 0
+    return builds["-O0"]
+
+
+def entries(work):
+    return (work / "known").read_text().splitlines()[1:]
+
+
+def test_the_file_is_sorted_text_that_a_second_update_leaves_alone(work, legacy):
+    expected = ["buffer_new < line_new < read_line < main@legacy.c: 1 block, 100 bytes",
+                "child_new < make_pair < main@legacy.c: 2 blocks, 64 bytes",
+                "greet < main@legacy.c: 1 block, 13 bytes",
+                "node_new < parse < main@legacy.c: 6 blocks, 63 bytes"]
+    assert entries(work) == expected
+    assert work.bilge("gate", *ADOPT, "sh", "-c", f"{legacy}; {legacy}").status == 0
+    assert entries(work) == expected
+
+
+@pytest.mark.parametrize("adopted, checked", itertools.product(BUILDS, BUILDS))
+def test_another_build_passes_until_it_has_a_new_leak(work, builds, adopted, checked):
+    assert work.bilge("gate", builds[adopted]).status == 23
+    assert work.bilge("gate", *ADOPT, builds[adopted]).status == 0
+    assert work.bilge("gate", "--strict", "--baseline=known", builds[checked]).status == 0
+    for step in "new_site", "new_node_site":
+        result = work.bilge("gate", "--baseline=known", builds[checked], step)
+        assert result.status == 23 and step in result.err and "gate failed: 1 new leak\n" in result.err
+
+
+def test_a_stripped_build_is_known_by_its_module(work, legacy):
+    stripped = work.build("gate/legacy.c", "-s")
+    assert work.bilge("gate", "--baseline=other", "--update-baseline", stripped).status == 0
+    assert (work / "other").read_text().splitlines()[1:] == ["[legacy]: 10 blocks, 240 bytes"]
+    assert work.bilge("gate", "--baseline=other", work.build("gate/legacy.c", "-s", "-O0")).status == 0
+
+
+@pytest.mark.parametrize("flags", BUILDS[:3])
+def test_a_new_caller_of_an_old_leak_is_growth(work, legacy, builds, flags):
+    result = work.bilge("gate", "--baseline=known", builds[flags], "new_caller")
+    assert result.status == 0 and "grown from 1 to 2 blocks" in result.err
+    assert work.bilge("gate", "--strict", "--baseline=known", builds[flags], "new_caller").status == 23
+
+
+def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
+    static = work.build("launch/leak.c", "-static")
+    before = entries(work)
+
+    def prune(script):
+        return work.bilge("gate", "--baseline=known", "--prune-baseline", "sh", "-c", script, env={"FIXED": "1"})
+
+    for script, status in ((f"{legacy}; false", 1), (f"{legacy} new_site", 23), (f"{legacy}; {static} 0", 125),
+                           ("true", 125)):
+        result = prune(script)
+        assert (result.status, entries(work)) == (status, before) and "not pruned" in result.err
+    assert prune(legacy).status == 0
+    assert entries(work) == [line for line in before if not line.startswith("greet")]
+
+
+def test_a_bad_free_is_never_adopted(work, kinds):
+    assert work.bilge("gate", *ADOPT, kinds, "twice").status == 23
+
+
+def test_parallel_updates_lose_nothing(work):
+    names = [f"site{number:02}" for number in range(24)]
+    (work / "sites.c").write_text(
+        '#include "case.h"\n' + "".join(f"NOINLINE void {name}(void) {{ lose(8); USE(0); }}\n" for name in names)
+        + f"int main(int c, char **v) {{ void (*f[])(void) = {{ {','.join(names)} }}; f[atoi(v[1])](); done(); }}")
+    program = work.build(work / "sites.c")
+    gates = [work.start(BILGE, "gate", *ADOPT, program, number) for number in range(len(names))]
+    for gate in gates:
+        gate.communicate()
+    assert [gate.returncode for gate in gates] == [0] * len(names)
+    assert [line.split(" < ")[1] for line in entries(work)] == names
+
+
+@pytest.mark.parametrize("text, words, message", [
+    (None, ["--baseline=known"], "--update-baseline creates it"),
+    (None, ["--baseline=known", "--prune-baseline"], "does not exist"),
+    (None, ["--update-baseline"], "needs --baseline"),
+    (None, ["--baseline=no/known", "--update-baseline"], "no/known"),
+    ("f: 1 block, 8 bytes\n<<<<<<< HEAD\n", ADOPT, "known:2: expected the merge")])
+def test_a_bad_baseline_is_refused_before_the_program_starts(work, kinds, text, words, message):
+    if text:
+        (work / "known").write_text(text)
+    result = work.bilge("gate", *words, kinds)
+    assert (result.status, result.out) == (125, "") and message in result.err
+    assert (work / "known").read_text() == text if text else not (work / "known").exists()

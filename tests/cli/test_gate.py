@@ -1,0 +1,84 @@
+"""What fails the gate, and what is only listed."""
+import subprocess
+
+import pytest
+
+from support import BILGE
+
+
+def flags_of(package):
+    return subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True).split()
+
+
+@pytest.mark.parametrize("steps, status, strict_status", [
+    ("", 0, 0), ("tree", 23, 23), ("ring", 23, 23), ("forked", 23, 23), ("twice", 23, 23),
+    ("twice bail", 23, 23), ("tree bail", 0, 23), ("stream", 0, 23)])
+def test_the_verdict_on_a_grandchild_whose_status_is_ignored(work, kinds, steps, status, strict_status):
+    command = ["sh", "-c", f"{kinds} {steps}; true"]
+    result = work.bilge("gate", *command)
+    assert (result.status, "kinds.c" in result.err) == (status, bool(steps))
+    assert ("gate passed" in result.err) == (status == 0)
+    assert work.bilge("gate", "--strict", *command).status == strict_status
+
+
+def test_the_commands_own_failure_comes_first(work, leak):
+    assert [work.bilge("gate", leak, 40, status).status for status in (1, 77, 99)] == [1, 77, 99]
+
+
+def test_leaks_in_system_modules_are_listed(work, kinds, leak):
+    command = ["sh", "-c", f"{kinds}; {leak} 40"]
+    result = work.report("gate", "--strict", "--skip=leak", *command)
+    assert result.status == 0 and 40 in [p["lost"]["bytes"] for p in result.processes]
+    assert work.bilge("gate", "--only=kinds", *command).status == 0
+    assert work.bilge("gate", "--only=leak", *command).status == 23
+
+    command = ["sh", "-c", f"{kinds}; perl -e 1"]
+    assert [work.bilge("gate", *flags, *command).status for flags in ([], ["--system"])] == [0, 23]
+
+
+def test_a_run_without_any_of_the_users_code_is_no_success(work):
+    result = work.bilge("gate", "true")
+    assert result.status == 125 and "none of your code" in result.err
+    assert work.bilge("gate", "--only=true", "true").status == 0
+
+
+def test_a_leak_through_glib_is_found(work):
+    program = work.build("gate/glib_list.c", *flags_of("glib-2.0"))
+    assert work.bilge("gate", program).status == 0
+    result = work.report("gate", program, "forget")
+    assert (result.status, result.lost) == (23, (5, 120))
+    assert "count_words" in work.bilge("gate", program, "forget").err
+
+
+def test_a_leak_in_a_cpython_extension_is_found(work):
+    work.build("gate/extension.c", "-shared", "-fPIC", *flags_of("python3"), name="extension.so")
+
+    def gate(forget):
+        return work.bilge("gate", "/usr/bin/python3", "-c",
+                          f"import extension\nfor _ in range(20): extension.measure({forget})")
+
+    assert gate(False).status == 0
+    result = gate(True)
+    assert result.status == 23 and "measure" in result.err and "extension.c:7" in result.err
+
+
+def test_200_runs_of_a_threaded_program_agree(work, kinds):
+    outcomes = set()
+    for _ in range(200):
+        result = work.report("gate", kinds, "threads")
+        leaks = tuple((leak["kind"], leak["blocks"], leak["bytes"], str(leak["stack"]))
+                      for leak in result.process["leaks"])
+        outcomes.add((result.status, result.lost, leaks))
+    assert [outcome[:2] for outcome in outcomes] == [(23, (16, 4 * (2016 + 96)))]
+
+
+def test_the_command_line_passes_its_own_gate(work, kinds):
+    (work / "rules").write_text("leak:close_loop\n{\nname\nMemcheck:Leak\nfun:other\n}\n")
+    assert work.bilge("run", "--output=saved.bilge", kinds, "tree", "ring", "stream").status == 0
+    outputs = [f"--output=out.{extension}" for extension in "txt json sarif xml html dot pb.gz prom bilge".split()]
+    for words in (["--help"],
+                  ["report", *outputs, "saved.bilge"],
+                  ["gate", "--suppressions=rules", "--baseline=known", "--update-baseline", kinds, "tree", "ring"],
+                  ["gate", "--baseline=known", "--gen-suppressions=valgrind", *outputs, kinds, "tree"]):
+        result = work.report("gate", "--strict", BILGE, *words)
+        assert (result.status, result.lost) == (0, (0, 0)), result
