@@ -101,10 +101,10 @@ def test_shards_are_merged_into_one_verdict(work, kinds):
         make_check(work, kinds, step)
         assert shell(work, shard, {"SHARD": str(number)}).status == 0
         assert shell(work, merge).status == verdict
-    assert shell(work, merge.strip().replace("--gate", "--gate --baseline=known --update-baseline")).status == 0
-    assert shell(work, "bilge report --gate --baseline=known shard-*.bilge").status == 0
+    assert shell(work, merge.strip().replace("--verdict", "--verdict --baseline=known --update-baseline")).status == 0
+    assert shell(work, "bilge report --verdict --baseline=known shard-*.bilge").status == 0
     (work / "rules").write_text("leak:^tree$\nleak:^ring$\n")
-    assert shell(work, "bilge report --gate --suppressions=rules shard-*.bilge").status == 0
+    assert shell(work, "bilge report --verdict --suppressions=rules shard-*.bilge").status == 0
 
 
 def test_the_life_of_a_baseline(work, kinds):

@@ -3,15 +3,20 @@
 #include "report/load.h"
 #include "session.h"
 
-static bool load_records(struct session *session, const char *const *paths, struct failure *failure)
+/* `failed` is set if the command of any record failed. */
+static bool load_records(struct session *session, const char *const *paths, bool *failed,
+                         struct failure *failure)
 {
     struct report *report = session->report;
     const struct scope *scope = &session->options->scope;
     if (!scope->only.count && !scope->skip.count && !scope->system)
         report->settings.is_users = NULL; /* as it was when the record was saved */
-    for (; *paths; paths++)
+    for (; *paths; paths++) {
+        size_t command = report->process_count;
         if (!report_load_file(report, *paths, failure))
             return false;
+        *failed |= command < report->process_count && report->processes[command]->about.status;
+    }
     for (size_t i = 0; i < report->process_count; i++)
         session_judge(session, report->processes[i]);
     return true;
@@ -29,7 +34,8 @@ static int conclude_comparing(struct session *session)
     if (!session_open(&earlier, &options, NULL, &failure))
         return complain("%s", failure.text);
     session->report->earlier = earlier.report;
-    int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &failure)
+    int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &(bool){ false },
+                              &failure)
                      ? session_conclude(session, false)
                      : complain("%s", failure.text);
     session_close(&earlier);
@@ -46,11 +52,12 @@ static int render(struct options *options, char **paths)
     if (!session_open(&session, options, NULL, &failure))
         return complain("%s", failure.text);
     int status;
-    if (!load_records(&session, (const char *const *)paths, &failure))
+    bool failed = false;
+    if (!load_records(&session, (const char *const *)paths, &failed, &failure))
         status = complain("%s", failure.text);
     else
-        status =
-            options->compare ? conclude_comparing(&session) : session_conclude(&session, false);
+        status = options->compare ? conclude_comparing(&session)
+                                  : session_conclude(&session, failed && options->prune_baseline);
     session_close(&session);
     return status;
 }
