@@ -1,27 +1,26 @@
 #include "report/append.h"
 
+#include "report/capture.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Leaves the cause of a failure in errno. */
 static bool append(int fd, void (*produce)(FILE *stream, void *context), void *context)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return false;
-    produce(stream, context);
-    bool written = fclose(stream) == 0;
-    for (size_t done = 0; written && done < size;) {
+    struct arena *arena = arena_new();
+    struct capture capture;
+    produce(capture_start(&capture), context);
+    const char *text = capture_end(&capture, arena);
+    bool written = true;
+    for (size_t done = 0, size = strlen(text); written && done < size;) {
         ssize_t count = TEMP_FAILURE_RETRY(write(fd, text + done, size - done));
         written = count > 0;
         done += written ? (size_t)count : 0;
     }
-    free(text);
+    arena_free(arena);
     return written;
 }
 

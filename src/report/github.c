@@ -66,7 +66,8 @@ static void add_process(struct page *page, const struct process *process, bool f
         add_item(page, (struct item){ title, detail, finding->stack, process, finding->judgement },
                  failing);
     }
-    for (const struct note *n = process->notes; n < process->notes + process->note_count; n++) {
+    for (size_t i = 0; i < process->note_count; i++) {
+        const struct note *n = &process->notes[i];
         const char *detail = n->kind == RECORD_DOUBLE_FREE ? "a block was freed twice"
                                                            : "this is not the start of a block";
         if (note_is_bad_free(n))

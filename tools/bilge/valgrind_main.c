@@ -54,10 +54,11 @@ static bool open_log(struct front_end *front, struct failure *failure)
         return front->log_fd >= 0 || fail(failure, "--log-fd: %zu is not open", options->log_fd);
     }
     const char *path = expand_log_name(options->arena, options->log_file, 1, failure);
-    if (!path)
+    const char *another = expand_log_name(options->arena, options->log_file, 2, failure);
+    if (!path || !another)
         return false;
     front->log_fd = -1;
-    if (strcmp(path, expand_log_name(options->arena, options->log_file, 2, failure)) != 0)
+    if (strcmp(path, another) != 0)
         return file_check_writable(path, failure);
     front->log_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
     return front->log_fd >= 0 || fail(failure, "cannot write %s: %m", path);
@@ -101,11 +102,11 @@ static void print_log(FILE *stream, void *context)
 
 static bool write_log(struct front_end *front, struct failure *failure)
 {
-    if (front->log_fd >= 0)
+    if (front->log_fd >= 0 || !front->options.log_file)
         return append_to_descriptor(front->log_fd, print_log, front, failure);
     const char *path = expand_log_name(front->options.arena, front->options.log_file,
                                        front->process->about.pid, failure);
-    return file_replace(path, 0666, print_log, front, failure);
+    return path && file_replace(path, 0666, print_log, front, failure);
 }
 
 static void on_judged(struct session *session, struct process *process)

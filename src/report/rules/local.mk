@@ -1,9 +1,4 @@
 cli_sources += \
-	src/report/append.c src/report/append.h \
-	src/report/github.c src/report/github.h \
-	src/report/losses.c src/report/losses.h \
-	src/report/lsan_log.c src/report/lsan_log.h \
-	src/report/memcheck_log.c src/report/memcheck_log.h \
 	src/report/rules/baseline.h \
 	src/report/rules/baseline_file.c \
 	src/report/rules/baseline_match.c \

@@ -42,6 +42,13 @@ static const char *next_run(const struct pattern *pattern, const char *text)
     return NULL;
 }
 
+static void count_runs(const struct rule_index *index, const struct suppression *rule)
+{
+    for (const struct pattern *p = rule->patterns; p < rule->patterns + rule->pattern_count; p++)
+        for (const char *run = next_run(p, p->text); run; run = next_run(p, run + 1))
+            bucket_of(index, run)->popularity++;
+}
+
 static void file_rule(struct rule_index *index, struct suppression *rule)
 {
     struct bucket *rarest = NULL;
@@ -75,11 +82,8 @@ struct rule_index *rule_index_new(const struct suppressions *set)
         index->bucket_bits++;
     index->buckets = ARENA_NEW(set->arena, struct bucket, (size_t)1 << index->bucket_bits);
 
-    for (const struct suppression *rule = set->rules; rule < set->rules + set->count; rule++)
-        for (const struct pattern *p = rule->patterns; p < rule->patterns + rule->pattern_count;
-             p++)
-            for (const char *run = next_run(p, p->text); run; run = next_run(p, run + 1))
-                bucket_of(index, run)->popularity++;
+    for (size_t i = 0; i < set->count; i++)
+        count_runs(index, &set->rules[i]);
     for (size_t i = 0; i < set->count; i++)
         file_rule(index, &set->rules[i]);
     return index;

@@ -85,12 +85,10 @@ static bool entry_matches(const struct suppression *rule, const struct valgrind_
         if (rule->patterns[line].type == PATTERN_ANY_FRAMES) {
             after_dots = ++line;
             dots_end = frame;
-        } else if (frame == count) {
-            return false;
-        } else if (frame_matches(&rule->patterns[line], &frames[frame])) {
+        } else if (frame < count && frame_matches(&rule->patterns[line], &frames[frame])) {
             line++;
             frame++;
-        } else if (after_dots) {
+        } else if (frame < count && after_dots) {
             line = after_dots;
             frame = ++dots_end;
         } else {
