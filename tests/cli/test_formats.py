@@ -1,0 +1,181 @@
+"""Each format, read by the program that it is meant for."""
+import json
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import unquote_to_bytes
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+
+from browser import Browser
+from support import PROGRAMS, SOURCE, Workspace
+
+OUTPUTS = [f"--output=out.{extension}" for extension in ("txt", "json", "sarif", "xml", "html", "dot", "pb.gz")]
+HOSTILE = '<img src=x onerror=alert(1)>"\'&amp;]]>{0}\\N\033[2J\n\u00e9' + os.fsdecode(b"\xff")
+SHOWN = HOSTILE.replace("\033", "\\x1b").replace("\n", "\\x0a").replace(os.fsdecode(b"\xff"), "\\xff")
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Every format of one run, whose sources lie in a repository with a build folder."""
+    work = Workspace(tmp_path_factory.mktemp("shop"))
+    for folder in ".git", "src", "build":
+        (work / folder).mkdir()
+    program = work.build(shutil.copy(PROGRAMS / "report/shop.c", work / "src"))
+    build = Workspace(work / "build")
+    build.bilge("run", *OUTPUTS, program)
+    return build
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    """The same, with awkward bytes in the names of the program, its source, a function and an argument."""
+    work = Workspace(tmp_path_factory.mktemp("hostile"))
+    program = work.build("report/shop.c", f"-fdebug-prefix-map={PROGRAMS}=/{HOSTILE.replace('=', '')}")
+    image = program.read_bytes().replace(b"load_catalog", b'</script>"\xff\033')
+    (work / HOSTILE).write_bytes(image)
+    (work / HOSTILE).chmod(0o755)
+    work.bilge("run", *OUTPUTS, work / HOSTILE, 5, f"</script><!--{HOSTILE}")
+    return work
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+def output_of(*command):
+    result = subprocess.run(command, check=True, capture_output=True, text=True)
+    return result.stdout
+
+
+def closed(schema):
+    """The schema, refusing fields that it does not name."""
+    for definition in [schema, *schema["$defs"].values()]:
+        if "properties" in definition and definition is not schema["$defs"]["branch"]:
+            definition["unevaluatedProperties"] = False
+    return schema
+
+
+def test_json_follows_its_schema(work, shop, hostile):
+    assorted = work.build("report/assorted.c")
+    static = work.build("report/assorted.c", "-static", name="static")
+    script = f"{assorted} secret; {assorted} possible; {assorted} twice; {static} secret; true"
+    work.bilge("run", "--output=old.bilge", assorted, "many")
+    work.bilge("collect", "--show-contents", "--output=new.bilge", "sh", "-c", script)
+    work.bilge("report", "--show-contents", "--show-possible", "--compare=old.bilge", "--output=out.json", "new.bilge")
+    validator = jsonschema.Draft202012Validator(closed(json.loads((SOURCE / "docs/report.schema.json").read_text())))
+    validator.check_schema(validator.schema)
+    for place in shop, hostile, work:
+        report = json.loads((place / "out.json").read_text())
+        validator.validate(report)
+    assert report["fixed"] and report["summary"]["unchecked"] == 1
+    del report["processes"][0]["collector"]
+    assert not validator.is_valid(report)
+
+
+def test_sarif_has_what_code_scanning_requires(shop):
+    log = json.loads((shop / "out.sarif").read_text())
+    run, = log["runs"]
+    assert log["version"] == "2.1.0" and log["$schema"] and run["tool"]["driver"]["name"] == "bilge"
+    rules = run["tool"]["driver"]["rules"]
+    assert all(rule[part]["text"] for rule in rules for part in ("shortDescription", "fullDescription", "help"))
+    assert [(result["ruleId"], result["level"]) for result in run["results"]] == [
+        ("leak", "error"), ("cycle", "error"), ("unclosed", "warning")]
+    lines = (PROGRAMS / "report/shop.c").read_text().splitlines()
+    for result in run["results"]:
+        location = result["locations"][0]["physicalLocation"]
+        assert rules[result["ruleIndex"]]["id"] == result["ruleId"] and result["message"]["text"]
+        assert location["artifactLocation"]["uri"] == "src/shop.c"
+        assert set(location["region"]) == {"startLine", "startColumn", "endLine", "endColumn"}
+        assert re.search("xmalloc|fopen", lines[location["region"]["startLine"] - 1])
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 3
+
+
+def test_junit_counts_its_failures(shop):
+    path = shop / "out.xml"
+    assert output_of("xmllint", "--xpath", "concat(count(//failure), //testsuite/@failures)", path).strip() == "22"
+    assert output_of("xmllint", "--xpath", "count(//testcase) = //testsuite/@tests", path).strip() == "true"
+    assert "load_catalog" in output_of("xmllint", "--xpath", "string(//failure)", path)
+
+
+def drawn_texts(path):
+    return [node.text for node in ElementTree.fromstring(output_of("dot", "-Tsvg", path)).findall(".//{*}text")]
+
+
+def test_dot_draws_the_loop(shop):
+    assert {"struct order.customer at offset 8", "struct customer.last_order at offset 8"} <= set(
+        drawn_texts(shop / "out.dot"))
+
+
+def test_pprof_shows_the_totals(shop):
+    top = output_of("go", "tool", "pprof", "-top", "-unit=B", shop / "out.pb.gz")
+    assert "of 548000B total" in top
+    assert re.search(r"490000B +89.42% +load_catalog", top) and re.search(r"16000B +2.92% +order_new \(inline\)", top)
+    cycles = output_of("go", "tool", "pprof", "-top", "-inuse_objects", "-tagfocus=kind=cycle", shop / "out.pb.gz")
+    assert "accounting for 2000, 8.70% of 23000 total" in cycles
+
+
+def test_the_page_works_offline_and_by_keyboard(shop, browser):
+    browser.open(shop / "out.html")
+    assert [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")
+            if not each["request"]["url"].startswith("data:")] == [(shop / "out.html").as_uri()]
+    assert browser.texts("#tiles dd")[:2] == ["548 kB", "23,000"]
+    assert "load_catalog  490 kB" in browser.texts("#flame button")
+    assert len(browser.texts("#findings details")) == 3
+    assert "struct order.customer at offset 8" in browser.texts("svg.loop text")
+
+    browser.evaluate("document.getElementById('sort').focus()")
+    browser.type("s")
+    assert browser.texts("#findings summary code") == sorted(browser.texts("#findings summary code"))
+    assert browser.texts("#findings summary .quiet") != ["#1", "#2", "#3"]
+    browser.type("/CHECK_out")
+    title, = browser.texts("#findings .title")
+    assert "1,000 cycles" in title and browser.texts("#count") == ["1 of 3"]
+
+    browser.evaluate("[...document.querySelectorAll('#flame button')].find(b => /check_out/.test(b.title)).focus()")
+    browser.type("\r")
+    assert not any("load_catalog" in text for text in browser.texts("#flame button"))
+
+
+def test_the_page_is_light_or_dark(shop, browser):
+    browser.open(shop / "out.html")
+    reds = []
+    for scheme in "light", "dark":
+        browser.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        reds.append(int(re.search(r"\d+", browser.evaluate("getComputedStyle(document.body).backgroundColor"))[0]))
+    assert reds[0] > 200 and reds[1] < 50
+
+
+def test_the_page_plots_the_heap_under_collect(work, browser):
+    (work / "churn.c").write_text('#include "case.h"\nint main(void) { churn(); return done(); }\n')
+    result = work.report("collect", "--threshold=2M", "--output=out.html", work.build(work / "churn.c"))
+    browser.open(work / "out.html")
+    points = browser.evaluate("[...document.querySelectorAll('.chart polyline')].map(line => line.points.length)")
+    assert points == [len(result.process["collector"]["timeline"])] * 3 and points[0] > 1
+
+
+def test_any_bytes_stay_text(hostile, browser):
+    function = '</script>"\\xff\\x1b'
+    text = (hostile / "out.txt").read_text()
+    assert function in text and "\033" not in text
+
+    process, = json.loads((hostile / "out.json").read_text())["processes"]
+    assert process["command"][2] == "</script><!--" + HOSTILE.replace(os.fsdecode(b"\xff"), "\\xff")
+
+    result = json.loads((hostile / "out.sarif").read_text())["runs"][0]["results"][0]
+    uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+    assert re.fullmatch(r"file://[\w%/.-]+", uri) and os.fsencode(HOSTILE.replace("=", "")) in unquote_to_bytes(uri)
+
+    assert function in output_of("xmllint", "--xpath", "string(//failure)", hostile / "out.xml")
+    assert any(function in text and SHOWN.replace("=", "") in text for text in drawn_texts(hostile / "out.dot"))
+    assert function in output_of("go", "tool", "pprof", "-raw", hostile / "out.pb.gz")
+
+    browser.open(hostile / "out.html")
+    assert SHOWN in browser.texts("#command")[0] and function in browser.texts(".trace .site b")
+    assert browser.texts("img") == []

@@ -1,0 +1,7 @@
+/* Built with -DENTRY=name. */
+#include "case.h"
+
+void ENTRY(void)
+{
+    USE(malloc(300));
+}
