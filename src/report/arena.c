@@ -55,8 +55,11 @@ char *arena_format(struct arena *arena, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
     va_end(arguments);
+    if (length < 0)
+        xmalloc_failed(strlen(format));
     char *copy = arena_string(arena, text);
     free(text);
     return copy;
