@@ -116,6 +116,8 @@ static bool write_and_close(int descriptor, void (*write)(FILE *, void *), void 
         close(descriptor);
         return false;
     }
+    char buffer[1 << 16];
+    setvbuf(stream, buffer, _IOFBF, sizeof buffer);
     write(stream, context);
     bool complete = !ferror(stream);
     return fclose(stream) == 0 && complete;

@@ -79,7 +79,7 @@ void write_junit(FILE *stream, const struct digest *digest)
                    arena_format(arena, "%s %s", site->function ? site->function : site->where,
                                 finding->identity),
                    finding_outcome(finding), words_finding(arena, finding),
-                   text_of_finding(digest, finding));
+                   text_of_finding(digest, finding, true));
     }
     for (size_t i = 0; i < digest->notice_count; i++) {
         const struct notice *notice = digest->notices[i];

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_RESULTS = 5000 }; /* GitHub shows no more */
+/* GitHub shows no more results, and refuses a file that compresses to over 10 MB. */
+enum { MAX_RESULTS = 5000, MAX_CALLERS = 12 };
 
 enum rule { RULE_LEAK, RULE_CYCLE, RULE_UNCLOSED, RULE_POSSIBLE, RULE_BAD_FREE, RULES };
 
@@ -37,6 +38,7 @@ struct writer {
     struct arena *arena;
     const char *root; /* of the repository */
     json_t *results, *notifications;
+    json_t *steps; /* for each label, built once and shared */
 };
 
 static const char *repository_root(struct arena *arena, const char *folder)
@@ -103,9 +105,9 @@ static void add_result(const struct writer *writer, enum rule rule, const struct
         [STANDING_SYSTEM] = "note", [STANDING_KNOWN] = "note",    [STANDING_SUPPRESSED] = "note"
     };
     json_t *steps = json_array();
-    for (size_t i = trace->label_count; i-- > 0;)
-        json_array_append_new(
-            steps, json_pack("{so}", "location", location_value(writer, trace->labels[i])));
+    size_t end = trace->site_index + 1 + MAX_CALLERS;
+    for (size_t i = end < trace->label_count ? end : trace->label_count; i-- > 0;)
+        json_array_append(steps, json_array_get(writer->steps, trace->labels[i]->id));
     json_array_append_new(writer->results,
                           json_pack("{ss si ss so s[o] s{ss} s[{s[{so}]}]}", "ruleId",
                                     rules[rule].id, "ruleIndex", (int)rule, "level",
@@ -120,7 +122,7 @@ static void add_finding(const struct writer *writer, const struct finding *findi
 {
     static const enum rule by_category[CATEGORIES] = { RULE_LEAK, RULE_UNCLOSED, RULE_POSSIBLE };
     const struct branch *root = &finding->root;
-    const char *details = strchr(text_of_finding(writer->digest, finding), '\n');
+    const char *details = strchr(text_of_finding(writer->digest, finding, false), '\n');
     add_result(
         writer, root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
         root->trace, &finding->group->judgement,
@@ -160,8 +162,14 @@ static json_t *driver_value(void)
 void write_sarif(FILE *stream, const struct digest *digest)
 {
     struct arena *arena = digest->arena;
-    struct writer writer = { digest, arena, repository_root(arena, digest->tracer->folder),
-                             json_array(), json_array() };
+    struct writer writer = {
+        digest,       arena,        repository_root(arena, digest->tracer->folder),
+        json_array(), json_array(), json_array()
+    };
+    for (size_t i = 0; i < digest->tracer->label_count; i++)
+        json_array_append_new(
+            writer.steps,
+            json_pack("{so}", "location", location_value(&writer, digest->tracer->labels[i])));
     for (size_t i = 0; i < digest->notice_count && i < MAX_RESULTS; i++)
         add_notice(&writer, digest->notices[i]);
     size_t added = 0;
@@ -180,4 +188,5 @@ void write_sarif(FILE *stream, const struct digest *digest)
                                   "https://json.schemastore.org/sarif-2.1.0.json", "version",
                                   "2.1.0", "runs", "tool", "driver", driver_value(), "invocations",
                                   invocation, "results", writer.results));
+    json_decref(writer.steps);
 }

@@ -368,11 +368,12 @@ void write_text(FILE *stream, const struct digest *digest)
     text_report(stream, digest, (struct text_style){ .complete = true });
 }
 
-const char *text_of_finding(const struct digest *digest, const struct finding *finding)
+const char *text_of_finding(const struct digest *digest, const struct finding *finding,
+                            bool complete)
 {
     struct capture capture;
     struct printer printer =
-        new_printer(capture_start(&capture), digest, (struct text_style){ .complete = true });
+        new_printer(capture_start(&capture), digest, (struct text_style){ .complete = complete });
     print_finding(&printer, finding);
     return capture_end(&capture, digest->arena);
 }

@@ -13,8 +13,9 @@ struct text_style {
 
 void text_report(FILE *stream, const struct digest *digest, struct text_style style);
 
-/* In full and without colour, in the digest's arena. */
-const char *text_of_finding(const struct digest *digest, const struct finding *finding);
+/* Without colour, in the digest's arena. */
+const char *text_of_finding(const struct digest *digest, const struct finding *finding,
+                            bool complete);
 const char *text_of_notice(const struct digest *digest, const struct notice *notice);
 
 #endif

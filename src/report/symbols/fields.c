@@ -53,7 +53,7 @@ static void consider(struct search *search, Dwarf_Die *holder, uint64_t least_si
     uint64_t size = type_size(&type);
     if (!name || size == 0 || size < least_size || size < search->size || size > search->block_size)
         return;
-    if (size == search->size) {
+    if (search->name && size == search->size) {
         search->ambiguous |= strcmp(name, search->name) != 0;
         return;
     }
