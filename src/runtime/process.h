@@ -4,6 +4,24 @@
 
 #include <stdbool.h>
 
+extern bool process_prepared __attribute__((visibility("hidden")));
+
+void process_prepare_once(void);
+
+/* Readies the heap, which other libraries' constructors use before this one's has run.
+ * Context: a thread of the program; the first call comes before there is a second. */
+static inline void process_prepare(void)
+{
+    if (__builtin_expect(!process_prepared, 0))
+        process_prepare_once();
+}
+
+/* Context: the library's constructor. */
+void process_start(int argc, char **argv, char **environment);
+
+/* Whether `malloc` in this process is bilge's. Context: anywhere. */
+bool process_owns_malloc(void);
+
 /* Whether this code runs in memory that belongs to another process. Context: anywhere. */
 bool process_is_vfork_child(void);
 
@@ -11,5 +29,17 @@ bool process_is_vfork_child(void);
  * do nothing in a vfork child. Context: a thread of the program, or its signal handlers. */
 void process_before_exec(void);
 void process_after_failed_exec(void);
+
+/* Bracket vfork, in the parent. */
+void process_before_vfork(void);
+long process_after_vfork(long result);
+
+/* Bracket a fork that runs no atfork handlers. */
+void process_before_bare_fork(void);
+void process_after_bare_fork(bool in_child);
+
+/* Bracket a call that needs the process to have no other thread, or that changes its privileges. */
+void process_step_aside(void);
+void process_step_back(void);
 
 #endif

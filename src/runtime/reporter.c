@@ -93,7 +93,7 @@ static bool post(void *destination, const void *bytes, size_t size)
     return true;
 }
 
-static bool write_record(struct record_sink sink, const struct reporter_message *message,
+static bool write_record(struct record_sink sink, const struct delivery *message,
                          const struct record_process *process)
 {
     const struct identity *self = &process_identity;
@@ -107,7 +107,7 @@ static bool write_record(struct record_sink sink, const struct reporter_message 
     return record_write_end(&sink);
 }
 
-static bool send_record(int connection, const struct reporter_message *message)
+static bool send_record(int connection, const struct delivery *message)
 {
     const struct identity *self = &process_identity;
     struct channel_header header = announce_header(CHANNEL_RECORD);
@@ -136,8 +136,7 @@ static bool send_record(int connection, const struct reporter_message *message)
            flush(&outbox);
 }
 
-static bool receive_answer(int connection, const struct reporter_message *message,
-                           uint64_t patience_ns)
+static bool receive_answer(int connection, const struct delivery *message, uint64_t patience_ns)
 {
     uint8_t answer = 0;
     if (!channel_read(connection, &answer, sizeof answer, patience_ns) ||
@@ -148,7 +147,7 @@ static bool receive_answer(int connection, const struct reporter_message *messag
     return channel_read(connection, message->reply, message->reply_size, patience_ns);
 }
 
-static bool send_to_launcher(const struct reporter_message *message)
+static bool send_to_launcher(const struct delivery *message)
 {
     const struct lsan_options *lsan = &process_identity.lsan;
     int connection =
@@ -166,7 +165,7 @@ static bool send_to_launcher(const struct reporter_message *message)
     return delivered;
 }
 
-static bool send_to_helper(const struct reporter_message *message)
+static bool send_to_helper(const struct delivery *message)
 {
     struct helper helper;
     if (!helper_start(&helper))
@@ -183,7 +182,7 @@ static bool owes_clean_report(void)
     return process_options.outputs.count > 0 && process_identity.pid == process_options.command_pid;
 }
 
-bool reporter_send(const struct reporter_message *message)
+bool reporter_send(const struct delivery *message)
 {
     if (process_identity.stood_down)
         return false;

@@ -3,7 +3,7 @@
 #ifndef BILGE_RUNTIME_REPORTER_H
 #define BILGE_RUNTIME_REPORTER_H
 
-#include "record/write.h"
+#include "collect/settings.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,22 +25,10 @@ bool reporter_has_rules(void);
 /* What this process was asked to do, once the rule on system programs has been applied. */
 enum record_mode reporter_mode(void);
 
-struct reporter_message {
-    enum record_purpose purpose;
-    enum record_ending ending;
-    uint32_t status;
-    /* Everything but the process, its command and its own rules, which the reporter adds. */
-    const struct record_part *parts;
-    size_t part_count;
-    bool clean; /* nothing lost and no note, so a process without a launcher stays silent */
-    uint8_t *reply;
-    size_t reply_size;
-};
-
 /* Delivers one record, and fills `reply` if it has a size. Every wait is bounded.
- * Context: a collection's worker, with the world running and all signals blocked. The worker has a
+ * Context: a collection's worker, with all signals blocked. The worker has a
  * copy of the descriptor table in which only standard error is open, and no libc thread state. */
-bool reporter_send(const struct reporter_message *message);
+bool reporter_send(const struct delivery *message);
 
 /* After the final record was sent: the status that the process must end with in place of its own
  * (LeakSanitizer's `exitcode`), or -1. */

@@ -22,6 +22,6 @@ void reporter_check_files(void);
 
 /* The last resort: lost blocks and bad frees on standard error, by module and offset.
  * Returns whether anything was lost. */
-bool reporter_print_plainly(const struct reporter_message *message);
+bool reporter_print_plainly(const struct delivery *message);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { MAX_GROUPS_SHOWN = 100 };
 
-static struct record_part find_part(const struct reporter_message *message, uint32_t type)
+static struct record_part find_part(const struct delivery *message, uint32_t type)
 {
     for (size_t i = 0; i < message->part_count; i++)
         if (message->parts[i].type == type)
@@ -17,13 +17,13 @@ static struct record_part find_part(const struct reporter_message *message, uint
 }
 
 /* NULL for RECORD_NONE. */
-static const void *find_item(const struct reporter_message *message, uint32_t type, uint64_t index)
+static const void *find_item(const struct delivery *message, uint32_t type, uint64_t index)
 {
     struct record_part part = find_part(message, type);
     return index < part.count ? (const char *)part.items + index * part.item_size : NULL;
 }
 
-static const char *find_string(const struct reporter_message *message, uint32_t offset)
+static const char *find_string(const struct delivery *message, uint32_t offset)
 {
     const char *string = find_item(message, RECORD_STRINGS, offset);
     return string ? string : "";
@@ -40,8 +40,7 @@ static void end_line(struct text_buffer *line)
     *line = text_buffer_over(line->bytes, line->capacity);
 }
 
-static void print_stack(const struct reporter_message *message, uint32_t index,
-                        struct text_buffer *line)
+static void print_stack(const struct delivery *message, uint32_t index, struct text_buffer *line)
 {
     const struct record_stack *stack = find_item(message, RECORD_STACKS, index);
     for (uint32_t i = 0; stack && i < stack->frame_count; i++) {
@@ -71,7 +70,7 @@ static void add_amount(struct text_buffer *line, struct record_amount amount)
     text_add(line, amount.blocks == 1 ? " block" : " blocks");
 }
 
-static void print_notes(const struct reporter_message *message, struct text_buffer *line)
+static void print_notes(const struct delivery *message, struct text_buffer *line)
 {
     const struct record_note *note;
     for (size_t i = 0; (note = find_item(message, RECORD_NOTES, i)); i++) {
@@ -87,7 +86,7 @@ static void print_notes(const struct reporter_message *message, struct text_buff
     }
 }
 
-bool reporter_print_plainly(const struct reporter_message *message)
+bool reporter_print_plainly(const struct delivery *message)
 {
     static const char *const kinds[] = {
         [RECORD_DIRECT] = " lost at",

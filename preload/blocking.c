@@ -1,0 +1,64 @@
+/* Calls that can wait, and that move no pointer in user space, allocate nothing and run no
+ * callback. A thread in one is parked, so it is never signalled. Never add stdio, getaddrinfo,
+ * system or pthread_join here. */
+#include "interpose.h"
+#include "world/safepoint.h"
+
+/* Registers beyond a call's own arguments hold stale values, which must not become roots. */
+#define BLOCKING(name, count)                                                                      \
+    long blocking_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);           \
+    EXPORT long blocking_##name(long a, long b, long c, long d, long e, long f)                    \
+    {                                                                                              \
+        return safepoint_call_parked(                                                              \
+            (count) > 0 ? a : 0, (count) > 1 ? b : 0, (count) > 2 ? c : 0, (count) > 3 ? d : 0,    \
+            (count) > 4 ? e : 0, (count) > 5 ? f : 0, NEXT_NAMED(void *, #name));                  \
+    }
+
+/* clang-format off */
+BLOCKING(sleep, 1) BLOCKING(usleep, 1) BLOCKING(nanosleep, 2) BLOCKING(clock_nanosleep, 4)
+BLOCKING(thrd_sleep, 2) BLOCKING(pause, 0)
+
+BLOCKING(sigsuspend, 1) BLOCKING(__xpg_sigpause, 1) BLOCKING(sigwait, 2) BLOCKING(sigwaitinfo, 2)
+BLOCKING(sigtimedwait, 3)
+
+BLOCKING(poll, 3) BLOCKING(__poll_chk, 4) BLOCKING(ppoll, 4) BLOCKING(__ppoll_chk, 5)
+BLOCKING(select, 5) BLOCKING(pselect, 6)
+BLOCKING(epoll_wait, 4) BLOCKING(epoll_pwait, 5) BLOCKING(epoll_pwait2, 5)
+
+BLOCKING(read, 3) BLOCKING(__read_chk, 4) BLOCKING(readv, 3)
+BLOCKING(pread, 4) BLOCKING(pread64, 4) BLOCKING(__pread_chk, 5) BLOCKING(__pread64_chk, 5)
+BLOCKING(preadv, 4) BLOCKING(preadv64, 4) BLOCKING(preadv2, 5) BLOCKING(preadv64v2, 5)
+BLOCKING(write, 3) BLOCKING(writev, 3) BLOCKING(pwrite, 4) BLOCKING(pwrite64, 4)
+BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwritev64v2, 5)
+BLOCKING(sendfile, 4) BLOCKING(sendfile64, 4) BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
+BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
+BLOCKING(sync_file_range, 4) BLOCKING(flock, 2) BLOCKING(tcdrain, 1)
+
+BLOCKING(accept, 3) BLOCKING(accept4, 4) BLOCKING(connect, 3)
+BLOCKING(recv, 4) BLOCKING(__recv_chk, 5) BLOCKING(recvfrom, 6) BLOCKING(recvmsg, 3)
+BLOCKING(recvmmsg, 5) BLOCKING(send, 4) BLOCKING(sendto, 6) BLOCKING(sendmsg, 3)
+BLOCKING(sendmmsg, 4)
+
+BLOCKING(sem_wait, 1) BLOCKING(sem_timedwait, 2) BLOCKING(sem_clockwait, 3)
+BLOCKING(pthread_cond_wait, 2) BLOCKING(pthread_cond_timedwait, 3)
+BLOCKING(pthread_cond_clockwait, 4) BLOCKING(pthread_barrier_wait, 1)
+BLOCKING(cnd_wait, 2) BLOCKING(cnd_timedwait, 3)
+
+BLOCKING(semop, 3) BLOCKING(semtimedop, 4) BLOCKING(msgrcv, 5)
+BLOCKING(mq_receive, 4) BLOCKING(mq_timedreceive, 5)
+
+BLOCKING(wait, 1) BLOCKING(waitpid, 3) BLOCKING(waitid, 4) BLOCKING(wait3, 3) BLOCKING(wait4, 4)
+    /* clang-format on */
+
+    long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
+                          long address, long address_size) __asm__("__recvfrom_chk");
+
+/* The only one with a seventh argument. */
+EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
+                             long address, long address_size)
+{
+    if (size > room)
+        NEXT_NAMED(void (*)(void), "__chk_fail")();
+    return safepoint_call_parked(socket, buffer, (long)size, flags, address, address_size,
+                                 NEXT_NAMED(void *, "recvfrom"));
+}

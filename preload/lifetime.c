@@ -1,0 +1,56 @@
+/* The start of the process, forks and endings. */
+#include "interpose.h"
+#include "os/procfs.h"
+#include "runtime/ending.h"
+#include "runtime/options.h"
+#include "runtime/process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static __attribute__((constructor)) void start(int argc, char **argv, char **environment)
+{
+    process_start(argc, argv, environment);
+}
+
+int register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                    void *module) __asm__("__register_atfork");
+
+EXPORT int register_atfork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void),
+                           void *module)
+{
+    process_prepare();
+    return NEXT_NAMED(__typeof__(&register_atfork), "__register_atfork")(before, in_parent,
+                                                                         in_child, module);
+}
+
+EXPORT pid_t _Fork(void)
+{
+    process_before_bare_fork();
+    pid_t child = REAL(_Fork)();
+    process_after_bare_fork(child == 0);
+    return child;
+}
+
+EXPORT void _exit(int status)
+{
+    ending_exit_now(status);
+}
+
+EXPORT_ALIAS(_Exit, _exit);
+
+EXPORT void quick_exit(int status)
+{
+    ending_note_quick_exit(status);
+    REAL(quick_exit)(status);
+    __builtin_unreachable();
+}
+
+/* Many tools close standard error last of all, to catch write errors. */
+EXPORT int fclose(FILE *stream)
+{
+    if (stream == stderr && !process_options.launcher)
+        procfs_hold_standard_error();
+    return REAL(fclose)(stream);
+}

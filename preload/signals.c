@@ -1,0 +1,31 @@
+/* Every way to install a signal handler or a signal stack. */
+#include "runtime/signals.h"
+#include "interpose.h"
+#include "world/thread.h"
+
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return signals_set_action(REAL(sigaction), number, action, old);
+}
+
+EXPORT_ALIAS(__sigaction, sigaction);
+
+#define SETS_HANDLER(name)                                                                         \
+    sighandler_t set_by_##name(int number, sighandler_t handler) __asm__(#name);                   \
+    EXPORT sighandler_t set_by_##name(int number, sighandler_t handler)                            \
+    {                                                                                              \
+        return signals_set_handler(NEXT_NAMED(__typeof__(&set_by_##name), #name), number,          \
+                                   handler);                                                       \
+    }
+
+SETS_HANDLER(signal)
+SETS_HANDLER(bsd_signal)
+SETS_HANDLER(ssignal)
+SETS_HANDLER(sysv_signal)
+SETS_HANDLER(__sysv_signal)
+SETS_HANDLER(sigset)
+
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
+{
+    return thread_signal_stack(REAL(sigaltstack), stack, old);
+}

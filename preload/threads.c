@@ -1,0 +1,36 @@
+/* Calls that start threads or move them to other stacks. */
+#include "interpose.h"
+#include "runtime/process.h"
+#include "world/stop_signal.h"
+#include "world/thread.h"
+
+#include <pthread.h>
+#include <ucontext.h>
+
+/* glibc takes the stop signal for itself when it starts its first thread. */
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument)
+{
+    int error = REAL(pthread_create)(thread, attributes, routine, argument);
+    stop_signal_install();
+    return error;
+}
+
+static void note_stack_switch(void)
+{
+    struct thread *self = thread_self();
+    if (self)
+        self->switches_stacks = true;
+}
+
+EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
+{
+    note_stack_switch();
+    return REAL(swapcontext)(from, to);
+}
+
+EXPORT int setcontext(const ucontext_t *to)
+{
+    note_stack_switch();
+    return REAL(setcontext)(to);
+}

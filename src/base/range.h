@@ -1,0 +1,30 @@
+/* Ranges of addresses. Context: inside arena_try. */
+#ifndef BILGE_BASE_RANGE_H
+#define BILGE_BASE_RANGE_H
+
+#include "base/vector.h"
+
+struct range {
+    uintptr_t start, end;
+};
+
+struct ranges VECTOR_OF(struct range);
+
+static inline bool range_holds(struct range range, uintptr_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+static inline size_t range_size(struct range range)
+{
+    return range.end - range.start;
+}
+
+/* Sorts the ranges, and joins those that touch. */
+void ranges_normalize(struct ranges *ranges);
+
+/* These take normalized ranges. */
+bool ranges_overlap(const struct ranges *ranges, struct range range);
+void ranges_add_difference(struct ranges *result, struct range whole, const struct ranges *holes);
+
+#endif

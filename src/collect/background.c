@@ -1,0 +1,127 @@
+#include "collect/background.h"
+
+#include "base/lock.h"
+#include "collect/pace.h"
+#include "collect/turn.h"
+#include "os/futex.h"
+#include "os/signals.h"
+#include "os/task.h"
+#include "world/glibc.h"
+
+#include <sys/prctl.h>
+
+#define IDLE_BEFORE_ENDING OS_SECOND
+#define LONGEST_WAIT (2 * OS_SECOND)
+
+static struct os_task task;
+
+static struct background {
+    struct lock starting;    /* held with signals blocked; no lock is taken under it */
+    uintptr_t storage;       /* the task's TLS, which outlives it so that jemalloc's state does */
+    _Atomic uint32_t called; /* set to wake it */
+    _Atomic uint32_t aside;
+    _Atomic uint32_t collections;
+    _Atomic bool collecting;
+} background;
+
+static void collect_if_due(void)
+{
+    if (pace_advise() == PACE_CARRY_ON || atomic_exchange(&background.collecting, true))
+        return;
+    uint64_t start = os_now();
+    struct cycle_outcome outcome = cycle_collect(RECORD_BY_GROWTH);
+    pace_note_outcome(&outcome, os_now() - start);
+    background.collecting = false;
+    background.collections++;
+    os_futex_wake(&background.collections, OS_EVERYONE);
+}
+
+static void serve(void *unused)
+{
+    (void)unused;
+    os_syscall(SYS_prctl, PR_SET_NAME, "bilge");
+    thread_disown();
+    while (!background.aside) {
+        if (atomic_exchange(&background.called, false))
+            collect_if_due();
+        else if (!os_futex_wait(&background.called, false, os_now() + IDLE_BEFORE_ENDING))
+            break;
+    }
+}
+
+/* False if no thread could be started. */
+static bool call_background(void)
+{
+    bool was_called = background.called || atomic_exchange(&background.called, true);
+    if (task.tid) {
+        if (!was_called)
+            os_futex_wake(&background.called, 1);
+        return true;
+    }
+    bool running = true;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    if (lock_try(&background.starting)) {
+        if (!background.storage)
+            background.storage = glibc_imitate_thread();
+        if (!task.tid && !background.aside)
+            running = background.storage && os_task_start(&task, serve, NULL, background.storage);
+        lock_release(&background.starting);
+    }
+    os_set_signal_mask(mask);
+    return running;
+}
+
+void background_keep_pace(void)
+{
+    for (uint64_t deadline = 0;;) {
+        uint32_t collections = background.collections;
+        enum pace_advice advice = pace_advise();
+        if (advice == PACE_CARRY_ON || background.aside || !safepoint.adopted ||
+            thread_storage_shared)
+            return;
+        if (!call_background())
+            collect_if_due();
+        if (advice == PACE_COLLECT)
+            return;
+        uint64_t now = os_now();
+        deadline = deadline ? deadline : now + LONGEST_WAIT;
+        if (now >= deadline) {
+            pace_waive_limit();
+            return;
+        }
+        safepoint_wait(&background.collections, collections, now + OS_MILLISECOND);
+    }
+}
+
+static long await_tasks(void *unused)
+{
+    (void)unused;
+    os_tasks_wait_gone(os_now() + LONGEST_WAIT);
+    return 0;
+}
+
+void background_step_aside(bool urgent)
+{
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    lock_acquire(&background.starting);
+    background.aside++;
+    lock_release(&background.starting);
+    os_set_signal_mask(mask);
+    background.called = true;
+    os_futex_wake(&background.called, 1);
+    if (turn_take(urgent))
+        turn_give();
+    safepoint_run_parked(NULL, await_tasks, NULL);
+}
+
+void background_step_back(void)
+{
+    background.aside--;
+}
+
+void background_after_fork(void)
+{
+    /* jemalloc forgets the other threads' state in a child, so the storage cannot be used again. */
+    background = (struct background){ 0 };
+    os_tasks_after_fork();
+}

@@ -1,0 +1,23 @@
+/* When to collect, and when allocation must wait for the collector. It decides; it does nothing.
+ * Context: anywhere. */
+#ifndef BILGE_COLLECT_PACE_H
+#define BILGE_COLLECT_PACE_H
+
+#include "collect/cycle.h"
+
+enum pace_advice { PACE_CARRY_ON, PACE_COLLECT, PACE_COLLECT_AND_WAIT };
+
+/* At start, and in a forked child. */
+void pace_start(void);
+
+enum pace_advice pace_advise(void);
+
+/* Growth is measured from here. */
+void pace_note_stop(void);
+
+/* Allocation has waited long enough for this collection. */
+void pace_waive_limit(void);
+
+void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns);
+
+#endif

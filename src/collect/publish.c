@@ -1,0 +1,166 @@
+#include "collect/publish.h"
+
+#include "backtrace/modules.h"
+#include "collect/journal.h"
+#include "heap/usage.h"
+#include "reclaim/probation.h"
+
+struct draft {
+    struct arena *arena;
+    struct parts VECTOR_OF(struct record_part) parts;
+    struct bytes strings;
+    struct record_frames VECTOR_OF(struct record_frame) frames;
+    struct record_stacks VECTOR_OF(struct record_stack) stacks;
+    struct record_notes VECTOR_OF(struct record_note) notes;
+    struct map index_of_stack;
+};
+
+#define ADD_VECTOR(draft, type, vector)                                                            \
+    vector_push(&(draft)->parts, RECORD_PART(type, (vector)->items, (vector)->count))
+
+static void draft_init(struct draft *draft, struct arena *arena)
+{
+    *draft = (struct draft){ .arena = arena,
+                             .parts.arena = arena,
+                             .strings.arena = arena,
+                             .frames.arena = arena,
+                             .stacks.arena = arena,
+                             .notes.arena = arena,
+                             .index_of_stack.arena = arena };
+    vector_push(&draft->strings, '\0');
+}
+
+static uint32_t add_string(struct draft *draft, const char *text)
+{
+    if (!text)
+        return 0;
+    uint32_t offset = (uint32_t)draft->strings.count;
+    vector_append(&draft->strings, text, strlen(text) + 1);
+    return offset;
+}
+
+static uint32_t add_stack(struct draft *draft, stack_id id)
+{
+    if (id == JOURNAL_NO_STACK)
+        return RECORD_NONE;
+    uint64_t position = map_get(&draft->index_of_stack, id);
+    if (!position) {
+        struct stack_trace trace;
+        depot_get(id, &trace);
+        vector_push(&draft->stacks, (struct record_stack){ (uint32_t)draft->frames.count,
+                                                           trace.count, trace.allocator });
+        vector_append(&draft->frames, trace.frames, trace.count);
+        map_set(&draft->index_of_stack, id, position = draft->stacks.count);
+    }
+    return (uint32_t)position - 1;
+}
+
+static void add_modules(struct draft *draft)
+{
+    uint32_t count = modules_count();
+    struct record_module *modules = ARENA_ARRAY(draft->arena, struct record_module, count);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct module *module = modules_get(i);
+        modules[i] = (struct record_module){ .load_bias = module->load_bias,
+                                             .path = add_string(draft, module->path),
+                                             .build_id_size = module->build_id_size };
+        memcpy(modules[i].build_id, module->build_id, sizeof module->build_id);
+    }
+    vector_push(&draft->parts, RECORD_PART(RECORD_MODULES, modules, count));
+}
+
+static bool deliver(struct draft *draft, struct delivery delivery)
+{
+    add_modules(draft);
+    ADD_VECTOR(draft, RECORD_STRINGS, &draft->strings);
+    ADD_VECTOR(draft, RECORD_FRAMES, &draft->frames);
+    ADD_VECTOR(draft, RECORD_STACKS, &draft->stacks);
+    ADD_VECTOR(draft, RECORD_NOTES, &draft->notes);
+    delivery.parts = draft->parts.items;
+    delivery.part_count = draft->parts.count;
+    return collector_settings.deliver(&delivery);
+}
+
+static void add_note(struct draft *draft, enum record_note_kind kind, const char *text,
+                     stack_id stack, stack_id other_stack, uint64_t count)
+{
+    if (count == 0)
+        return;
+    struct record_note note = { .kind = kind, .text = add_string(draft, text), .count = count };
+    note.stack = add_stack(draft, stack);
+    note.other_stack = add_stack(draft, other_stack);
+    vector_push(&draft->notes, note);
+}
+
+static void add_notes(struct draft *draft, const struct sites *sites)
+{
+    for (const struct note *note = journal.notes; note < journal.notes + JOURNAL_NOTES; note++)
+        add_note(draft, note->kind, note->text, note->stack, note->other_stack, note->count);
+    vector_each(site, &sites->list) {
+        add_note(draft, RECORD_WOULD_BREAK, NULL, site->stack, JOURNAL_NO_STACK,
+                 site->late_misuses);
+        add_note(draft, RECORD_HIDDEN_POINTERS, NULL, site->stack, JOURNAL_NO_STACK,
+                 site->misuses - site->late_misuses);
+        add_note(draft, RECORD_NOT_COVERED, NULL, site->stack, JOURNAL_NO_STACK,
+                 collector_settings.uncovered && site->keeps_losing);
+    }
+}
+
+/* Returns whether there is anything to report. */
+static bool add_explanation(struct draft *draft, const struct explanation *explanation)
+{
+    struct record_groups groups;
+    struct record_edges edges;
+    bool leaks = false;
+    vector_copy(&groups, &explanation->groups, draft->arena);
+    vector_copy(&edges, &explanation->edges, draft->arena);
+    vector_each(group, &groups) {
+        group->stack = add_stack(draft, group->stack);
+        leaks |= group->kind != RECORD_POSSIBLE && group->kind != RECORD_REACHABLE;
+    }
+    vector_each(edge, &edges)
+        edge->stack = add_stack(draft, edge->stack);
+    ADD_VECTOR(draft, RECORD_GROUPS, &groups);
+    ADD_VECTOR(draft, RECORD_EDGES, &edges);
+    ADD_VECTOR(draft, RECORD_CYCLES, &explanation->cycles);
+    ADD_VECTOR(draft, RECORD_CONTENTS, &explanation->contents);
+    return leaks;
+}
+
+void publish_findings(struct arena *arena, struct delivery delivery,
+                      const struct findings *findings)
+{
+    struct draft draft;
+    draft_init(&draft, arena);
+    struct record_totals totals = { findings->reachable, usage_allocated(), usage_peak() };
+    bool leaks = false;
+    if (findings->explanation) {
+        vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
+        leaks = add_explanation(&draft, findings->explanation);
+    }
+    vector_push(&draft.parts, RECORD_PART(RECORD_COLLECTOR, &journal.totals, 1));
+    vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
+    add_notes(&draft, findings->sites);
+    delivery.clean = !leaks && draft.notes.count == 0;
+    deliver(&draft, delivery);
+}
+
+void publish_query(struct arena *arena, const struct indexes *stacks, struct map *answers)
+{
+    struct draft draft;
+    struct record_groups groups = { .arena = arena };
+    draft_init(&draft, arena);
+    vector_each(stack, stacks)
+        vector_push(&groups,
+                    (struct record_group){ RECORD_NONE, add_stack(&draft, *stack), RECORD_DIRECT,
+                                           RECORD_NONE, .amount = { 1, 1 } });
+    struct record_totals totals = { 0 };
+    vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
+    ADD_VECTOR(&draft, RECORD_GROUPS, &groups);
+    uint8_t *reply = arena_allocate(arena, stacks->count);
+    if (!deliver(&draft,
+                 (struct delivery){ RECORD_QUERY, .reply = reply, .reply_size = stacks->count }))
+        return;
+    for (size_t i = 0; i < stacks->count; i++)
+        map_set(answers, stacks->items[i], reply[i] ? RULE_SUPPRESSES : RULE_ALLOWS);
+}

@@ -1,0 +1,23 @@
+/* Turns what a check found into the parts of a record, and delivers it.
+ * Context: a worker, inside arena_try. */
+#ifndef BILGE_COLLECT_PUBLISH_H
+#define BILGE_COLLECT_PUBLISH_H
+
+#include "collect/settings.h"
+#include "leak/explanation.h"
+#include "reclaim/sites.h"
+
+struct findings {
+    const struct explanation *explanation; /* NULL if the process was not checked */
+    struct record_amount reachable;
+    const struct sites *sites;
+};
+
+/* `delivery` gives the purpose and the ending. */
+void publish_findings(struct arena *arena, struct delivery delivery,
+                      const struct findings *findings);
+
+/* Asks the rules about these stacks, and stores each rule_answer. */
+void publish_query(struct arena *arena, const struct indexes *stacks, struct map *answers);
+
+#endif

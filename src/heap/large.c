@@ -1,0 +1,107 @@
+#include "heap/large.h"
+
+#include "os/syscall.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* From here on, calloc lets the kernel supply the zeros. */
+    ZEROED_BY_KERNEL = 1 << 20,
+    ASK_KERNEL_FROM = 1 << 30,
+};
+
+/* Reading first keeps pages that the program never touches from becoming resident. */
+static void clear_if_used(uintptr_t start, uintptr_t end)
+{
+    static const char zeros[OS_PAGE_SIZE];
+    if (memcmp((void *)start, zeros, end - start) != 0)
+        memset((void *)start, 0, end - start);
+}
+
+/* Clears [start, end). Clean pages may hold jemalloc's own words, so only `exactly` reads them. */
+static void clear(uintptr_t start, uintptr_t end, bool exactly)
+{
+    while (start < end) {
+        uintptr_t next = align_down(start, OS_PAGE_SIZE) + OS_PAGE_SIZE;
+        if (exactly || heap_page_get(start) != PAGE_CLEAN)
+            clear_if_used(start, next < end ? next : end);
+        start = next;
+    }
+}
+
+static void claim_pages(uintptr_t start, size_t from, size_t to)
+{
+    for (size_t offset = align_up(from, OS_PAGE_SIZE); offset < to; offset += OS_PAGE_SIZE)
+        heap_page_set(start + offset, PAGE_LARGE | (page_entry)(offset / OS_PAGE_SIZE));
+}
+
+static void give_up_pages(uintptr_t start, size_t from, size_t to)
+{
+    for (size_t offset = align_up(from, OS_PAGE_SIZE); offset < to; offset += OS_PAGE_SIZE)
+        heap_page_set(start + offset, PAGE_DIRTY);
+}
+
+/* The heap is mapped without accounting, so by itself it would grant what glibc is refused. */
+static bool kernel_would_grant(size_t size)
+{
+    if (size < ASK_KERNEL_FROM)
+        return true;
+    long probe =
+        os_syscall(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (probe >= 0)
+        os_unmap((void *)probe, size);
+    return probe >= 0;
+}
+
+struct block large_allocate(const struct heap_request *request, int flags, uint64_t origin)
+{
+    size_t size = large_block_size(request->size);
+    bool by_kernel = request->zeroed && size >= ZEROED_BY_KERNEL;
+    if (!kernel_would_grant(size))
+        return (struct block){ 0 };
+    uintptr_t start = (uintptr_t)jemalloc_mallocx(size > LARGE_SPACING ? size : LARGE_SPACING,
+                                                  flags | (by_kernel ? MALLOCX_ZERO : 0));
+    if (!start)
+        return (struct block){ 0 };
+    struct large_record *record = heap_large_record(start);
+    struct block block = { start, size, &record->tag };
+    block_write_tag(block, tag_seal(tag_state_bits(BLOCK_FREED)));
+    atomic_store_explicit(&record->requested, request->size, memory_order_release);
+    /* Until a page is claimed, a stop may take its zeroed tags for those of damaged small blocks,
+     * which only keeps more. */
+    if (!by_kernel)
+        clear(start + request->overwritten, start + size, request->zeroed);
+    claim_pages(start, 0, size);
+    block_write_tag(block, tag_seal(origin));
+    return block;
+}
+
+bool large_resize(struct block *block, size_t requested, uint64_t origin)
+{
+    if (requested > OS_WINDOW_END - OS_HEAP_START)
+        return false;
+    struct large_record *record = heap_large_record(block->start);
+    void *start = (void *)block->start;
+    size_t size = large_block_size(requested);
+    if (size > block->size) {
+        if (size > jemalloc_sallocx(start, 0) &&
+            (!kernel_would_grant(size - block->size) || jemalloc_xallocx(start, size, 0, 0) < size))
+            return false;
+        clear(block->start + block_usable(*block), block->start + size, false);
+        claim_pages(block->start, block->size, size);
+    }
+    atomic_store_explicit(&record->requested, requested, memory_order_release);
+    if (size < block->size) {
+        give_up_pages(block->start, size, block->size);
+        jemalloc_xallocx(start, size, 0, 0);
+    }
+    block->size = size;
+    block_write_tag(*block, tag_seal(origin));
+    return true;
+}
+
+void large_return(struct block block)
+{
+    give_up_pages(block.start, 0, block.size);
+    jemalloc_free((void *)block.start);
+}

@@ -1,0 +1,60 @@
+/* Picks out the words that could point into the heap. Every heap address has the same sixth byte,
+ * so one vector comparison finds them at any alignment and under any tag. Context: anywhere. */
+#ifndef BILGE_HEAP_POINTERS_H
+#define BILGE_HEAP_POINTERS_H
+
+#include "base/range.h"
+#include "heap/block.h"
+
+#include <emmintrin.h>
+
+enum { SIGNATURE_BYTE = 5, SIGNATURE_LINE = 64, ADDRESS_BITS = 47 };
+
+/* One bit for each byte of an aligned line that is the signature. A tag may start at bit 47. */
+static inline uint64_t signature_bytes(uintptr_t line)
+{
+    uint64_t found = 0;
+#pragma GCC unroll 4
+    for (unsigned part = 0; part < SIGNATURE_LINE; part += sizeof(__m128i)) {
+        __m128i bytes = _mm_load_si128((const __m128i *)(line + part));
+        __m128i same = _mm_cmpeq_epi8(_mm_and_si128(bytes, _mm_set1_epi8(0x7f)),
+                                      _mm_set1_epi8(HEAP_SIGNATURE));
+        found |= (uint64_t)(uint32_t)_mm_movemask_epi8(same) << part;
+    }
+    return found;
+}
+
+/* Calls `visit` with each such word that lies wholly in the range, less its tag, and says whether
+ * it is plain: aligned and untagged. Reads to the ends of the range's cache lines. */
+static inline __attribute__((always_inline)) void
+heap_each_pointer(struct range range,
+                  void (*visit)(void *argument, uintptr_t address, uintptr_t at, bool plain),
+                  void *argument)
+{
+    if (range.end < range.start + sizeof(uintptr_t))
+        return;
+    uintptr_t first = range.start + SIGNATURE_BYTE;
+    uintptr_t last = range.end - sizeof(uintptr_t) + SIGNATURE_BYTE;
+    uintptr_t heap_start = heap_space.start, heap_size = heap_space.size;
+    uint64_t wanted = UINT64_MAX << first % SIGNATURE_LINE;
+    for (uintptr_t line = align_down(first, SIGNATURE_LINE); line <= last; line += SIGNATURE_LINE) {
+        if (last - line < SIGNATURE_LINE)
+            wanted &= UINT64_MAX >> (SIGNATURE_LINE - 1 - (last - line));
+        for (uint64_t found = signature_bytes(line) & wanted; found; found &= found - 1) {
+            uintptr_t at = line + (unsigned)__builtin_ctzll(found) - SIGNATURE_BYTE, word;
+            memcpy(&word, (const void *)at, sizeof word);
+            bool aligned = at % sizeof word == 0;
+            uintptr_t address = aligned ? word & (((uintptr_t)1 << ADDRESS_BITS) - 1) : word;
+            if (address - heap_start < heap_size)
+                visit(argument, address, at, aligned && address == word);
+        }
+        wanted = UINT64_MAX;
+    }
+}
+
+static inline struct range block_contents(struct block block)
+{
+    return (struct range){ block.start, block.start + block_usable(block) };
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "heap/space.h"
+
+#include "base/lock.h"
+#include "base/map.h"
+#include "os/syscall.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* Under a limit on address space, what is left for a check after malloc has failed. */
+    LEAST_HEADROOM = 4 << 20,
+    HEADROOM_DIVISOR = 16,
+    /* Small processes would only pay for clearing huge pages. */
+    HUGE_PAGES_FROM = 8 << 20,
+};
+
+struct heap_space heap_space;
+
+static struct lock growth_lock;
+static size_t page_table_mapped, large_table_mapped;
+
+/* As random as the loader's addresses. The low half starts above 2^31, because a number or text
+ * stored over half of an old pointer must not make a new one. */
+static uintptr_t choose_start(void)
+{
+    uint64_t random = hash_add((uintptr_t)&heap_space, (uintptr_t)__builtin_frame_address(0));
+    return OS_HEAP_START + (random % 32 << 32) + ((uintptr_t)1 << 31) +
+           (random >> 8) % 512 * OS_HUGE_PAGE_SIZE;
+}
+
+static bool extend_table(uintptr_t table, size_t *mapped, size_t size)
+{
+    size = align_up(size, 16 * OS_PAGE_SIZE);
+    if (size > *mapped && os_map_at(table + *mapped, size - *mapped) == 0)
+        *mapped = size;
+    return *mapped >= size;
+}
+
+static void *extend(size_t more)
+{
+    if (!heap_space.start)
+        heap_space.start = choose_start();
+    size_t size = heap_space.size + more;
+    uintptr_t end = heap_space.start + heap_space.size;
+    size_t headroom = heap_space.size < HUGE_PAGES_FROM
+                          ? 0
+                          : align_up(LEAST_HEADROOM + size / HEADROOM_DIVISOR, OS_PAGE_SIZE);
+    if (more + headroom > OS_WINDOW_END - end || os_map_at(end, more + headroom) != 0)
+        return NULL;
+    if (headroom)
+        os_unmap((void *)(end + more), headroom);
+    if (!extend_table(HEAP_PAGE_TABLE, &page_table_mapped,
+                      (size / OS_PAGE_SIZE + 8) * sizeof(page_entry)) ||
+        !extend_table(HEAP_LARGE_TABLE, &large_table_mapped,
+                      size / LARGE_SPACING * sizeof(struct large_record))) {
+        os_unmap((void *)end, more);
+        return NULL;
+    }
+    heap_space.size = size;
+    return (void *)end;
+}
+
+void *heap_space_extend(size_t size)
+{
+    if (size > OS_WINDOW_END - OS_HEAP_START)
+        return NULL;
+    heap_space_lock();
+    void *memory = extend(align_up(size, OS_HUGE_PAGE_SIZE));
+    heap_space_unlock();
+    return memory;
+}
+
+bool heap_space_purge(void *start, size_t size)
+{
+    /* The entries go first: a zeroed tag under a small entry would read as a damaged block. */
+    uintptr_t end = (uintptr_t)start + size;
+    for (uintptr_t page = (uintptr_t)start; page < end; page += OS_PAGE_SIZE)
+        if (heap_page_get(page) != PAGE_CLEAN)
+            heap_page_set(page, PAGE_DIRTY);
+    if (os_syscall(SYS_madvise, start, size, MADV_DONTNEED) != 0)
+        return false;
+    for (uintptr_t page = (uintptr_t)start; page < end; page += OS_PAGE_SIZE)
+        if (heap_page_get(page) != PAGE_CLEAN)
+            heap_page_set(page, PAGE_CLEAN);
+    return true;
+}
+
+void heap_space_lock(void)
+{
+    lock_acquire(&growth_lock);
+}
+
+void heap_space_unlock(void)
+{
+    lock_release(&growth_lock);
+}

@@ -1,0 +1,81 @@
+#include "leak/census.h"
+
+#include "leak/streams.h"
+
+struct survey {
+    struct census *census;
+    struct roots *roots;
+    struct found_blocks unreached;
+    stack_id first_own;
+};
+
+/* Damaged, ignored and inherited blocks are kept, so they are roots. */
+static inline void note_if_unreached(struct block block, void *argument)
+{
+    struct survey *survey = argument;
+    struct marker *marker = &survey->census->marker;
+    if (marker_colour(marker, block.start) != COLOUR_NONE)
+        return;
+    block_tag tag = block_read_tag(block);
+    if (tag_is_freed(tag))
+        return;
+    if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
+        tag_is_inherited(tag, survey->first_own))
+        marker_add_block(marker, block.start);
+    else
+        vector_push(&survey->unreached, (struct found_block){ block.start, tag });
+}
+
+static void mark_from_roots(void *argument)
+{
+    struct survey *survey = argument;
+    struct marker *marker = &survey->census->marker;
+    vector_each(root, &survey->roots->list)
+        marker_add_range(marker, root->range);
+    marker_run(marker, COLOUR_REACHABLE);
+    heap_each_place(note_if_unreached, survey);
+    marker_run(marker, COLOUR_REACHABLE);
+    survey->census->reachable = marker->marked;
+    if (survey->unreached.count > 0)
+        marker_run(marker, COLOUR_POSSIBLE);
+}
+
+static void find_lost_streams(struct survey *survey, const struct words *open_streams)
+{
+    struct census *census = survey->census;
+    struct marker *marker = &census->marker;
+    struct block block;
+    vector_each(stream, open_streams)
+        if (block_find_in_use(*stream, &block) && marker_colour(marker, block.start) == COLOUR_NONE)
+            vector_push(&census->streams,
+                        (struct found_block){ block.start, block_read_tag(block) });
+    vector_each(found, &survey->unreached)
+        if (tag_has_state(found->tag, BLOCK_DIRECTORY) &&
+            marker_colour(marker, found->start) == COLOUR_NONE)
+            vector_push(&census->streams, *found);
+    vector_each(found, &census->streams)
+        marker_add_block(marker, found->start);
+    marker_run(marker, COLOUR_KEPT);
+}
+
+void census_take(struct census *census, struct roots *roots)
+{
+    struct arena *arena = roots->arena;
+    *census = (struct census){ .possible.arena = arena, .streams.arena = arena };
+    struct survey survey = { census, roots, { .arena = arena }, depot_first_own_id() };
+    struct words open_streams = { .arena = arena };
+    marker_init(&census->marker, arena, &roots->pagemap);
+    streams_hide_list_during(mark_from_roots, &survey, &open_streams);
+    if (survey.unreached.count > 0 && !roots->doubt)
+        find_lost_streams(&survey, &open_streams);
+
+    census->lost = survey.unreached;
+    census->lost.count = 0;
+    vector_each(found, &survey.unreached) {
+        enum colour colour = marker_colour(&census->marker, found->start);
+        if (colour == COLOUR_POSSIBLE || (colour == COLOUR_NONE && roots->doubt))
+            vector_push(&census->possible, *found);
+        else if (colour == COLOUR_NONE)
+            census->lost.items[census->lost.count++] = *found;
+    }
+}

@@ -1,0 +1,36 @@
+/* Sorts every block into reachable, possibly lost, lost, or a stream that was lost while open.
+ * Context: the world stopped or the snapshot, inside arena_try. */
+#ifndef BILGE_LEAK_CENSUS_H
+#define BILGE_LEAK_CENSUS_H
+
+#include "mark/marker.h"
+#include "roots/roots.h"
+
+/* A block as it was at the stop. Its tag is intact. */
+struct found_block {
+    uintptr_t start;
+    block_tag tag;
+};
+
+struct found_blocks VECTOR_OF(struct found_block);
+
+/* The lists are in order of address. */
+struct census {
+    struct marker marker;
+    struct record_amount reachable;
+    struct found_blocks lost; /* still without a colour */
+    struct found_blocks possible;
+    struct found_blocks streams; /* FILE and DIR; what they point to is in no list */
+};
+
+/* While the roots are in doubt, nothing is more than possibly lost. */
+void census_take(struct census *census, struct roots *roots);
+
+static inline struct block found_block_place(struct found_block found)
+{
+    struct block block = { 0 };
+    block_find(found.start, &block);
+    return block;
+}
+
+#endif

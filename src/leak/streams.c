@@ -1,0 +1,49 @@
+#include "leak/streams.h"
+
+#include "os/symbols.h"
+
+#include <stdio.h>
+
+enum { MOST_STREAMS = 1 << 24 };
+
+static FILE **first_stream;
+
+struct link {
+    uintptr_t *place, value;
+};
+
+struct links VECTOR_OF(struct link);
+
+void streams_start(void)
+{
+    /* A program that names the variable has its own copy, and libc then uses that. */
+    first_stream = first_symbol("_IO_list_all");
+}
+
+static void add_link(struct links *links, void *place)
+{
+    vector_push(links, (struct link){ place, *(uintptr_t *)place });
+}
+
+void streams_hide_list_during(void (*work)(void *), void *argument, struct words *streams)
+{
+    struct links links = { .arena = streams->arena };
+    if (first_stream) {
+        add_link(&links, first_stream);
+        for (FILE *stream = *first_stream; stream; stream = stream->_chain) {
+            if (streams->count == MOST_STREAMS)
+                arena_abandon();
+            vector_push(streams, (uintptr_t)stream);
+            add_link(&links, &stream->_chain);
+            /* Padding at first; a link back since glibc 2.40. */
+            add_link(&links, &stream->_freeres_buf + 1);
+        }
+    }
+    vector_each(link, &links)
+        *link->place = 0;
+    bool finished = arena_try(work, argument);
+    vector_each(link, &links)
+        *link->place = link->value;
+    if (!finished)
+        arena_abandon();
+}

@@ -1,0 +1,14 @@
+/* glibc links every open FILE into one list, which makes each look reachable.
+ * Context: the world stopped or the snapshot, inside arena_try. */
+#ifndef BILGE_LEAK_STREAMS_H
+#define BILGE_LEAK_STREAMS_H
+
+#include "base/vector.h"
+
+/* Finds the list. Context: the constructor. */
+void streams_start(void);
+
+/* Lists the open streams, and runs `work` with the links between them cleared. */
+void streams_hide_list_during(void (*work)(void *), void *argument, struct words *streams);
+
+#endif

@@ -1,0 +1,156 @@
+#include "mark/marker.h"
+
+#include "heap/pointers.h"
+
+enum {
+    /* Blocks wait this many turns between their prefetch and their scan. */
+    QUEUE_LENGTH = 32,
+    /* Long ranges are scanned in pieces, so that the pointers found stay few and in the cache. */
+    PIECE = 4096,
+    SKIP_UNTOUCHED_FROM = 256 << 10,
+};
+
+struct queued {
+    struct block block;
+    uintptr_t pointer;
+};
+
+void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pagemap)
+{
+    *marker = (struct marker){
+        .colours = arena_allocate(arena, heap_space.size / SMALLEST_SLOT / 4),
+        .pagemap = pagemap,
+        .pointers.arena = arena,
+        .doubtful.arena = arena,
+        .unscanned.arena = arena,
+    };
+}
+
+void marker_add_range(struct marker *marker, struct range range)
+{
+    vector_push(&marker->unscanned, range);
+}
+
+void marker_add_block(struct marker *marker, uintptr_t start)
+{
+    vector_push(&marker->pointers, start);
+}
+
+static inline void found_pointer(void *argument, uintptr_t address, uintptr_t at, bool plain)
+{
+    struct marker *marker = argument;
+    (void)at;
+    if (__builtin_expect(plain, 1))
+        vector_push(&marker->pointers, address);
+    else
+        vector_push(&marker->doubtful, address);
+}
+
+static void scan_piece(struct marker *marker)
+{
+    struct range *rest = &vector_last(&marker->unscanned), piece = *rest;
+    if (range_size(piece) > PIECE) {
+        piece.end = piece.start + PIECE;
+        rest->start = piece.end - (sizeof(uintptr_t) - 1);
+    } else {
+        marker->unscanned.count--;
+    }
+    heap_each_pointer(piece, found_pointer, marker);
+}
+
+static void add_long_block(struct marker *marker, struct range contents)
+{
+    if (!marker->pagemap || range_size(contents) < SKIP_UNTOUCHED_FROM) {
+        marker_add_range(marker, contents);
+        return;
+    }
+    while (contents.start < contents.end) {
+        struct range written = pagemap_first_written(marker->pagemap, contents);
+        marker_add_range(marker, written);
+        contents.start = written.end;
+    }
+}
+
+static inline void visit(struct marker *marker, const struct queued *item, enum colour colour,
+                         stack_id first_own)
+{
+    struct block block = item->block;
+    size_t index = (block.start - heap_space.start) / SMALLEST_SLOT;
+    if (marker_colour(marker, block.start) != COLOUR_NONE)
+        return;
+    block_tag tag = block_read_tag(block);
+    /* A block whose tag is damaged is taken to be in use. */
+    if (__builtin_expect(tag_is_intact(tag), 1)) {
+        if (tag_has_state(tag, BLOCK_FREED))
+            return;
+        if (!offset_is_inside(block, tag, item->pointer - block.start)) {
+            vector_push(&marker->doubtful, item->pointer);
+            return;
+        }
+        if (!tag_is_inherited(tag, first_own)) {
+            marker->marked.blocks++;
+            marker->marked.bytes += block_requested(block, tag);
+        }
+    }
+    marker->colours[index / 4] |= (uint8_t)(colour << index % 4 * 2);
+    if (block.size <= PIECE)
+        heap_each_pointer(block_contents(block), found_pointer, marker);
+    else
+        add_long_block(marker, block_contents(block));
+}
+
+static inline bool prepare(struct marker *marker, uintptr_t pointer, struct queued *item)
+{
+    if (!block_find(pointer, &item->block) ||
+        pointer - item->block.start >= block_usable(item->block)) {
+        vector_push(&marker->doubtful, pointer);
+        return false;
+    }
+    if (marker_colour(marker, item->block.start) != COLOUR_NONE)
+        return false;
+    item->pointer = pointer;
+    __builtin_prefetch((const void *)item->block.start);
+    __builtin_prefetch((const void *)item->block.tag);
+    return true;
+}
+
+static void follow_pointers(struct marker *marker, enum colour colour)
+{
+    struct queued queue[QUEUE_LENGTH];
+    stack_id first_own = depot_first_own_id();
+    for (size_t head = 0, tail = 0;;) {
+        while (tail - head < QUEUE_LENGTH) {
+            if (marker->pointers.count > 0)
+                tail += prepare(marker, marker->pointers.items[--marker->pointers.count],
+                                &queue[tail % QUEUE_LENGTH]);
+            else if (marker->unscanned.count > 0)
+                scan_piece(marker);
+            else
+                break;
+        }
+        if (head == tail)
+            return;
+        visit(marker, &queue[head++ % QUEUE_LENGTH], colour, first_own);
+    }
+}
+
+static void read_generously(struct marker *marker, uintptr_t pointer)
+{
+    struct block block;
+    if (block_find(pointer, &block) && pointer - block.start <= block_usable(block))
+        marker_add_block(marker, block.start);
+    uintptr_t ahead = pointer + sizeof(uintptr_t);
+    if (heap_holds(ahead) && block_find(ahead, &block) && block.start > pointer)
+        marker_add_block(marker, block.start);
+}
+
+void marker_run(struct marker *marker, enum colour colour)
+{
+    follow_pointers(marker, colour);
+    while (colour != COLOUR_REACHABLE && marker->doubtful.count > 0) {
+        vector_each(pointer, &marker->doubtful)
+            read_generously(marker, *pointer);
+        marker->doubtful.count = 0;
+        follow_pointers(marker, colour);
+    }
+}

@@ -1,0 +1,48 @@
+/* The marker: ranges in, colours out. It writes nothing in the heap.
+ * Context: the world stopped or the snapshot, inside arena_try. */
+#ifndef BILGE_MARK_MARKER_H
+#define BILGE_MARK_MARKER_H
+
+#include "heap/block.h"
+#include "os/pagemap.h"
+
+/* A block keeps the first colour that it gets. Only the first is marked strictly; the others also
+ * follow a pointer that is just past the end, a word before the start, tagged or unaligned. */
+enum colour { COLOUR_NONE, COLOUR_REACHABLE, COLOUR_POSSIBLE, COLOUR_KEPT };
+
+struct marker {
+    uint8_t *colours;        /* two bits for each SMALLEST_SLOT bytes of the heap */
+    struct pagemap *pagemap; /* to skip the untouched pages of large blocks; may be NULL */
+    struct words pointers;   /* to follow */
+    struct words doubtful;   /* to follow generously */
+    struct ranges unscanned;
+    struct record_amount marked; /* so far, less blocks from before a fork */
+};
+
+void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pagemap);
+
+void marker_add_range(struct marker *marker, struct range range);
+void marker_add_block(struct marker *marker, uintptr_t start);
+
+/* Gives `colour` to everything uncoloured that can be reached from what has been added. */
+void marker_run(struct marker *marker, enum colour colour);
+
+static inline enum colour marker_colour(const struct marker *marker, uintptr_t start)
+{
+    size_t index = (start - heap_space.start) / SMALLEST_SLOT;
+    return (enum colour)(marker->colours[index / 4] >> index % 4 * 2 & 3);
+}
+
+/* Whether a plain pointer this far into an intact block reaches it under the strict reading. */
+static inline bool offset_is_inside(struct block block, block_tag tag, size_t offset)
+{
+    return offset == 0 || offset < block_requested(block, tag);
+}
+
+/* A forked child answers only for the blocks that it allocated itself. */
+static inline bool tag_is_inherited(block_tag tag, stack_id first_own)
+{
+    return tag_stack(tag) < first_own;
+}
+
+#endif

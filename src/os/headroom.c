@@ -1,0 +1,78 @@
+#include "os/headroom.h"
+
+#include "base/scan.h"
+#include "os/procfs.h"
+#include "os/syscall.h"
+
+#include <fcntl.h>
+
+struct hierarchy {
+    const char *marker; /* of its line in /proc/self/cgroup */
+    const char *mount;
+    const char *limit, *usage, *cache_label;
+};
+
+static const struct hierarchy hierarchies[] = {
+    { ":memory:", "/sys/fs/cgroup/memory", "/memory.limit_in_bytes", "/memory.usage_in_bytes",
+      "\ntotal_inactive_file " },
+    { "0::", "/sys/fs/cgroup", "/memory.max", "/memory.current", "\ninactive_file " },
+};
+
+static const char *read_in(const struct bytes *folder, const char *name)
+{
+    struct bytes path;
+    vector_copy(&path, folder, folder->arena);
+    vector_append(&path, name, strlen(name) + 1);
+    return scan_file(path.arena, os_syscall(SYS_openat, AT_FDCWD, path.items, O_CLOEXEC));
+}
+
+static size_t room_in(const struct hierarchy *hierarchy, const struct bytes *folder)
+{
+    const uint64_t no_limit = (uint64_t)1 << 60;
+    uint64_t limit = scan_field(read_in(folder, hierarchy->limit), "", 10, 0);
+    if (limit == 0 || limit >= no_limit)
+        return SIZE_MAX;
+    uint64_t usage = scan_field(read_in(folder, hierarchy->usage), "", 10, 0);
+    limit += scan_field(read_in(folder, "/memory.stat"), hierarchy->cache_label, 10, 0);
+    return limit > usage ? limit - usage : 0;
+}
+
+/* In a container the mount may start lower than the path says, so missing levels are passed over.
+ */
+static size_t room_up_from(struct arena *arena, const struct hierarchy *hierarchy, const char *path)
+{
+    struct bytes folder = { .arena = arena };
+    size_t root = strlen(hierarchy->mount), least = SIZE_MAX;
+    vector_append(&folder, hierarchy->mount, root);
+    vector_append(&folder, path, strcspn(path, "\n"));
+    for (;;) {
+        size_t room = room_in(hierarchy, &folder);
+        least = room < least ? room : least;
+        if (folder.count == root)
+            return least;
+        while (folder.count > root && folder.items[--folder.count] != '/')
+            continue;
+    }
+}
+
+size_t os_memory_headroom(struct arena *arena)
+{
+    const char *machine = scan_file(arena, procfs_open("meminfo", O_RDONLY));
+    size_t least = scan_field(machine, "MemAvailable:", 10, SIZE_MAX >> 10) << 10;
+    const char *groups = scan_file(arena, procfs_open("self/cgroup", O_RDONLY));
+    for (size_t i = 0; groups && i < sizeof hierarchies / sizeof *hierarchies; i++) {
+        const char *line = strstr(groups, hierarchies[i].marker);
+        if (line) {
+            size_t room =
+                room_up_from(arena, &hierarchies[i], line + strlen(hierarchies[i].marker));
+            return room < least ? room : least;
+        }
+    }
+    return least;
+}
+
+size_t os_private_resident_bytes(struct arena *arena)
+{
+    const char *status = scan_file(arena, procfs_open("thread-self/status", O_RDONLY));
+    return scan_field(status, "RssAnon:", 10, 0) << 10;
+}

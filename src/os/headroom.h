@@ -1,0 +1,14 @@
+/* How much more memory the process can touch before the kernel kills something.
+ * Context: a worker, inside arena_try. */
+#ifndef BILGE_OS_HEADROOM_H
+#define BILGE_OS_HEADROOM_H
+
+#include "base/arena.h"
+
+/* The least that the machine and each enclosing cgroup have left; SIZE_MAX if nothing tells. */
+size_t os_memory_headroom(struct arena *arena);
+
+/* What a copy-on-write image of the process could come to cost. */
+size_t os_private_resident_bytes(struct arena *arena);
+
+#endif

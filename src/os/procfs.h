@@ -1,0 +1,28 @@
+/* The way into /proc, which stays open across chroot. Paths are relative, such as "self/task".
+ * Context: anywhere; opening is for workers, whose descriptors the program cannot see. */
+#ifndef BILGE_OS_PROCFS_H
+#define BILGE_OS_PROCFS_H
+
+#include <stddef.h>
+
+/* Each gives what the system call does. */
+long procfs_open(const char *path, int flags);
+long procfs_read_link(const char *path, char *target, size_t size);
+
+/* Threads in this process, or -errno. Opens nothing. */
+long procfs_thread_count(void);
+
+/* Holds /proc under a high descriptor, for a program that is about to lose sight of it. */
+void procfs_hold(void);
+
+/* That descriptor, or -1 if there is none or the program has closed it. */
+int procfs_held_descriptor(void);
+
+/* The same for the file behind standard error, which the program is about to close. This keeps no
+ * reader of a pipe waiting. */
+void procfs_hold_standard_error(void);
+
+/* In a worker with descriptors of its own: makes that file its standard error again. */
+void procfs_reopen_standard_error(void);
+
+#endif

@@ -1,0 +1,66 @@
+/* What cpu.h and signals.h declare that C cannot say. */
+#include "os/assembly.h"
+
+FUNCTION os_call_with_registers_saved
+    .cfi_personality 0x1b, os_unwinding_personality
+    .irp register, %rbx, %rbp, %r12, %r13, %r14, %r15
+    SAVE \register
+    .endr
+    push $0
+    .cfi_adjust_cfa_offset 8
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rsp, %rsi
+    call *%rax
+    add $56, %rsp
+    .cfi_adjust_cfa_offset -56
+    ret
+END os_call_with_registers_saved
+
+FUNCTION os_call_with_stack_top
+    SAVE %rbp
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    call *%rax
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+END os_call_with_stack_top
+
+FUNCTION os_clone
+    mov %rdi, -16(%rdx)
+    mov %rsi, -8(%rdx)
+    lea -16(%rdx), %rsi
+    mov %rcx, %rdi
+    mov %r8, %rdx
+    mov %r8, %r10
+    mov %r9, %r8
+    mov $SYS_clone, %eax
+    syscall
+    test %rax, %rax
+    jz 1f
+    ret
+1:  .cfi_undefined %rip
+    xor %ebp, %ebp
+    pop %rax
+    pop %rdi
+    call *%rax
+    xor %edi, %edi
+    mov $SYS_exit, %eax
+    syscall
+    hlt
+END os_clone
+
+/* Unwinders know a signal frame by these exact bytes, provided that no unwind entry covers them or
+ * the byte before. */
+    nop
+    .globl __restore_rt
+    .hidden __restore_rt
+    .type __restore_rt, @function
+__restore_rt:
+    movq $SYS_rt_sigreturn, %rax
+    syscall
+    .size __restore_rt, . - __restore_rt

@@ -1,0 +1,152 @@
+#include "os/task.h"
+
+#include "os/clock.h"
+#include "os/cpu.h"
+#include "os/futex.h"
+#include "os/memory.h"
+#include "os/procfs.h"
+#include "os/signals.h"
+
+#include <sched.h>
+
+enum { STACK_SIZE = 256 << 10 };
+
+static const unsigned long thread_flags = CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD |
+                                          CLONE_SYSVSEM | CLONE_UNTRACED | CLONE_PARENT_SETTID |
+                                          CLONE_CHILD_CLEARTID;
+
+static struct os_task *_Atomic tasks;
+static _Thread_local bool owns_descriptors;
+
+static bool have_stack(struct os_task *task)
+{
+    if (task->stack_top)
+        return true;
+    char *stack = os_map_private(STACK_SIZE);
+    if (!stack)
+        return false;
+    task->stack_top = stack + STACK_SIZE;
+    task->next = tasks;
+    while (!atomic_compare_exchange_weak(&tasks, &task->next, task))
+        continue;
+    return true;
+}
+
+static bool start(struct os_task *task, void (*work)(void *), void *argument, unsigned long flags,
+                  uintptr_t thread_pointer)
+{
+    long tid =
+        os_clone(work, argument, task->stack_top, thread_flags | flags, &task->tid, thread_pointer);
+    if (tid > 0)
+        task->last_tid = (uint32_t)tid;
+    return tid > 0;
+}
+
+bool os_task_start(struct os_task *task, void (*work)(void *), void *argument,
+                   uintptr_t thread_pointer)
+{
+    if (!have_stack(task))
+        return false;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    bool started = start(task, work, argument, CLONE_FILES | CLONE_SETTLS, thread_pointer);
+    os_set_signal_mask(mask);
+    return started;
+}
+
+struct job {
+    void (*work)(void *);
+    void *argument;
+};
+
+/* The kernel wakes the caller before it closes an ending thread's files, which would be late. */
+static void work_and_close(void *argument)
+{
+    const struct job *job = argument;
+    job->work(job->argument);
+    os_task_close_descriptors(-1);
+}
+
+bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
+{
+    if (!have_stack(task))
+        return false;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    bool outer = owns_descriptors;
+    owns_descriptors = true;
+    bool started = start(task, work_and_close, &(struct job){ work, argument }, 0, 0) &&
+                   os_task_wait(task, OS_FOREVER);
+    owns_descriptors = outer;
+    if (!started)
+        os_call_with_stack_top(work, argument, task->stack_top);
+    os_set_signal_mask(mask);
+    return true;
+}
+
+bool os_task_owns_descriptors(void)
+{
+    return owns_descriptors;
+}
+
+void os_task_close_descriptors(int kept)
+{
+    if (!owns_descriptors)
+        return;
+    int procfs = procfs_held_descriptor();
+    int spared[] = { kept < procfs ? kept : procfs, kept < procfs ? procfs : kept };
+    int first = 0;
+    for (size_t i = 0; i < 2; i++) {
+        if (spared[i] > first)
+            os_syscall(SYS_close_range, first, spared[i] - 1, 0);
+        if (spared[i] >= first)
+            first = spared[i] + 1;
+    }
+    os_syscall(SYS_close_range, first, ~0U, 0);
+}
+
+bool os_task_wait(struct os_task *task, uint64_t deadline)
+{
+    struct timespec until = os_timespec(deadline);
+    /* The kernel's wake-up at exit is not a private one. */
+    for (uint32_t tid; (tid = task->tid) != 0;)
+        if (os_syscall(SYS_futex, &task->tid, FUTEX_WAIT_BITSET, tid,
+                       deadline == OS_FOREVER ? NULL : &until, 0,
+                       FUTEX_BITSET_MATCH_ANY) == -ETIMEDOUT)
+            return false;
+    return true;
+}
+
+bool os_task_is_ours(uint32_t tid)
+{
+    for (const struct os_task *task = tasks; task; task = task->next)
+        if (task->tid == tid)
+            return true;
+    return false;
+}
+
+void os_tasks_wait_gone(uint64_t deadline)
+{
+    for (struct os_task *task = tasks; task; task = task->next)
+        os_task_wait(task, deadline);
+    for (struct os_task *task = tasks; task; task = task->next) {
+        uint32_t tid = atomic_exchange(&task->last_tid, 0);
+        while (tid && os_thread_exists(tid) && os_now() < deadline)
+            os_sleep(OS_MILLISECOND / 50);
+    }
+}
+
+void os_tasks_after_fork(void)
+{
+    for (struct os_task *task = tasks; task; task = task->next)
+        task->tid = task->last_tid = 0;
+}
+
+bool os_thread_exists(uint32_t tid)
+{
+    return os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, 0) != -ESRCH;
+}
+
+void os_sleep(uint64_t nanoseconds)
+{
+    struct timespec time = os_timespec(nanoseconds);
+    os_syscall(SYS_nanosleep, &time, NULL);
+}

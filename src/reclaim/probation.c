@@ -1,0 +1,147 @@
+#include "reclaim/probation.h"
+
+#include "heap/pointers.h"
+
+/* Each step is one-to-one in its lane, so a change to one word always changes the 64-bit sum. */
+uint32_t block_checksum(struct block block)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    const uint64_t *word = (const uint64_t *)block.start;
+    const uint64_t *last = word + block_usable(block) / sizeof *word - 1;
+    uint64_t first = *last, second = 0;
+    for (; word < last; word += 2) {
+        first = (first << 29 | first >> 35) + word[0] * odd;
+        second = (second << 23 | second >> 41) + word[1] * odd;
+    }
+    return (uint32_t)(hash_add(first, second) >> 32);
+}
+
+static void note_misuse(struct probation *next, const struct suspect *suspect)
+{
+    struct site *site = sites_get(&next->sites, tag_stack(suspect->found.tag));
+    site->misuses++;
+    site->late_misuses += suspect->standing == SUSPECT_SPARED;
+}
+
+/* One that is reachable again just leaves, unless a real run would have freed it by now. */
+static void review_departed(struct probation *next, const struct suspect *suspect,
+                            const struct marker *marker)
+{
+    struct block block;
+    if (suspect->standing == SUSPECT_SWEPT)
+        return;
+    bool spared = suspect->standing == SUSPECT_SPARED;
+    if (!suspect_is_in_place(suspect, &block) ||
+        (spared && (marker_colour(marker, block.start) == COLOUR_REACHABLE ||
+                    block_checksum(block) != suspect->checksum)))
+        note_misuse(next, suspect);
+    else if (spared)
+        vector_push(&next->suspects, *suspect);
+}
+
+static void review_lost(struct probation *next, struct found_block found,
+                        const struct suspect *earlier)
+{
+    struct block block = found_block_place(found);
+    struct suspect suspect = { found, block_checksum(block), SUSPECT_NEW };
+    if (earlier && earlier->checksum != suspect.checksum)
+        note_misuse(next, earlier);
+    else if (earlier)
+        suspect.standing =
+            earlier->standing == SUSPECT_SPARED ? SUSPECT_SPARED : SUSPECT_LOST_AGAIN;
+    struct site *site = sites_get(&next->sites, tag_stack(found.tag));
+    site->bytes += block_requested(block, found.tag);
+    if (!earlier) {
+        site->collections += !site->lost_more;
+        site->lost_more = true;
+        next->newly_lost_bytes += block.size;
+    }
+    next->lost_bytes += block.size;
+    vector_push(&next->suspects, suspect);
+}
+
+void probation_review(struct probation *next, struct arena *arena, const struct probation *last,
+                      const struct census *census)
+{
+    *next = (struct probation){ .suspects.arena = arena, .unasked.arena = arena };
+    sites_init(&next->sites, arena, &last->sites);
+    vector_reserve(&next->suspects, census->lost.count);
+    const struct suspect *old = last->suspects.items, *old_end = old + last->suspects.count;
+    vector_each(found, &census->lost) {
+        const struct suspect *earlier = NULL;
+        for (; old != old_end && old->found.start <= found->start; old++) {
+            if (old->found.start == found->start && old->found.tag == found->tag &&
+                old->standing != SUSPECT_SWEPT)
+                earlier = old;
+            else
+                review_departed(next, old, &census->marker);
+        }
+        review_lost(next, *found, earlier);
+    }
+    for (; old != old_end; old++)
+        review_departed(next, old, &census->marker);
+    sites_judge(&next->sites);
+}
+
+static bool rules_allow(struct probation *probation, const struct sweep_terms *terms,
+                        stack_id stack, struct map *listed)
+{
+    if (!terms->answers)
+        return true;
+    enum rule_answer answer = (enum rule_answer)map_get(terms->answers, stack);
+    /* Asking costs a look at the symbols, so it waits until the site is one collection short. */
+    if (answer == RULE_UNASKED && !map_get(listed, stack) &&
+        (terms->any_site ||
+         sites_get(&probation->sites, stack)->collections >= SITE_COLLECTIONS - 1)) {
+        map_set(listed, stack, true);
+        vector_push(&probation->unasked, stack);
+    }
+    return answer == RULE_ALLOWS;
+}
+
+/* Keeping these also measures what they own, which counts toward their site from now on. */
+static void keep_minor_losses(struct probation *probation, struct marker *marker)
+{
+    vector_each(suspect, &probation->suspects) {
+        struct site *site = sites_get(&probation->sites, tag_stack(suspect->found.tag));
+        if (site->keeps_losing || marker_colour(marker, suspect->found.start) != COLOUR_NONE)
+            continue;
+        uint64_t before = marker->marked.bytes;
+        marker_add_block(marker, suspect->found.start);
+        marker_run(marker, COLOUR_KEPT);
+        site->bytes += marker->marked.bytes - before -
+                       block_requested(found_block_place(suspect->found), suspect->found.tag);
+    }
+}
+
+static bool may_sweep(struct probation *probation, const struct sweep_terms *terms,
+                      const struct suspect *suspect, struct map *listed)
+{
+    stack_id stack = tag_stack(suspect->found.tag);
+    return rules_allow(probation, terms, stack, listed) &&
+           suspect->standing == SUSPECT_LOST_AGAIN && stack != STACK_UNKNOWN &&
+           sites_get(&probation->sites, stack)->misuses == 0 &&
+           (terms->special->count == 0 ||
+            !ranges_overlap(terms->special, block_contents(found_block_place(suspect->found))));
+}
+
+void probation_decide(struct probation *probation, struct marker *marker,
+                      const struct sweep_terms *terms, struct found_blocks *doomed)
+{
+    struct map listed = { .arena = doomed->arena };
+    if (!terms->any_site)
+        keep_minor_losses(probation, marker);
+    sites_judge(&probation->sites);
+    /* Every lost block that is kept, for any reason, is a root for the sweep. */
+    vector_each(suspect, &probation->suspects)
+        if (suspect->standing != SUSPECT_SPARED && !may_sweep(probation, terms, suspect, &listed))
+            marker_add_block(marker, suspect->found.start);
+    marker_run(marker, COLOUR_KEPT);
+    vector_each(suspect, &probation->suspects) {
+        if (suspect->standing == SUSPECT_LOST_AGAIN &&
+            marker_colour(marker, suspect->found.start) == COLOUR_NONE) {
+            suspect->standing = SUSPECT_DOOMED;
+            vector_push(doomed, suspect->found);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+#include "reclaim/sweep.h"
+
+#include "heap/heap.h"
+#include "heap/usage.h"
+
+bool sweep_confirm(struct probation *probation)
+{
+    bool confirmed = true;
+    vector_each(suspect, &probation->suspects) {
+        struct block block;
+        if (suspect->standing == SUSPECT_DOOMED &&
+            !(suspect_is_in_place(suspect, &block) && block_checksum(block) == suspect->checksum)) {
+            sites_get(&probation->sites, tag_stack(suspect->found.tag))->misuses++;
+            confirmed = false;
+        }
+    }
+    if (!confirmed)
+        vector_each(suspect, &probation->suspects)
+            if (suspect->standing == SUSPECT_DOOMED)
+                suspect->standing = SUSPECT_LOST_AGAIN;
+    return confirmed;
+}
+
+struct record_amount sweep_claim(struct probation *probation, struct words *swept)
+{
+    struct record_amount amount = { 0 };
+    size_t occupied = 0;
+    vector_each(suspect, &probation->suspects) {
+        struct block block;
+        block_tag tag = suspect->found.tag;
+        if (suspect->standing != SUSPECT_DOOMED || !suspect_is_in_place(suspect, &block))
+            continue;
+        if (swept) {
+            if (!atomic_compare_exchange_strong(block.tag, &tag, tag_with_state(tag, BLOCK_FREED)))
+                continue;
+            swept->items[swept->count++] = block.start;
+            occupied += block.size;
+        }
+        suspect->standing = swept ? SUSPECT_SWEPT : SUSPECT_SPARED;
+        amount.blocks++;
+        amount.bytes += block_requested(block, tag);
+    }
+    usage_count_swept(occupied);
+    return amount;
+}
+
+void sweep_return(const struct words *swept)
+{
+    struct block block;
+    vector_each(start, swept)
+        if (block_find(*start, &block))
+            heap_return(block);
+    if (swept->count > 0)
+        heap_flush(false);
+}

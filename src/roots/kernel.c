@@ -1,0 +1,212 @@
+/* Pointers that only the kernel holds: epoll data, timer values, and bytes on their way through the
+ * program's own pipes and sockets. Looking must change nothing that the program could notice. */
+#include "base/scan.h"
+#include "os/procfs.h"
+#include "os/syscall.h"
+#include "roots/roots.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+
+enum { SPARE_DESCRIPTORS = 4, DATAGRAM_BUFFER = 256 << 10 };
+
+static const char hidden_channel[] = "data waits in a pipe or socket of the program's own that "
+                                     "bilge cannot read without disturbing it";
+
+struct inspection {
+    struct roots *roots;
+    struct bytes buffer;
+};
+
+static char *buffer_of(struct inspection *inspection, size_t size)
+{
+    vector_reserve(&inspection->buffer, size);
+    return inspection->buffer.items;
+}
+
+static size_t waiting_bytes(uint32_t descriptor)
+{
+    int waiting = 0;
+    return os_syscall(SYS_ioctl, descriptor, FIONREAD, &waiting) == 0 ? (size_t)waiting : 0;
+}
+
+static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
+{
+    size_t waiting = waiting_bytes(descriptor);
+    if (waiting == 0 || (os_syscall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_WRONLY)
+        return true;
+    size_t capacity = (size_t)os_syscall(SYS_fcntl, descriptor, F_GETPIPE_SZ), got = 0;
+    char *buffer = buffer_of(inspection, capacity);
+    int ends[2] = { -1, -1 };
+    if (os_syscall(SYS_pipe2, ends, O_NONBLOCK) != 0)
+        return false;
+    bool fits = os_syscall(SYS_fcntl, ends[1], F_SETPIPE_SZ, capacity) > 0;
+    long copied = os_syscall(SYS_tee, descriptor, ends[1], capacity, SPLICE_F_NONBLOCK);
+    /* A pipe in packet mode gives one packet to each read. */
+    for (long more; (more = os_syscall(SYS_read, ends[0], buffer + got, capacity - got)) > 0;)
+        got += (size_t)more;
+    os_syscall(SYS_close, ends[0]);
+    os_syscall(SYS_close, ends[1]);
+    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, buffer, got);
+    return copied == -EAGAIN || (copied >= 0 && got == (size_t)copied && (fits || got >= waiting));
+}
+
+static int socket_option(uint32_t descriptor, int name)
+{
+    int value = -1;
+    socklen_t size = sizeof value;
+    os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, name, &value, &size);
+    return value;
+}
+
+static bool set_peek_offset(uint32_t descriptor, int offset)
+{
+    return os_syscall(SYS_setsockopt, descriptor, SOL_SOCKET, SO_PEEK_OFF, &offset,
+                      sizeof offset) == 0;
+}
+
+/* With a peek offset, each peek goes on where the last ended, across messages. A blocked reader
+ * that takes bytes meanwhile moves the offset back by as much. */
+static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
+{
+    enum { MOST_EMPTY_MESSAGES = 1024 };
+    struct pollfd state = { (int)descriptor, POLLIN, 0 };
+    if (socket_option(descriptor, SO_DOMAIN) != AF_UNIX ||
+        socket_option(descriptor, SO_ACCEPTCONN) > 0)
+        return true;
+    bool stream = socket_option(descriptor, SO_TYPE) == SOCK_STREAM;
+    if (stream && waiting_bytes(descriptor) == 0)
+        return true;
+    /* A peek would use up a pending error. */
+    if (os_syscall(SYS_poll, &state, 1, 0) < 0 || state.revents & POLLERR)
+        return !stream && waiting_bytes(descriptor) == 0;
+    struct bytes *seen = &inspection->buffer;
+    buffer_of(inspection, DATAGRAM_BUFFER);
+    int old_offset = socket_option(descriptor, SO_PEEK_OFF);
+    if (!set_peek_offset(descriptor, 0))
+        return false;
+    long got;
+    unsigned empty = 0;
+    do {
+        got = os_syscall(SYS_recvfrom, descriptor, seen->items + seen->count,
+                         seen->capacity - seen->count, MSG_PEEK | MSG_DONTWAIT);
+        seen->count += got > 0 ? (size_t)got : 0;
+    } while (seen->count < seen->capacity &&
+             (got > 0 || (got == 0 && !stream && ++empty < MOST_EMPTY_MESSAGES)));
+    set_peek_offset(descriptor, old_offset);
+    size_t size = seen->count;
+    seen->count = 0;
+    if (size == seen->capacity) {
+        buffer_of(inspection, 2 * size);
+        return peek_socket(inspection, descriptor);
+    }
+    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, seen->items, size);
+    return got == 0 || got == -EAGAIN;
+}
+
+static bool read_epoll(struct roots *roots, uint32_t descriptor)
+{
+    struct numbered_path path = numbered_path("thread-self/fdinfo/", descriptor, "");
+    const char *text = scan_file(roots->arena, procfs_open(path.text, O_RDONLY));
+    struct words words = { .arena = roots->arena };
+    for (const char *at = text; at && (at = strstr(at, "data:"));) {
+        at += strlen("data:");
+        vector_push(&words, scan_number(&at, 16));
+    }
+    roots_add_copy(roots, ROOT_EPOLL, descriptor, words.items, words.count * sizeof *words.items);
+    return text;
+}
+
+static void inspect_anonymous(struct roots *roots, uint32_t descriptor)
+{
+    char name[32];
+    procfs_read_link(numbered_path("thread-self/fd/", descriptor, "").text, name, sizeof name);
+    if (!*name || (strstr(name, "[eventpoll]") && !read_epoll(roots, descriptor)))
+        roots->doubt = "the program's epoll registrations could not be read";
+    else if (strstr(name, "[io_uring]"))
+        roots->doubt = "the kernel holds requests of io_uring, which bilge cannot read";
+}
+
+/* The type bits of an open descriptor; an anonymous inode has none. */
+static long type_of(uint32_t descriptor)
+{
+    struct stat status = { 0 };
+    long error = os_syscall(SYS_fstat, descriptor, &status);
+    if (error)
+        return error;
+    /* Recent kernels call anonymous inodes empty regular files, on a device with no major number.
+     */
+    bool anonymous = S_ISREG(status.st_mode) && status.st_size == 0 && status.st_dev >> 8 == 0;
+    return anonymous ? 0 : status.st_mode & S_IFMT;
+}
+
+static void inspect(struct inspection *inspection, uint32_t descriptor)
+{
+    long type = type_of(descriptor);
+    if (type == 0)
+        inspect_anonymous(inspection->roots, descriptor);
+    else if ((type == S_IFIFO && !peek_pipe(inspection, descriptor)) ||
+             (type == S_IFSOCK && !peek_socket(inspection, descriptor)) ||
+             (type < 0 && type != -EBADF))
+        inspection->roots->doubt = hidden_channel;
+}
+
+/* A program at its limit leaves the worker no number to use. Its copies of descriptors that need
+ * none to be inspected are dealt with first, and closed. */
+static void make_room(struct inspection *inspection)
+{
+    int ends[SPARE_DESCRIPTORS] = { 0 };
+    size_t opened = 0;
+    while (opened < SPARE_DESCRIPTORS && os_syscall(SYS_pipe2, ends + opened, 0) == 0)
+        opened += 2;
+    for (size_t i = 0; i < opened; i++)
+        os_syscall(SYS_close, ends[i]);
+    if (opened == SPARE_DESCRIPTORS || !os_task_owns_descriptors())
+        return;
+    long type;
+    for (uint32_t descriptor = 3, closed = 0;
+         closed < SPARE_DESCRIPTORS && (type = type_of(descriptor)) >= 0; descriptor++) {
+        if (type == 0 || (type == S_IFIFO && waiting_bytes(descriptor) > 0) ||
+            (int)descriptor == procfs_held_descriptor())
+            continue;
+        inspect(inspection, descriptor);
+        os_syscall(SYS_close, descriptor);
+        closed++;
+    }
+}
+
+/* Not every kernel lists timers, but their ids count up from zero. */
+static bool may_have_timers(void)
+{
+    enum { FIRST_IDS = 64 };
+    struct itimerspec left;
+    for (int id = 0; id < FIRST_IDS; id++)
+        if (os_syscall(SYS_timer_gettime, id, &left) != -EINVAL)
+            return true;
+    return false;
+}
+
+void roots_capture_kernel(struct roots *roots)
+{
+    struct inspection inspection = { roots, { .arena = roots->arena } };
+    struct indexes descriptors = { .arena = roots->arena };
+    make_room(&inspection);
+    if (!scan_numbered_entries(procfs_open("thread-self/fd", O_DIRECTORY), &descriptors))
+        roots->doubt = "the program's descriptors could not be listed";
+    vector_each(descriptor, &descriptors)
+        inspect(&inspection, *descriptor);
+
+    const char *timers = scan_file(roots->arena, procfs_open("self/timers", O_RDONLY));
+    if (!timers && may_have_timers())
+        roots->doubt = "the values of the program's timers could not be read";
+    /* signal: NUMBER/VALUE */
+    for (const char *at = timers; at && (at = strstr(at, "\nsignal:"));) {
+        at = strchrnul(at, '/') + 1;
+        roots_add_word(roots, ROOT_TIMER, 0, scan_number(&at, 16));
+    }
+}

@@ -1,0 +1,28 @@
+/* The process's mappings, as the kernel lists them. Context: a worker or the snapshot, inside
+ * arena_try. */
+#ifndef BILGE_ROOTS_MAPPINGS_H
+#define BILGE_ROOTS_MAPPINGS_H
+
+#include "base/range.h"
+
+struct mapping {
+    struct range range;
+    const char *name;
+    int protection;
+    bool shared;
+    bool has_file;
+    /* Only in a detailed list: */
+    bool written; /* it has pages of its own, in memory or in swap */
+    bool device;
+    bool wiped_on_fork;
+};
+
+struct mappings VECTOR_OF(struct mapping);
+
+/* In order of address. Details cost a walk over the page tables. False if /proc cannot be read. */
+bool mappings_read(struct mappings *mappings, bool detailed);
+
+/* The mapping that holds the address, or NULL. */
+const struct mapping *mappings_find(const struct mappings *mappings, uintptr_t address);
+
+#endif

@@ -1,0 +1,219 @@
+#include "roots/roots.h"
+
+#include "base/text.h"
+#include "heap/pointers.h"
+#include "os/syscall.h"
+#include "world/glibc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+enum { COPY_SIZE = 64 << 10, LARGEST_SHARED_FILE = 1 << 30 };
+
+void roots_init(struct roots *roots, struct arena *arena, const struct world *world)
+{
+    *roots = (struct roots){ .arena = arena,
+                             .world = world,
+                             .list.arena = arena,
+                             .special.arena = arena,
+                             .pagemap.source = PAGEMAP_UNKNOWN,
+                             .at_stop.arena = arena,
+                             .opened.arena = arena,
+                             .copy_pipe = { -1, -1 } };
+}
+
+void roots_add(struct roots *roots, enum root_kind kind, uint32_t id, struct range range)
+{
+    if (range.start < range.end)
+        vector_push(&roots->list, (struct root){ range, kind, id });
+}
+
+static void keep_word(void *words, uintptr_t address, uintptr_t at, bool plain)
+{
+    (void)at, (void)plain;
+    vector_push((struct words *)words, address);
+}
+
+void roots_add_copy(struct roots *roots, enum root_kind kind, uint32_t id, const void *bytes,
+                    size_t size)
+{
+    struct words words = { .arena = roots->arena };
+    heap_each_pointer((struct range){ (uintptr_t)bytes, (uintptr_t)bytes + size }, keep_word,
+                      &words);
+    uintptr_t start = (uintptr_t)words.items;
+    roots_add(roots, kind, id, (struct range){ start, start + words.count * sizeof(uintptr_t) });
+}
+
+void roots_add_word(struct roots *roots, enum root_kind kind, uint32_t id, uintptr_t word)
+{
+    roots_add_copy(roots, kind, id, &word, sizeof word);
+}
+
+static bool make_readable(struct roots *roots, const struct mapping *mapping)
+{
+    if (mapping->protection & PROT_READ)
+        return true;
+    vector_push(&roots->opened, *mapping);
+    return os_syscall(SYS_mprotect, mapping->range.start, range_size(mapping->range),
+                      mapping->protection | PROT_READ) == 0;
+}
+
+/* Through a pipe, so that a page past the end of its file is an error and not SIGBUS. */
+static void copy_carefully(struct roots *roots, struct range range)
+{
+    if (!roots->copy_buffer)
+        roots->copy_buffer = arena_allocate(roots->arena, sizeof(uintptr_t) + COPY_SIZE);
+    if (roots->copy_pipe[0] < 0 && os_syscall(SYS_pipe2, roots->copy_pipe, O_NONBLOCK) != 0)
+        arena_abandon();
+    /* The buffer starts with the last word before it, for a pointer that straddles the two. */
+    char *buffer = memset(roots->copy_buffer, 0, sizeof(uintptr_t));
+    while (range.start < range.end) {
+        long size = os_syscall(SYS_write, roots->copy_pipe[1], range.start,
+                               range_size(range) < COPY_SIZE ? range_size(range) : COPY_SIZE);
+        if (size == -EFAULT) {
+            range.start = align_down(range.start, OS_PAGE_SIZE) + OS_PAGE_SIZE;
+            continue;
+        }
+        if (size <= 0 ||
+            os_syscall(SYS_read, roots->copy_pipe[0], buffer + sizeof(uintptr_t), size) != size)
+            arena_abandon();
+        roots_add_copy(roots, ROOT_SHARED, 0, buffer, sizeof(uintptr_t) + (size_t)size);
+        memmove(buffer, buffer + size, sizeof(uintptr_t));
+        range.start += (size_t)size;
+    }
+}
+
+static void add_written(struct roots *roots, struct pagemap *pagemap, struct range range, bool copy)
+{
+    while (range.start < range.end) {
+        struct range written = pagemap_first_written(pagemap, range);
+        if (copy)
+            copy_carefully(roots, written);
+        else
+            roots_add(roots, ROOT_MEMORY, 0, written);
+        range.start = written.end;
+    }
+}
+
+static bool is_memory_file(const char *name)
+{
+    return text_after(name, "/dev/zero") || text_after(name, "/dev/shm/") ||
+           text_after(name, "/memfd:") || text_after(name, "/SYSV") ||
+           text_after(name, "/anon_hugepage") || text_after(name, "[anon_shmem:");
+}
+
+static const char unreadable[] = "the program has memory that bilge cannot read";
+
+static void capture_shared(struct roots *roots, const struct mapping *mapping)
+{
+    const char *name = mapping->name;
+    if (strstr(name, "[io_uring]") || text_after(name, "/[aio]")) {
+        roots->doubt = "the kernel holds requests of io_uring or AIO, which bilge cannot read";
+    } else if (is_memory_file(name)) {
+        struct pagemap resident;
+        pagemap_open_resident(&resident);
+        if (!make_readable(roots, mapping))
+            roots->doubt = unreadable;
+        add_written(roots, &resident, mapping->range, true);
+    } else if (mapping->protection & PROT_WRITE && *name == '/' && !text_after(name, "/dev/") &&
+               !text_after(name, "/sys/")) {
+        if (range_size(mapping->range) <= LARGEST_SHARED_FILE)
+            copy_carefully(roots, mapping->range);
+        else
+            roots->doubt = "the program has a file of over 1 GiB mapped for writing, which bilge "
+                           "does not read";
+    }
+}
+
+static void restore_protection(struct roots *roots)
+{
+    vector_each(mapping, &roots->opened)
+        os_syscall(SYS_mprotect, mapping->range.start, range_size(mapping->range),
+                   mapping->protection);
+    roots->opened.count = 0;
+}
+
+bool roots_capture_memory(struct roots *roots, const struct ranges *unfrozen)
+{
+    if (!mappings_read(&roots->at_stop, !unfrozen))
+        return false;
+    vector_each(mapping, &roots->at_stop) {
+        if (mapping->shared) {
+            capture_shared(roots, mapping);
+        } else if (unfrozen && ranges_overlap(unfrozen, mapping->range)) {
+            pagemap_open(&roots->pagemap);
+            if (!make_readable(roots, mapping))
+                roots->doubt = unreadable;
+            add_written(roots, &roots->pagemap, mapping->range, true);
+            pagemap_close(&roots->pagemap);
+        }
+    }
+    roots_release(roots);
+    return true;
+}
+
+bool roots_find_unfrozen(struct roots *roots, struct ranges *unfrozen)
+{
+    struct mappings here = { .arena = roots->arena };
+    struct ranges frozen = { .arena = roots->arena };
+    if (!mappings_read(&here, true))
+        return false;
+    vector_each(mapping, &here)
+        if (!mapping->wiped_on_fork)
+            vector_push(&frozen, mapping->range);
+    vector_push(&frozen, glibc_layout.own_data);
+    vector_push(&frozen, (struct range){ OS_WINDOW_START, OS_HEAP_START });
+    ranges_normalize(&frozen);
+    vector_each(mapping, &roots->at_stop)
+        if (!mapping->shared)
+            ranges_add_difference(unfrozen, mapping->range, &frozen);
+    roots->at_stop = here;
+    return true;
+}
+
+static void find_special_heap_pages(struct roots *roots, const struct mapping *mapping)
+{
+    if (mapping->protection == (PROT_READ | PROT_WRITE) && !mapping->has_file)
+        return;
+    vector_push(&roots->special, mapping->range);
+    if (!make_readable(roots, mapping))
+        arena_abandon();
+}
+
+void roots_find(struct roots *roots)
+{
+    struct ranges dead = { .arena = roots->arena }, live = { .arena = roots->arena };
+    vector_push(&dead, (struct range){ OS_WINDOW_START, OS_WINDOW_END });
+    vector_push(&dead, glibc_layout.own_data);
+    roots_of_threads(roots, &dead);
+    ranges_normalize(&dead);
+    pagemap_open(&roots->pagemap);
+
+    vector_each(mapping, &roots->at_stop) {
+        if (heap_holds(mapping->range.start))
+            find_special_heap_pages(roots, mapping);
+        if (mapping->shared || mapping->device || !mapping->written)
+            continue;
+        live.count = 0;
+        ranges_add_difference(&live, mapping->range, &dead);
+        if (live.count > 0 && !make_readable(roots, mapping)) {
+            roots->doubt = unreadable;
+            continue;
+        }
+        vector_each(range, &live)
+            add_written(roots, &roots->pagemap, *range,
+                        mapping->has_file && roots->pagemap.source != PAGEMAP_EXACT);
+    }
+}
+
+void roots_release(struct roots *roots)
+{
+    restore_protection(roots);
+    pagemap_close(&roots->pagemap);
+    for (size_t end = 0; end < 2; end++) {
+        if (roots->copy_pipe[end] >= 0)
+            os_syscall(SYS_close, roots->copy_pipe[end]);
+        roots->copy_pipe[end] = -1;
+    }
+}

@@ -1,0 +1,140 @@
+#include "runtime/ending.h"
+
+#include "collect/cycle.h"
+#include "heap/space.h"
+#include "os/cpu.h"
+#include "os/signals.h"
+#include "os/symbols.h"
+#include "runtime/options.h"
+#include "runtime/process.h"
+#include "runtime/reporter.h"
+
+#include <stdlib.h>
+
+uintptr_t ending_main_frame;
+
+static int quick_exit_status;
+
+static bool should_check(void)
+{
+    return process_options.detect_leaks && safepoint.adopted && !process_is_vfork_child();
+}
+
+static void check(const struct ending *ending)
+{
+    if (!should_check())
+        return;
+    if (!process_owns_malloc() && heap_space.size == 0)
+        cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
+    cycle_report(ending);
+}
+
+/* Below the caller of `function` lie only the frames of libc's exit code, with whatever they did
+ * not overwrite. The one frame that matters there has pushed the caller's registers first, just
+ * below its return address into `function`. */
+static const uintptr_t *find_return_into(const char *function, const uintptr_t *from)
+{
+    enum { REACH = 1024 };
+    struct symbol symbol = symbol_next(function);
+    uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
+    for (const uintptr_t *slot = from; slot < from + REACH; slot++)
+        if (*slot > start && *slot <= start + symbol.entry->st_size)
+            return slot;
+    return NULL;
+}
+
+static void check_after_handlers(const char *function, int status, const uintptr_t *frame)
+{
+    struct parking parking = { 0 };
+    struct ending ending = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
+    const uintptr_t *slot = find_return_into(function, frame);
+    if (slot) {
+        /* After main has returned, exit is called from where main was. */
+        bool returned = (uintptr_t)(slot + 2) == ending_main_frame;
+        parking.stack_pointer =
+            returned ? ending_main_frame : (uintptr_t)slot - OS_CALLEE_SAVED_BYTES;
+        ending.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
+        ending.parking = &parking;
+    }
+    check(&ending);
+}
+
+static void after_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    check_after_handlers("exit", status, __builtin_frame_address(0));
+    /* glibc lets a handler call exit again, and goes on to flush the streams. */
+    int replaced = should_check() ? reporter_exit_status() : -1;
+    if (replaced >= 0)
+        exit(replaced);
+}
+
+static _Noreturn void exit_group(int status)
+{
+    int replaced = should_check() ? reporter_exit_status() : -1;
+    for (;;)
+        os_syscall(SYS_exit_group, replaced >= 0 ? replaced : status);
+}
+
+static void after_quick_exit_handlers(void *unused)
+{
+    (void)unused;
+    check_after_handlers("quick_exit", quick_exit_status, __builtin_frame_address(0));
+    exit_group(quick_exit_status);
+}
+
+/* Handlers run in reverse, and the one that runs the destructors is registered after this. */
+void ending_start(void)
+{
+    int (*at_quick_exit_of)(void (*)(void *), void *) = next_symbol("__cxa_at_quick_exit");
+    on_exit(after_exit_handlers, NULL);
+    at_quick_exit_of(after_quick_exit_handlers, NULL);
+}
+
+void ending_note_quick_exit(int status)
+{
+    quick_exit_status = status;
+}
+
+static void end_by_exit(const struct ending *ending)
+{
+    exit_group((int)ending->status);
+}
+
+static long check_and_exit(void *status, uintptr_t stack_pointer)
+{
+    struct parking parking = { .stack_pointer = stack_pointer };
+    check(&(struct ending){ RECORD_EXITED, (uintptr_t)status & 0xff, &parking, end_by_exit });
+    return 0;
+}
+
+void ending_exit_now(int status)
+{
+    os_call_with_registers_saved(check_and_exit, (void *)(uintptr_t)status);
+    exit_group(status);
+}
+
+static void end_by_signal(const struct ending *ending)
+{
+    int number = (int)ending->status;
+    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number);
+    os_set_signal_mask(~OS_SIGNAL_BIT(number));
+}
+
+void ending_by_signal(int number, const ucontext_t *frame)
+{
+    struct parking parking = { .frame = frame };
+    struct ending ending = { RECORD_SIGNALLED, (uint32_t)number, &parking, end_by_signal };
+    /* The first process of a PID namespace dies of no such signal. */
+    if (os_syscall(SYS_getpid) == 1)
+        return;
+    check(&ending);
+    end_by_signal(&ending);
+}
+
+void ending_abort(void)
+{
+    check(&(struct ending){ RECORD_SIGNALLED, .status = SIGABRT });
+    abort();
+}

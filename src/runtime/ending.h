@@ -1,0 +1,23 @@
+/* Every way that a process ends gives one last check. Context: a thread of the program, also in a
+ * signal handler. In a vfork child these only end it. */
+#ifndef BILGE_RUNTIME_ENDING_H
+#define BILGE_RUNTIME_ENDING_H
+
+#include <stdint.h>
+#include <ucontext.h>
+
+/* Arranges the check after exit's and quick_exit's handlers. Context: the constructor. */
+void ending_start(void);
+
+/* Where main's return address lies; main's trampoline sets it. */
+extern uintptr_t ending_main_frame __attribute__((visibility("hidden")));
+
+void ending_note_quick_exit(int status);
+
+_Noreturn void ending_exit_now(int status);
+_Noreturn void ending_abort(void);
+
+/* Dies of the signal, unless the kernel would have ignored it. */
+void ending_by_signal(int number, const ucontext_t *frame);
+
+#endif

@@ -1,0 +1,44 @@
+#include "runtime/operators.h"
+
+#include "os/symbols.h"
+#include "runtime/process.h"
+
+#include <stdlib.h>
+
+#define NAME_OF_NEW(name, allocator, aligned, throws) #name,
+#define NAME_OF_DELETE(name) #name,
+
+_Atomic int operators_decision;
+
+static bool is_replaced(const char *name)
+{
+    if (symbol_first(name).module != symbols_own_module())
+        return true;
+    /* The C++ runtime's and an allocator's only allocate. Any other may do more. */
+    const struct link_map *next = symbol_next(name).module;
+    return next && !symbol_in(next, "_ZSt15set_new_handlerPFvvE").module &&
+           !symbol_in(next, "malloc").module;
+}
+
+bool operators_decide(void)
+{
+    static const char *const names[] = { EACH_OPERATOR(NAME_OF_NEW, NAME_OF_DELETE) };
+    bool ours = process_owns_malloc();
+    for (size_t i = 0; ours && i < sizeof names / sizeof *names; i++)
+        ours = !is_replaced(names[i]);
+    operators_decision = ours ? 1 : -1;
+    return ours;
+}
+
+bool operators_handle_failure(void)
+{
+    typedef void action(void);
+    action *(*get_handler)(void) = first_symbol("_ZSt15get_new_handlerv");
+    action *handler = get_handler ? get_handler() : NULL;
+    if (!handler)
+        handler = first_symbol("_ZSt17__throw_bad_allocv");
+    if (!handler)
+        abort();
+    handler();
+    return true;
+}

@@ -1,0 +1,199 @@
+#include "runtime/process.h"
+
+#include "backtrace/modules.h"
+#include "collect/background.h"
+#include "collect/journal.h"
+#include "collect/pace.h"
+#include "collect/turn.h"
+#include "heap/heap.h"
+#include "leak/streams.h"
+#include "os/syscall.h"
+#include "runtime/ending.h"
+#include "runtime/next.h"
+#include "runtime/options.h"
+#include "runtime/reporter.h"
+#include "runtime/signals.h"
+#include "world/glibc.h"
+#include "world/stop_signal.h"
+
+#include <errno.h>
+
+static const char *const malloc_family[] = {
+    "malloc",          "free",
+    "calloc",          "realloc",
+    "reallocarray",    "memalign",
+    "aligned_alloc",   "posix_memalign",
+    "valloc",          "pvalloc",
+    "__libc_malloc",   "__libc_free",
+    "__libc_calloc",   "__libc_realloc",
+    "__libc_memalign", "__libc_valloc",
+    "__libc_pvalloc",  "malloc_usable_size",
+    "malloc_trim",     NULL,
+};
+
+bool process_prepared;
+
+static long own_pid;
+static _Thread_local bool took_turn_for_exec;
+
+static void before_fork(void)
+{
+    backtrace_before_fork();
+    heap_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    heap_after_fork_in_parent();
+    backtrace_after_fork_in_parent();
+}
+
+static void adopt_child(bool locked)
+{
+    heap_after_fork_in_child(locked);
+    backtrace_after_fork_in_child();
+    threads_after_fork();
+    usage_after_fork();
+    if (!own_pid)
+        return;
+    own_pid = os_syscall(SYS_getpid);
+    safepoint.adopted = true;
+    background_after_fork();
+    cycle_after_fork();
+    pace_start();
+    reporter_after_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    adopt_child(true);
+}
+
+void process_prepare_once(void)
+{
+    int (*register_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        next_symbol("__register_atfork");
+    process_prepared = true;
+    heap_start();
+    threads_start();
+    /* Registered before any other, these lock the heap last and unlock it first, as glibc does. */
+    register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+}
+
+static bool is_ours(const char *name)
+{
+    return symbol_first(name).module == symbols_own_module();
+}
+
+bool process_owns_malloc(void)
+{
+    static _Atomic int answer;
+    if (!answer)
+        answer = is_ours("malloc") && is_ours("realloc") && is_ours("free") ? 1 : -1;
+    return answer > 0;
+}
+
+static void configure_collector(void)
+{
+    const struct options *options = &process_options;
+    enum record_mode mode = reporter_mode();
+    collector_settings = (struct collector_settings){
+        .mode = mode,
+        .paced = options->collect || options->threshold,
+        .uncovered = options->collect && mode == RECORD_CHECKING,
+        .has_rules = reporter_has_rules(),
+        .show_contents = options->show_contents,
+        .threshold = options->threshold,
+        .deliver = reporter_send,
+    };
+    journal_start();
+    pace_start();
+}
+
+void process_start(int argc, char **argv, char **environment)
+{
+    int saved_errno = errno;
+    process_prepare();
+    reporter_start(argc, argv, environment);
+    if (!glibc_learn_layout())
+        cycle_stand_down("this glibc keeps its threads in a way that bilge does not know");
+    else if (!safepoint_start() || os_syscall(SYS_close_range, ~0U, ~0U, 0) != 0)
+        cycle_stand_down("the kernel lacks close_range or MADV_WIPEONFORK; use Linux 5.9 or newer");
+    if (is_ours("__libc_pvalloc"))
+        symbols_override_in_libc(malloc_family);
+    else
+        cycle_stand_down("libbilge.so was loaded after libc; preload it, or link it first");
+    streams_start();
+    modules_note_loaded();
+    stop_signal_install();
+    signals_start();
+    ending_start();
+    configure_collector();
+    own_pid = os_syscall(SYS_getpid);
+    safepoint.adopted = true;
+    errno = saved_errno;
+}
+
+bool process_is_vfork_child(void)
+{
+    return own_pid && own_pid != os_syscall(SYS_getpid);
+}
+
+void process_before_exec(void)
+{
+    if (!process_is_vfork_child())
+        took_turn_for_exec = turn_take(true);
+}
+
+void process_after_failed_exec(void)
+{
+    if (!process_is_vfork_child() && took_turn_for_exec)
+        turn_give();
+}
+
+void process_before_vfork(void)
+{
+    process_prepare();
+    thread_self();
+    thread_storage_shared++;
+}
+
+long process_after_vfork(long result)
+{
+    thread_storage_shared--;
+    if (result >= 0)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+void process_step_aside(void)
+{
+    if (!process_is_vfork_child())
+        background_step_aside(false);
+}
+
+void process_step_back(void)
+{
+    if (!process_is_vfork_child())
+        background_step_back();
+}
+
+/* The background thread could hold one of jemalloc's locks in a program that has no other thread.
+ */
+void process_before_bare_fork(void)
+{
+    process_prepare();
+    background_step_aside(true);
+    backtrace_before_fork();
+}
+
+void process_after_bare_fork(bool in_child)
+{
+    if (in_child) {
+        adopt_child(false);
+        return;
+    }
+    backtrace_after_fork_in_parent();
+    background_step_back();
+}

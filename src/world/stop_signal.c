@@ -1,0 +1,120 @@
+#include "world/stop_signal.h"
+
+#include "os/cpu.h"
+#include "os/signals.h"
+#include "world/safepoint.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+static os_signal_handler *_Atomic libc_handler;
+
+static bool is_socket(long descriptor)
+{
+    int type;
+    socklen_t size = sizeof type;
+    return os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, SO_TYPE, &type, &size) == 0;
+}
+
+/* The calls that fail with EINTR even under SA_RESTART. Nothing else is repeated, because the
+ * number is read from the code. */
+static bool can_repeat(const struct os_interrupted_call *call)
+{
+    switch (call->number) {
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_poll:
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+    case SYS_futex:
+    case SYS_semop:
+    case SYS_semtimedop:
+    case SYS_msgrcv:
+    case SYS_msgsnd:
+    case SYS_io_getevents:
+        return true;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+        return is_socket(call->arguments[0]);
+    default:
+        return false;
+    }
+}
+
+/* For these the kernel has kept the time that is left, until the handler returns. */
+static bool kernel_can_resume(long number)
+{
+    return number == SYS_nanosleep || number == SYS_clock_nanosleep || number == SYS_poll ||
+           number == SYS_futex || number < 0;
+}
+
+/* A call that no wrapper covers has been interrupted. It is finished here, parked, so later stops
+ * leave it alone and its timeout starts again at most once. The program's own signals still end it.
+ */
+static long finish_interrupted_call(void *argument)
+{
+    ucontext_t *frame = argument;
+    struct os_interrupted_call call;
+    if (!os_find_interrupted_call(frame, &call))
+        return 0;
+    uint32_t handlers = safepoint_handlers_run();
+    long result = -EINTR;
+    const long *with = call.arguments;
+    os_set_signal_mask(frame->uc_sigmask.__val[0]);
+    if (kernel_can_resume(call.number) && handlers == safepoint_handlers_run())
+        result = os_syscall(SYS_restart_syscall);
+    if (result == -EINTR && can_repeat(&call) && handlers == safepoint_handlers_run())
+        result = os_syscall6(call.number, with[0], with[1], with[2], with[3], with[4], with[5]);
+    os_set_signal_mask(OS_ALL_SIGNALS);
+    os_set_call_result(frame, result);
+    return 0;
+}
+
+static void on_stop_signal(int number, siginfo_t *info, void *frame)
+{
+    if (info->si_code == SI_QUEUE)
+        safepoint_run_parked(&(struct parking){ .frame = frame }, finish_interrupted_call, frame);
+    else if (libc_handler)
+        libc_handler(number, info, frame);
+}
+
+bool stop_signal_install(void)
+{
+    struct os_signal_action old = { 0 };
+    if (os_signal_action(STOP_SIGNAL, NULL, &old) != 0 || old.handler == on_stop_signal)
+        return false;
+    if ((uintptr_t)old.handler > (uintptr_t)SIG_IGN)
+        libc_handler = old.handler;
+    struct os_signal_action ours = os_action_for(on_stop_signal, SA_RESTART | SA_ONSTACK);
+    /* glibc may have come in between. */
+    if (os_signal_action(STOP_SIGNAL, &ours, &old) == 0 && old.handler != on_stop_signal &&
+        (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
+        libc_handler = old.handler;
+    return true;
+}
+
+long stop_signal_send(uint32_t tid)
+{
+    /* glibc's handler ignores a signal with this code. */
+    siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
+    return os_syscall(SYS_rt_tgsigqueueinfo, os_syscall(SYS_getpid), tid, STOP_SIGNAL, &info);
+}

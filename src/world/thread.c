@@ -1,0 +1,165 @@
+#include "world/thread.h"
+
+#include "heap/tag.h"
+#include "os/cpu.h"
+#include "os/memory.h"
+#include "os/signals.h"
+#include "world/glibc.h"
+
+#include <pthread.h>
+#include <sys/single_threaded.h>
+
+/* A signal frame can take 12 KB, which a thread with a stack below this may not have to spare. */
+enum { SIGNAL_STACK_SIZE = 64 << 10 };
+
+_Thread_local struct thread *current_thread;
+_Thread_local uint32_t thread_storage_shared;
+static _Thread_local bool ending, disowned;
+
+static struct thread *_Atomic records;
+static _Atomic int32_t spare_records;
+static pthread_key_t ending_key;
+static bool have_key, left_behind;
+
+struct thread *threads_first(void)
+{
+    return records;
+}
+
+static struct thread *take_record(uint32_t tid)
+{
+    for (struct thread *record = records; record && spare_records > 0; record = record->next) {
+        uint32_t spare = 0;
+        if (record->tid == 0 && atomic_compare_exchange_strong(&record->tid, &spare, tid)) {
+            spare_records--;
+            return record;
+        }
+    }
+    struct thread *record = os_map_private(sizeof *record);
+    if (!record)
+        return NULL;
+    record->tid = tid;
+    record->next = records;
+    while (!atomic_compare_exchange_weak(&records, &record->next, record))
+        continue;
+    return record;
+}
+
+static void make_spare(struct thread *record)
+{
+    record->parked = NULL;
+    record->tid = 0;
+    spare_records++;
+}
+
+struct thread *thread_borrow(void)
+{
+    struct thread *self = disowned ? NULL : take_record((uint32_t)os_syscall(SYS_gettid));
+    if (!self)
+        return NULL;
+    self->state_bits = tag_state_bits(BLOCK_LIVE);
+    self->ignore_depth = 0;
+    self->pointer = os_thread_pointer();
+    self->signal_stack = (struct range){ 0 };
+    self->switches_stacks = false;
+    atomic_signal_fence(memory_order_seq_cst);
+    return current_thread = self;
+}
+
+void thread_disown(void)
+{
+    disowned = true;
+}
+
+void thread_give_back(struct thread *self)
+{
+    usage_settle(&self->usage);
+    current_thread = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    make_spare(self);
+}
+
+static bool uses_spare_signal_stack(const struct thread *self)
+{
+    return self->spare_signal_stack &&
+           self->signal_stack.start == (uintptr_t)self->spare_signal_stack;
+}
+
+static void protect_small_stack(struct thread *self)
+{
+    size_t size = range_size(glibc_thread_stack(self->pointer));
+    stack_t stack = { 0 };
+    if (size == 0 || size >= SIGNAL_STACK_SIZE || os_syscall(SYS_sigaltstack, NULL, &stack) != 0 ||
+        !(stack.ss_flags & SS_DISABLE))
+        return;
+    if (!self->spare_signal_stack)
+        self->spare_signal_stack = os_map_private(SIGNAL_STACK_SIZE);
+    stack = (stack_t){ .ss_sp = self->spare_signal_stack, .ss_size = SIGNAL_STACK_SIZE };
+    if (stack.ss_sp && os_syscall(SYS_sigaltstack, &stack, NULL) == 0)
+        self->signal_stack =
+            (struct range){ (uintptr_t)stack.ss_sp, (uintptr_t)stack.ss_sp + stack.ss_size };
+}
+
+static void end_thread(void *record)
+{
+    struct thread *self = record;
+    ending = true;
+    /* A thread that ends while on its signal stack takes that stack with it. */
+    if (uses_spare_signal_stack(self) &&
+        os_syscall(SYS_sigaltstack, &(stack_t){ .ss_flags = SS_DISABLE }, NULL) != 0)
+        self->spare_signal_stack = NULL;
+    thread_give_back(self);
+}
+
+void threads_start(void)
+{
+    have_key = pthread_key_create(&ending_key, end_thread) == 0;
+}
+
+struct thread *thread_self(void)
+{
+    if (current_thread || ending || !have_key || thread_storage_shared)
+        return current_thread;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    if (!current_thread && thread_borrow()) {
+        pthread_setspecific(ending_key, current_thread);
+        protect_small_stack(current_thread);
+    }
+    os_set_signal_mask(mask);
+    return current_thread;
+}
+
+int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack, stack_t *old)
+{
+    struct thread *self = thread_storage_shared ? NULL : thread_self();
+    int result = real(stack, old);
+    if (result != 0 || !self)
+        return result;
+    if (old && uses_spare_signal_stack(self))
+        *old = (stack_t){ .ss_flags = SS_DISABLE };
+    stack_t now = { 0 };
+    if (stack && os_syscall(SYS_sigaltstack, NULL, &now) == 0)
+        self->signal_stack =
+            (struct range){ (uintptr_t)now.ss_sp, (uintptr_t)now.ss_sp + now.ss_size };
+    return 0;
+}
+
+void threads_after_fork(void)
+{
+    left_behind = !__libc_single_threaded;
+    for (struct thread *record = records; record; record = record->next) {
+        record->usage.allocations = 0;
+        if (record == current_thread) {
+            record->tid = (uint32_t)os_syscall(SYS_gettid);
+        } else if (record->tid) {
+            /* Its memo may have been half written. */
+            record->memo = (struct backtrace_memo){ 0 };
+            make_spare(record);
+        }
+    }
+}
+
+bool threads_were_left_behind(void)
+{
+    return left_behind;
+}

@@ -1,0 +1,60 @@
+/* bilge's record of each thread. A thread gets one when it first needs it, whoever started it.
+ * Records are reused and never unmapped, so any thread may read any. Context: anywhere. */
+#ifndef BILGE_WORLD_THREAD_H
+#define BILGE_WORLD_THREAD_H
+
+#include "backtrace/backtrace.h"
+#include "base/range.h"
+#include "heap/usage.h"
+
+#include <signal.h>
+
+struct parking;
+
+struct thread {
+    struct backtrace_memo memo;
+    struct usage_account usage;
+    uint64_t state_bits;   /* of its new blocks */
+    uint32_t ignore_depth; /* while above zero, those are ignored */
+
+    const struct parking *_Atomic parked; /* see safepoint.h */
+    _Atomic uint32_t tid;                 /* zero while the record is spare */
+    uintptr_t pointer;
+    struct range signal_stack;
+    bool switches_stacks; /* so what lies below its stack pointer may be in use */
+    void *spare_signal_stack;
+    struct thread *next;
+};
+
+/* NULL until the thread has a record, and again while it ends. */
+extern _Thread_local struct thread *current_thread __attribute__((visibility("hidden")));
+
+/* Above zero while another task, such as a vfork child, runs on this thread's storage. */
+extern _Thread_local uint32_t thread_storage_shared __attribute__((visibility("hidden")));
+
+/* Before any other call. */
+void threads_start(void);
+
+/* The caller's record, made if need be. NULL if the thread is ending or memory has run out. */
+struct thread *thread_self(void);
+
+/* For a thread that has none: lends it a record, or gives NULL. */
+struct thread *thread_borrow(void);
+void thread_give_back(struct thread *self);
+
+/* For a task with storage of its own: it never gets a record, so it never parks. */
+void thread_disown(void);
+
+struct thread *threads_first(void);
+
+/* The sigaltstack call, which hides the signal stack that bilge gives a thread with a small one. */
+int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack,
+                        stack_t *old);
+
+/* Frees the records of the threads that a forked child does not have. */
+void threads_after_fork(void);
+
+/* Whether the stacks of such threads remain. The child may still use what lies on them. */
+bool threads_were_left_behind(void);
+
+#endif

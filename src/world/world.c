@@ -1,0 +1,172 @@
+#include "world/world.h"
+
+#include "base/map.h"
+#include "base/scan.h"
+#include "os/futex.h"
+#include "os/procfs.h"
+#include "os/signals.h"
+#include "world/stop_signal.h"
+
+#include <fcntl.h>
+
+#define FIRST_WAIT (OS_MILLISECOND / 10)
+#define LONGEST_WAIT (10 * OS_MILLISECOND)
+/* For a thread that cannot take the signal, and for one that has only not had the chance. */
+#define PATIENCE_IF_DEAF (100 * OS_MILLISECOND)
+#define PATIENCE (3 * OS_SECOND)
+
+static const char no_procfs[] =
+    "/proc could not be read; mount it, and leave a few descriptors free";
+static const char no_memory[] = "there was no memory for the check";
+static const char deaf_thread[] =
+    "a thread never reached the safepoint, because it blocks signal 33 "
+    "by a raw system call or a debugger holds it";
+static const char slow_thread[] =
+    "a thread never reached the safepoint, because it stayed in the kernel";
+
+enum standing { UNSEEN, SIGNALLED, STOPPED, NOT_THE_PROGRAMS };
+
+struct stop {
+    struct world *world;
+    struct arena *arena;
+    struct map standings; /* by tid */
+    bool foreign_ids;     /* /proc belongs to an outer PID namespace */
+    bool resend;
+    const char *failure;
+};
+
+static void take_parked_threads(struct stop *stop)
+{
+    for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
+        const struct parking *parking = thread->parked;
+        if (parking && map_get(&stop->standings, thread->tid) != STOPPED) {
+            map_set(&stop->standings, thread->tid, STOPPED);
+            vector_push(&stop->world->threads, (struct stopped_thread){ thread, *parking });
+        }
+    }
+}
+
+static const char *read_status(struct stop *stop, uint32_t listed)
+{
+    return scan_file(stop->arena,
+                     procfs_open(numbered_path("self/task/", listed, "/status").text, O_RDONLY));
+}
+
+static uint32_t own_id(struct stop *stop, uint32_t listed)
+{
+    const char *status = stop->foreign_ids ? read_status(stop, listed) : NULL;
+    const char *at = status ? strstr(status, "\nNSpid:") : NULL;
+    if (at)
+        for (at += strlen("\nNSpid:"); *at == '\t';)
+            listed = (uint32_t)scan_number(&at, 10);
+    return listed;
+}
+
+/* Looks at a thread that is slow to answer. */
+static void examine(struct stop *stop, uint32_t listed, uint32_t tid, uint64_t waited)
+{
+    const char *status = read_status(stop, listed);
+    if (!status)
+        return;
+    bool masked = scan_field(status, "\nSigBlk:", 16, 0) & OS_SIGNAL_BIT(STOP_SIGNAL);
+    /* An ended main thread stays listed, and io_uring's threads never leave the kernel. */
+    if (strstr(status, "\nState:\tZ") || (masked && strstr(status, "Name:\tiou-")))
+        map_set(&stop->standings, tid, NOT_THE_PROGRAMS);
+    else if ((masked || strstr(status, "\nState:\tt")) && waited > PATIENCE_IF_DEAF)
+        stop->failure = deaf_thread;
+}
+
+/* Signals each thread that is still running. Returns how many there are. */
+static uint32_t call_running_threads(struct stop *stop, const struct indexes *listing,
+                                     uint64_t waited, bool overdue)
+{
+    uint32_t running = 0;
+    vector_each(listed, listing) {
+        uint32_t tid = own_id(stop, *listed);
+        enum standing standing = (enum standing)map_get(&stop->standings, tid);
+        if (standing >= STOPPED || os_task_is_ours(tid))
+            continue;
+        running++;
+        if ((standing == UNSEEN || stop->resend) && stop_signal_send(tid) == 0)
+            map_set(&stop->standings, tid, SIGNALLED);
+        else if (overdue)
+            examine(stop, *listed, tid, waited);
+    }
+    return running;
+}
+
+static bool await_arrivals(uint32_t before, uint32_t expected, uint64_t deadline)
+{
+    for (uint32_t now; (now = safepoint.arrivals) - before < expected;)
+        if (!os_futex_wait(&safepoint.arrivals, now, deadline))
+            return false;
+    return true;
+}
+
+/* Ends when a listing made after every known thread has parked shows no other. */
+static void gather_threads(void *argument)
+{
+    struct stop *stop = argument;
+    struct indexes listing = { .arena = stop->arena };
+    char self[16];
+    const char *digits = self;
+    procfs_read_link("self", self, sizeof self);
+    stop->foreign_ids = (long)scan_number(&digits, 10) != os_syscall(SYS_getpid);
+
+    bool overdue = false;
+    for (uint64_t wait = FIRST_WAIT; !stop->failure;) {
+        uint32_t arrivals = safepoint.arrivals;
+        uint64_t now = os_now(), waited = now - stop->world->stopped_at;
+        take_parked_threads(stop);
+        listing.count = 0;
+        if (!scan_numbered_entries(procfs_open("self/task", O_DIRECTORY), &listing)) {
+            stop->failure = no_procfs;
+            return;
+        }
+        stop->resend = stop_signal_install();
+        uint32_t running = call_running_threads(stop, &listing, waited, overdue);
+        /* A listing can skip a thread when another ends meanwhile. */
+        if (running == 0 && procfs_thread_count() == (long)listing.count)
+            return;
+        if (waited > PATIENCE)
+            stop->failure = slow_thread;
+        overdue = !await_arrivals(arrivals, running, now + wait);
+        if (overdue && wait < LONGEST_WAIT)
+            wait *= 2;
+    }
+}
+
+static void gather_in_worker(void *argument)
+{
+    struct stop *stop = argument;
+    os_task_close_descriptors(-1);
+    if (!arena_try(gather_threads, stop))
+        stop->failure = no_memory;
+}
+
+static void take_lone_thread(void *stop)
+{
+    take_parked_threads(stop);
+}
+
+const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker)
+{
+    *world = (struct world){ .threads.arena = arena, .stopped_at = os_now() };
+    struct stop stop = { .world = world, .arena = arena, .standings.arena = arena };
+    safepoint.stops |= 1;
+    bool alone = current_thread && procfs_thread_count() == 1;
+    if (alone ? !arena_try(take_lone_thread, &stop) : !os_task_run(worker, gather_in_worker, &stop))
+        stop.failure = no_memory;
+    if (stop.failure)
+        world_resume(world);
+    return stop.failure;
+}
+
+void world_resume(struct world *world)
+{
+    if (!(safepoint.stops & 1))
+        return;
+    world->pause_ns = os_now() - world->stopped_at;
+    safepoint.stops++;
+    os_futex_wake(&safepoint.stops, OS_EVERYONE);
+}

@@ -1,0 +1,26 @@
+/* The collector's side of stopping the world. It takes none of libc's locks, which a stopped thread
+ * may hold. Context: the one thread whose turn it is; if it is the program's, it is parked. */
+#ifndef BILGE_WORLD_WORLD_H
+#define BILGE_WORLD_WORLD_H
+
+#include "os/task.h"
+#include "world/safepoint.h"
+
+struct stopped_thread {
+    const struct thread *thread;
+    struct parking parking;
+};
+
+struct world {
+    struct stopped_threads VECTOR_OF(struct stopped_thread) threads;
+    uint64_t stopped_at;
+    uint64_t pause_ns; /* set on resuming */
+};
+
+/* Returns NULL once every thread is parked; else why not, with the world running again. */
+const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker);
+
+/* Does nothing if the world is running. */
+void world_resume(struct world *world);
+
+#endif
