@@ -1,6 +1,12 @@
 /* How to get from the frame of one instruction to its caller's, as the module's .eh_frame tells it.
  * The canonical frame address (CFA) is the caller's stack pointer; the return address lies just
- * below it. Context: anywhere. */
+ * below it.
+ *
+ * libunwind could tell the same, but not from inside the loader or before any constructor has run:
+ * its archive cannot go into a shared library, dlopen is unsafe there, and as a dependency it would
+ * lend the program its symbols and its unwinder. The checking build holds these rules against it.
+ *
+ * Context: anywhere. */
 #ifndef BILGE_BACKTRACE_RULE_H
 #define BILGE_BACKTRACE_RULE_H
 

@@ -33,6 +33,7 @@ INLINE bool load(struct cursor *cursor, uintptr_t slot, uintptr_t *value)
         if (cursor->readable.size == 0)
             return cursor->repeatable = false;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): page zero is never readable */
     *value = *(const uintptr_t *)slot;
     intptr_t offset = (intptr_t)(slot - cursor->origin);
     if (__builtin_expect(offset != (int32_t)offset || offset == WALK_START_OFFSET, 0))

@@ -75,7 +75,7 @@ static void tick(int number)
 /* The signal lands on any instruction: in prologues, epilogues and the PLT too. */
 static NOINLINE void interrupted(int round)
 {
-    signal(SIGALRM, tick);
+    CHECK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = tick }, NULL) == 0);
     CHECK(setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 200 }, NULL) == 0);
     while (ticks <= round)
         USE(strtol("12", NULL, 10));
@@ -185,8 +185,9 @@ static NOINLINE void in_swapped_plugins(int round)
         call_back(coroutine);
     CHECK(fchdir(STDIN_FILENO) == 0);
     /* glibc's own unloading, as of iconv's modules, passes no interposer. */
-    int (*unload)(void *) =
-        round % 4 < 2 ? dlclose : dlsym(dlopen("libc.so.6", RTLD_NOW), "dlclose");
+    int (*unload)(void *) = dlclose;
+    if (round % 4 >= 2)
+        unload = dlsym(dlopen("libc.so.6", RTLD_NOW), "dlclose");
     CHECK(unload(plugin) == 0);
 }
 
