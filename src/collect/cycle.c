@@ -37,6 +37,7 @@ struct verdict {
     struct explanation proposed;
     size_t doomed_count;
     struct record_amount reachable;
+    const struct study *study;
     struct ranges unfrozen;
     const char *doubt;
     bool needs_retry; /* the snapshot lacked memory that had not been copied */
@@ -88,7 +89,7 @@ static void judge(struct cycle *cycle, struct census *census)
         explain_lost(&verdict->proposed, &doomed, true, &cycle->scratch, &cycle->roots.pagemap);
 }
 
-static void explain(struct cycle *cycle, const struct census *census)
+static void explain(struct cycle *cycle, struct census *census)
 {
     struct explanation *explanation = &cycle->verdict->proposed;
     explain_lost(explanation, &census->lost, false, &cycle->scratch, &cycle->roots.pagemap);
@@ -98,6 +99,9 @@ static void explain(struct cycle *cycle, const struct census *census)
         explanation_add_plain(explanation, *found,
                               tag_has_state(found->tag, BLOCK_DIRECTORY) ? RECORD_DIRECTORY
                                                                          : RECORD_STREAM);
+    if (cycle->report->study)
+        cycle->verdict->study =
+            cycle->report->study(cycle->report, &cycle->roots, census, cycle->result);
 }
 
 static void analyse(struct cycle *cycle)
@@ -227,7 +231,7 @@ static void publish(void *argument)
     struct findings findings = { .sites = &history.last.probation.sites };
     if (!cycle->failure)
         findings = (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
-                                      &cycle->verdict->probation.sites };
+                                      &cycle->verdict->probation.sites, cycle->verdict->study };
     publish_findings(
         &cycle->scratch,
         (struct delivery){ ending->kind == RECORD_RUNNING ? RECORD_INTERIM : RECORD_FINAL,

@@ -17,12 +17,19 @@ struct cycle_outcome {
 /* Not in a signal handler, since it frees. */
 struct cycle_outcome cycle_collect(enum record_trigger trigger);
 
+struct census;
+struct roots;
+struct study;
+
 struct ending {
     enum record_ending kind; /* RECORD_RUNNING if the process goes on */
     uint32_t status;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
     /* If set, ends the process before any other thread has run again. */
     void (*at_once)(const struct ending *ending);
+    /* If set, looks further into the frozen heap. Its result lies in `arena`, and is published. */
+    const struct study *(*study)(const struct ending *ending, struct roots *roots,
+                                 struct census *census, struct arena *arena);
 };
 
 /* Checks the process and delivers its record. After a last one nothing more is collected. */

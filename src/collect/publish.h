@@ -11,6 +11,7 @@ struct findings {
     const struct explanation *explanation; /* NULL if the process was not checked */
     struct record_amount reachable;
     const struct sites *sites;
+    const struct study *study; /* may be NULL */
 };
 
 /* `delivery` gives the purpose and the ending. */

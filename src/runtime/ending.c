@@ -104,7 +104,8 @@ static void end_by_exit(const struct ending *ending)
 static long check_and_exit(void *status, uintptr_t stack_pointer)
 {
     struct parking parking = { .stack_pointer = stack_pointer };
-    check(&(struct ending){ RECORD_EXITED, (uintptr_t)status & 0xff, &parking, end_by_exit });
+    check(&(struct ending){ RECORD_EXITED, (uintptr_t)status & 0xff, &parking,
+                            .at_once = end_by_exit });
     return 0;
 }
 
@@ -125,7 +126,8 @@ static void end_by_signal(const struct ending *ending)
 void ending_by_signal(int number, const ucontext_t *frame)
 {
     struct parking parking = { .frame = frame };
-    struct ending ending = { RECORD_SIGNALLED, (uint32_t)number, &parking, end_by_signal };
+    struct ending ending = { RECORD_SIGNALLED, (uint32_t)number, &parking,
+                             .at_once = end_by_signal };
     /* The first process of a PID namespace dies of no such signal. */
     if (os_syscall(SYS_getpid) == 1)
         return;
