@@ -129,7 +129,7 @@ static const char *message_of(const struct page *page, const struct item *item)
         arena_format(page->arena, "%s: %s%s%s", program_of(page, item), shown(page, item->detail),
                      reason ? "; " : "", shown(page, reason ?: ""));
     size_t places = 0;
-    for (size_t i = 0; item->stack && i < item->stack->frame_count; i++) {
+    for (size_t i = 0, depth = item->stack ? stack_depth(item->stack) : 0; i < depth; i++) {
         const struct frame *frame = item->stack->frames[i];
         for (size_t j = 0; j < frame->place_count && places++ < MAX_PLACES; j++)
             text = arena_format(page->arena, "%s\n  %s", text,

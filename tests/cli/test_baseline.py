@@ -60,7 +60,7 @@ def test_a_stripped_build_is_known_by_its_module(work, legacy):
 @pytest.mark.parametrize("flags", BUILDS[:3])
 def test_a_new_caller_of_an_old_leak_is_growth(work, legacy, builds, flags):
     result = work.bilge("gate", "--baseline=known", builds[flags], "new_caller")
-    assert result.status == 0 and "grown from 1 to 2 blocks" in result.err
+    assert result.status == 0 and "2 blocks, where the baseline has 1" in result.err
     assert work.bilge("gate", "--strict", "--baseline=known", builds[flags], "new_caller").status == 23
 
 
@@ -83,7 +83,7 @@ def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
 
 
 def test_a_bad_free_is_never_adopted(work, kinds):
-    assert work.bilge("gate", *ADOPT, kinds, "twice").status == 23
+    assert work.bilge("gate", *ADOPT, "sh", "-c", f"{kinds} twice; true").status == 23
 
 
 def test_parallel_updates_lose_nothing(work):

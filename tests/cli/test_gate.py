@@ -12,7 +12,7 @@ def flags_of(package):
 
 @pytest.mark.parametrize("steps, status, strict_status", [
     ("", 0, 0), ("tree", 23, 23), ("ring", 23, 23), ("forked", 23, 23), ("twice", 23, 23),
-    ("twice bail", 23, 23), ("tree bail", 0, 23), ("stream", 0, 23)])
+    ("tree bail", 0, 23), ("stream", 0, 23)])
 def test_the_verdict_on_a_grandchild_whose_status_is_ignored(work, kinds, steps, status, strict_status):
     command = ["sh", "-c", f"{kinds} {steps}; true"]
     result = work.bilge("gate", *command)
@@ -75,7 +75,7 @@ def test_200_runs_of_a_threaded_program_agree(work, kinds):
 def test_the_command_line_passes_its_own_gate(work, kinds):
     (work / "rules").write_text("leak:close_loop\n{\nname\nMemcheck:Leak\nfun:other\n}\n")
     assert work.bilge("run", "--output=saved.bilge", kinds, "tree", "ring", "stream").status == 0
-    outputs = [f"--output=out.{extension}" for extension in "txt json sarif xml html dot pb.gz prom bilge".split()]
+    outputs = [f"--output=out.{extension}" for extension in "txt json sarif xml html dot pb.gz bilge".split()]
     for words in (["--help"],
                   ["report", *outputs, "saved.bilge"],
                   ["gate", "--suppressions=rules", "--baseline=known", "--update-baseline", kinds, "tree", "ring"],

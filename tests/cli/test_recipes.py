@@ -63,7 +63,7 @@ def make_check(work, *command):
 
 
 def test_github_actions(work, kinds):
-    make_check(work, kinds, "tree", "twice")
+    make_check(work, "sh", "-c", f"{kinds} tree; {kinds} twice; true")
     (work / "leaks.baseline").touch()
     (work / "summary").write_text("earlier\n")
     env = {"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(SOURCE), "GITHUB_STEP_SUMMARY": str(work / "summary")}

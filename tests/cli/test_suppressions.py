@@ -19,12 +19,16 @@ def entry(*lines):
     ("tree", entry("...", "src:kinds.c:10"), 0, (0, 0)),
     ("tree", entry("match-leak-kinds: indirect", "fun:calloc", "obj:*/kinds"), 23, (1, 16)),
     ("ring", entry("match-leak-kinds: definite", "fun:calloc", "fun:link_new", "fun:ring"), 0, (0, 0)),
-    ("ring", entry("match-leak-kinds: definite", "...", "fun:close_loop"), 0, (0, 0)),
-    ("twice", "leak:twice", 23, (0, 0))])
+    ("ring", entry("match-leak-kinds: definite", "...", "fun:close_loop"), 0, (0, 0))])
 def test_what_a_rule_takes_away(work, kinds, step, rules, status, lost):
     (work / "rules").write_text(rules, encoding="utf-8")
     result = work.report("gate", "--suppressions=rules", kinds, step)
     assert (result.status, result.lost) == (status, lost)
+
+
+def test_no_rule_hides_a_bad_free(work, kinds):
+    (work / "rules").write_text("leak:twice\n{\nname\nMemcheck:Free\nfun:free\n}")
+    assert work.bilge("gate", "--suppressions=rules", "sh", "-c", f"{kinds} twice; true").status == 23
 
 
 def test_a_leaksanitizer_rule_hides_what_the_block_owns(work):

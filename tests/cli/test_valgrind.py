@@ -50,7 +50,7 @@ def test_a_quiet_log_is_empty_unless_something_leaks(work, kinds):
 
 
 def test_the_program_keeps_its_pid_and_each_process_has_a_log(work, kinds):
-    child = work.start(VALGRIND, FULL, "--log-file=%q{NAME}.%%.%p", kinds, "pid", "forked", env={"NAME": "log"})
+    child = work.start(VALGRIND, FULL, "--log-file=%q{NAME}.%%.%p", kinds, "forked", "pid", env={"NAME": "log"})
     assert child.communicate() == (f"{child.pid}\nok\n", "")
     logs = {path.name == f"log.%.{child.pid}": records(path.read_text()) for path in work.folder.glob("log.*")}
     assert logs == {True: [], False: ["64 bytes in 1 blocks are definitely lost"]}
@@ -64,7 +64,7 @@ def test_log_fd(work, kinds):
 @pytest.mark.parametrize("words, steps, status", [
     ([], "{} tree; true", 0), (["--trace-children=yes"], "{} tree; true", 9), ([], "exec {} tree", 9),
     (["--trace-children=yes", "--trace-children-skip=*/other,*/kinds"], "{} tree; true", 0),
-    (["--leak-check=summary"], "exec {} tree", 0), (["--leak-check=no"], "exec {} twice", 9),
+    (["--leak-check=summary"], "exec {} tree", 0), (["--leak-check=no", "--trace-children=yes"], "{} twice; true", 9),
     (["--errors-for-leak-kinds=none"], "exec {} tree", 0), ([], "exit 77", 77)])
 def test_error_exitcode(work, kinds, words, steps, status):
     assert work.execute(VALGRIND, FULL, "--error-exitcode=9", *words, "sh", "-c", steps.format(kinds)).status == status
@@ -79,9 +79,9 @@ def test_a_bad_free_has_the_words_that_ctest_counts(work, kinds):
 
 
 def test_each_tool_takes_the_others_ready_rules(work):
-    program = work.build("gate/legacy.c")
     words = ["-q", FULL, "--error-exitcode=9"]
-    for writer, reader in ("valgrind", VALGRIND), (VALGRIND, "valgrind"):
+    for writer, reader, level in ("valgrind", VALGRIND, "-O2"), (VALGRIND, "valgrind", "-O0"):
+        program = work.build("gate/legacy.c", level)
         log = work.execute(writer, *words, "--gen-suppressions=all", "--show-leak-kinds=all", program).err
         rules = re.sub(r"^==.*\n| *match-leak-kinds.*\n", "", log, flags=re.M)
         (work / "rules").write_text(rules)

@@ -118,6 +118,7 @@ Test(baseline, this_build_dropped_frames)
     EXPECT("k", known, seen("a main", 1, 8));
     EXPECT("k", known, seen("main", 5, 40));
     EXPECT("n", known, seen("c main", 2, 18));
+    EXPECT("kk", known, seen("!c main", 2, 16), seen("!c d main", 2, 16));
     EXPECT("nk", known, seen("c main", 2, 16), seen("a b c main", 2, 16));
 }
 

@@ -117,7 +117,7 @@ static struct baseline_entry *current(const struct baseline *baseline, struct ba
     if (entry->process_number != baseline->process_number) {
         entry->process_number = baseline->process_number;
         entry->found = entry->resembling = (struct record_amount){ 0 };
-        entry->last_resembled = NULL;
+        entry->last_found = entry->last_resembled = NULL;
     }
     return entry;
 }
@@ -127,6 +127,7 @@ static void claim(const struct baseline *baseline, struct sighting *sighting,
 {
     sighting->entry = current(baseline, entry);
     entry->seen = true;
+    entry->last_found = sighting;
     amount_add(&entry->found, sighting->amount);
 }
 
@@ -222,10 +223,21 @@ static bool claim_if_sum_is_exact(struct baseline *baseline, struct sighting *si
     return true;
 }
 
+/* Whether they differ only in callers that are not to blame. */
+static bool same_key(const struct site *a, const struct site *b)
+{
+    struct key first = key_of(a, ~0U), second = key_of(b, ~0U);
+    for (size_t i = 0; i < first.count; i++)
+        if (i == second.count || strcmp(first.names[i], second.names[i]) != 0)
+            return false;
+    return !name_is_main(first.names[0]);
+}
+
 static bool claim_as_growth(struct baseline *baseline, struct sighting *sighting,
                             struct baseline_entry *entry)
 {
-    if (entry->found.blocks || block_size(entry->most) != block_size(sighting->amount))
+    if ((entry->last_found && !same_key(&sighting->site, &entry->last_found->site)) ||
+        block_size(entry->most) != block_size(sighting->amount))
         return false;
     claim(baseline, sighting, entry);
     return true;

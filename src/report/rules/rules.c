@@ -118,9 +118,8 @@ static void judge_by_entry(const struct rules *rules, struct judgement *judgemen
     else if (entry)
         fail_if_strict(rules, judgement, STANDING_GROWN,
                        arena_format(rules->report->arena,
-                                    "it has grown from %" PRIu64 " to %" PRIu64
-                                    " blocks since the baseline",
-                                    entry->most.blocks, entry->found.blocks));
+                                    "%" PRIu64 " blocks, where the baseline has %" PRIu64,
+                                    entry->found.blocks, entry->most.blocks));
 }
 
 static void apply_baseline(struct rules *rules, struct process *process)

@@ -28,7 +28,8 @@ static void count_process(struct tally *tally, const struct process *process)
         return;
     }
     for (size_t i = 0; i < process->module_count; i++)
-        tally->saw_users_code |= process->modules[i]->is_users;
+        tally->saw_users_code |= process->modules[i]->is_users &&
+                                 !after_prefix(process->modules[i]->name, "libbilge.so");
 }
 
 bool process_leaked(const struct process *process)
