@@ -167,14 +167,14 @@ static bool gains_privilege(const struct stat *status, const char *program)
 static struct text_buffer descriptor_path(long descriptor, char *bytes, size_t capacity)
 {
     struct text_buffer path = text_buffer_over(bytes, capacity);
-    text_add(&path, "/proc/self/fd/");
+    text_add(&path, "/proc/thread-self/fd/"); /* a worker has descriptors of its own */
     text_add_number(&path, (uint64_t)descriptor, 10);
     return path;
 }
 
 void executable_real_path(long descriptor, char path[EXECUTABLE_PATH_SIZE])
 {
-    char link[40];
+    char link[48];
     descriptor_path(descriptor, link, sizeof link);
     long length = os_syscall(SYS_readlink, link, path, EXECUTABLE_PATH_SIZE - 1);
     if (length > 0)

@@ -1,6 +1,7 @@
 #include "runtime/reporter.h"
 
 #include "os/clock.h"
+#include "os/signals.h"
 #include "runtime/announce.h"
 #include "runtime/executable.h"
 #include "runtime/identity.h"
@@ -201,9 +202,8 @@ bool reporter_send(const struct delivery *message)
 
 static void die_of_abort(void)
 {
-    const uint64_t default_action[4] = { 0 }, only_abort = 1U << (SIGABRT - 1);
-    os_syscall(SYS_rt_sigaction, SIGABRT, default_action, NULL, sizeof only_abort);
-    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only_abort, NULL, sizeof only_abort);
+    os_signal_action(SIGABRT, &(struct os_signal_action){ 0 }, NULL);
+    os_set_signal_mask(~OS_SIGNAL_BIT(SIGABRT));
     os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), SIGABRT);
 }
 

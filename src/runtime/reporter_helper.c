@@ -1,7 +1,9 @@
 #include "runtime/reporter_alone.h"
 
 #include "os/clock.h"
+#include "os/cpu.h"
 #include "os/memory.h"
+#include "os/signals.h"
 #include "runtime/channel.h"
 #include "runtime/executable.h"
 #include "runtime/identity.h"
@@ -14,10 +16,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* glibc's clone, under the name that nobody interposes. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
 
 enum { STACK_SIZE = 32 << 10 };
 
@@ -47,17 +45,16 @@ static bool find_program(char program[EXECUTABLE_PATH_SIZE])
     return os_syscall(SYS_access, program, X_OK) == 0;
 }
 
-static int become_helper(void *argument)
+static void become_helper(void *argument)
 {
     const struct errand *errand = argument;
     const char *const words[] = { "bilge", CHANNEL_SERVE_COMMAND, NULL };
     os_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     os_syscall(SYS_execve, errand->program, words, process_identity.helper_environment);
-    return STATUS_CANNOT_RUN;
 }
 
 /* An exec turns any exit signal into SIGCHLD, so the helper's parent must not be the program. */
-static int keep_helper(void *argument)
+static void keep_helper(void *argument)
 {
     struct errand *errand = argument;
     os_syscall(SYS_close, errand->ends[0]);
@@ -65,14 +62,11 @@ static int keep_helper(void *argument)
     os_syscall(SYS_close, errand->ends[1]);
     os_syscall(SYS_dup2, STDERR_FILENO, STDOUT_FILENO);
 
-    const uint64_t default_action[4] = { 0 };
-    os_syscall(SYS_rt_sigaction, SIGCHLD, default_action, NULL, sizeof *default_action);
-    int status = 0;
-    int helper = __clone(become_helper, (char *)errand + STACK_SIZE,
-                         CLONE_VM | CLONE_VFORK | SIGCHLD, errand);
+    os_signal_action(SIGCHLD, &(struct os_signal_action){ 0 }, NULL);
+    long helper = os_clone(become_helper, errand, (char *)errand + STACK_SIZE,
+                           CLONE_VM | CLONE_VFORK | SIGCHLD, NULL, 0);
     if (helper > 0)
-        os_syscall(SYS_wait4, helper, &status, 0);
-    return WEXITSTATUS(status);
+        os_syscall(SYS_wait4, helper, NULL, 0);
 }
 
 bool helper_start(struct helper *helper)
@@ -84,8 +78,8 @@ bool helper_start(struct helper *helper)
     if (find_program(errand->program) &&
         os_syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, errand->ends) == 0) {
         helper->connection = errand->ends[0];
-        helper->keeper =
-            __clone(keep_helper, (char *)errand + (size_t)2 * STACK_SIZE, CLONE_VM, errand);
+        helper->keeper = os_clone(keep_helper, errand, (char *)errand + (size_t)2 * STACK_SIZE,
+                                  CLONE_VM, NULL, 0);
         os_syscall(SYS_close, errand->ends[1]);
     }
     if (helper->keeper < 0)
@@ -115,10 +109,9 @@ void reporter_check_files(void)
         return;
 
     /* Given no message, the helper only checks its options, and answers if they are bad. */
-    uint64_t all = UINT64_MAX, before = 0;
     char refusal = 0;
     struct helper helper;
-    os_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
     if (helper_start(&helper)) {
         os_syscall(SYS_shutdown, helper.connection, SHUT_WR);
         channel_read(helper.connection, &refusal, sizeof refusal, 10 * OS_SECOND);
@@ -126,5 +119,5 @@ void reporter_check_files(void)
     }
     if (refusal == CHANNEL_BAD_OPTIONS)
         os_syscall(SYS_exit_group, STATUS_TROUBLE);
-    os_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
+    os_set_signal_mask(mask);
 }
