@@ -51,6 +51,6 @@ EXPORT void quick_exit(int status)
 EXPORT int fclose(FILE *stream)
 {
     if (stream == stderr && !process_options.launcher)
-        procfs_hold_standard_error();
+        procfs_hold_standard_error(ending_has_begun());
     return REAL(fclose)(stream);
 }

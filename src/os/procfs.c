@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* An O_PATH descriptor, under a number that the program will not reach. It may close it. */
+/* A descriptor under a number that the program will not reach. It may close it. */
 struct held_path {
     _Atomic int descriptor; /* 0 for none */
     dev_t device;
@@ -68,10 +68,10 @@ long procfs_thread_count(void)
     return error ? error : (long)status.st_nlink - 2;
 }
 
-static void hold(struct held_path *held, const char *path)
+/* Takes over the descriptor. */
+static void hold(struct held_path *held, long low)
 {
     enum { SPARE = 4 };
-    long low = descriptor_of(held) < 0 ? procfs_open(path, O_PATH) : -1;
     if (low < 0)
         return;
     struct rlimit limit = { 0 };
@@ -89,12 +89,16 @@ static void hold(struct held_path *held, const char *path)
 
 void procfs_hold(void)
 {
-    hold(&held_procfs, ".");
+    if (descriptor_of(&held_procfs) < 0)
+        hold(&held_procfs, procfs_open(".", O_PATH));
 }
 
-void procfs_hold_standard_error(void)
+void procfs_hold_standard_error(bool keep_open)
 {
-    hold(&held_standard_error, "thread-self/fd/2");
+    if (descriptor_of(&held_standard_error) < 0)
+        hold(&held_standard_error, keep_open
+                                       ? os_syscall(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 0)
+                                       : procfs_open("thread-self/fd/2", O_PATH));
 }
 
 void procfs_reopen_standard_error(void)
@@ -102,6 +106,10 @@ void procfs_reopen_standard_error(void)
     int held = descriptor_of(&held_standard_error);
     if (held < 0)
         return;
+    if (!(os_syscall(SYS_fcntl, held, F_GETFL) & O_PATH)) {
+        os_syscall(SYS_dup2, held, STDERR_FILENO);
+        return;
+    }
     /* Without O_NONBLOCK, opening a pipe that has lost its reader would hang. */
     long file = procfs_open(numbered_path("thread-self/fd/", (uint32_t)held, "").text,
                             O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);

@@ -3,6 +3,7 @@
 #ifndef BILGE_OS_PROCFS_H
 #define BILGE_OS_PROCFS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Each gives what the system call does. */
@@ -18,9 +19,9 @@ void procfs_hold(void);
 /* That descriptor, or -1 if there is none or the program has closed it. */
 int procfs_held_descriptor(void);
 
-/* The same for the file behind standard error, which the program is about to close. This keeps no
- * reader of a pipe waiting. */
-void procfs_hold_standard_error(void);
+/* The same for the file behind standard error, which the program is about to close. Keeping it open
+ * keeps the reader of a pipe waiting; otherwise that reader may be gone before the report. */
+void procfs_hold_standard_error(bool keep_open);
 
 /* In a worker with descriptors of its own: makes that file its standard error again. */
 void procfs_reopen_standard_error(void);

@@ -8,6 +8,7 @@
 #include "runtime/options.h"
 #include "runtime/process.h"
 #include "runtime/reporter.h"
+#include "world/glibc.h"
 
 #include <stdlib.h>
 
@@ -34,13 +35,24 @@ static void check(const struct ending *ending)
  * below its return address into `function`. */
 static const uintptr_t *find_return_into(const char *function, const uintptr_t *from)
 {
-    enum { REACH = 1024 };
+    enum { REACH = 1024, LARGEST_STACK = 64 << 20 };
+    /* A thread's descriptor lies above its stack, and the arguments above the main one. */
+    uintptr_t top = os_thread_pointer() == glibc_layout.main_thread ? glibc_layout.main_stack_end
+                                                                    : os_thread_pointer();
+    if (top - (uintptr_t)from > LARGEST_STACK ||
+        (current_thread && current_thread->switches_stacks))
+        top = align_up((uintptr_t)from, OS_PAGE_SIZE);
     struct symbol symbol = symbol_next(function);
     uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
-    for (const uintptr_t *slot = from; slot < from + REACH; slot++)
+    for (const uintptr_t *slot = from; slot < from + REACH && (uintptr_t)slot < top; slot++)
         if (*slot > start && *slot <= start + symbol.entry->st_size)
             return slot;
     return NULL;
+}
+
+bool ending_has_begun(void)
+{
+    return find_return_into("exit", __builtin_frame_address(0));
 }
 
 static void check_after_handlers(const char *function, int status, const uintptr_t *frame)

@@ -3,6 +3,7 @@
 #ifndef BILGE_RUNTIME_ENDING_H
 #define BILGE_RUNTIME_ENDING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -11,6 +12,9 @@ void ending_start(void);
 
 /* Where main's return address lies; main's trampoline sets it. */
 extern uintptr_t ending_main_frame __attribute__((visibility("hidden")));
+
+/* Whether the caller is one of exit's handlers. */
+bool ending_has_begun(void);
 
 void ending_note_quick_exit(int status);
 
