@@ -15,6 +15,12 @@ struct tally {
     bool saw_users_code;
 };
 
+/* Every process has the kernel's vDSO, which has no path, and bilge, wherever that is installed. */
+static bool is_users_code(const struct module *module)
+{
+    return module->is_users && module->path[0] == '/' && !after_prefix(module->name, "libbilge.so");
+}
+
 static void count_process(struct tally *tally, const struct process *process)
 {
     for (size_t i = 0; i < process->finding_count; i++)
@@ -28,8 +34,7 @@ static void count_process(struct tally *tally, const struct process *process)
         return;
     }
     for (size_t i = 0; i < process->module_count; i++)
-        tally->saw_users_code |= process->modules[i]->is_users &&
-                                 !after_prefix(process->modules[i]->name, "libbilge.so");
+        tally->saw_users_code |= is_users_code(process->modules[i]);
 }
 
 bool process_leaked(const struct process *process)
