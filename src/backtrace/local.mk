@@ -12,3 +12,15 @@ core_sources += \
 	src/backtrace/writer.c src/backtrace/writer.h
 
 core_unit_sources += tests/unit/test_backtrace.c tests/unit/test_depot.c
+
+# The library again, for tests: it holds every stack against libunwind's, and aborts on a difference.
+# libgcc_s comes first so that exceptions keep their own unwinder.
+if TESTS_ENABLED
+check_LTLIBRARIES += libbilge-checking.la
+libbilge_checking_la_SOURCES = $(preload_sources) src/backtrace/check.c
+libbilge_checking_la_CFLAGS = $(core_cflags) $(UNWIND_CFLAGS) -DBILGE_CHECK_STACKS
+libbilge_checking_la_LIBADD = libcore.la
+libbilge_checking_la_LDFLAGS = $(library_flags) -rpath $(libdir) \
+	-Wl,--no-as-needed,-lgcc_s -Wl,-lunwind
+EXTRA_libbilge_checking_la_DEPENDENCIES = $(library_inputs)
+endif
