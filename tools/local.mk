@@ -28,3 +28,5 @@ cli_sources += tools/bilge/valgrind_options.c tools/bilge/valgrind_options.h
 bin_PROGRAMS += bilge-valgrind
 bilge_valgrind_SOURCES = tools/bilge/valgrind_main.c
 bilge_valgrind_LDADD = libcli.la
+
+EXTRA_DIST += tools/bench tools/benchmarks
