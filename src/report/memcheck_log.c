@@ -166,6 +166,10 @@ static void print_leaks(struct log *log, struct report *report, const struct pro
     }
     if (settings->quiet)
         return;
+    if (!count && !process->totals.reachable.blocks && !process->suppressed.blocks) {
+        line(log, "All heap blocks were freed -- no leaks are possible");
+        blank_line(log);
+    }
     line(log, "LEAK SUMMARY:");
     print_amount(log, "definitely lost", totals[LEAK_DEFINITE]);
     print_amount(log, "indirectly lost", totals[LEAK_INDIRECT]);

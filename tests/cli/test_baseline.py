@@ -50,6 +50,15 @@ def test_another_build_passes_until_it_has_a_new_leak(work, builds, adopted, che
         assert result.status == 23 and step in result.err and "gate failed: 1 new leak\n" in result.err
 
 
+def test_cxx_names_survive_inlining(work):
+    programs = [work.build("gate/legacy.cc", level, name=f"legacy{level}") for level in ("-O0", "-O2")]
+    for adopted, checked in itertools.permutations(programs):
+        (work / "known").unlink(missing_ok=True)
+        assert work.bilge("gate", *ADOPT, adopted).status == 0 and len(entries(work)) == 4
+        assert work.bilge("gate", "--strict", "--baseline=known", checked).status == 0
+        assert "gate failed: 1 new leak\n" in work.bilge("gate", "--baseline=known", checked, "more").err
+
+
 def test_a_stripped_build_is_known_by_its_module(work, legacy):
     stripped = work.build("gate/legacy.c", "-s")
     assert work.bilge("gate", "--baseline=other", "--update-baseline", stripped).status == 0

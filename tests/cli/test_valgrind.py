@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import BUILD
+from support import BUILD, wait_for
 
 VALGRIND = BUILD / "bilge-valgrind"
 FULL = "--leak-check=full"
@@ -41,6 +41,16 @@ def test_a_clean_log_satisfies_a_script_that_searches_it(work, kinds):
     assert not re.search(r" at 0x|Warning|Invalid|Mismatched|uninitialized|overlap", result.err)
     for text in "not accesses", "HEAP SUMMARY:", "definitely lost: 0 bytes", "ERROR SUMMARY: 0 errors":
         assert text in result.err
+
+
+def test_a_heap_that_is_empty_is_said_to_be(work, kinds):
+    assert "no leaks are possible" in work.execute(VALGRIND, "true").err
+    assert "no leaks are possible" not in work.execute(VALGRIND, kinds, "tree").err
+
+
+def test_a_killed_program_leaves_a_log_that_says_so(work):
+    assert work.execute(VALGRIND, "-q", "--log-file=log", "sh", "-c", "kill -9 $$").status == -9
+    assert "could not check" in wait_for((work / "log").read_text)
 
 
 def test_a_quiet_log_is_empty_unless_something_leaks(work, kinds):

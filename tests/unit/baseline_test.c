@@ -127,6 +127,7 @@ Test(baseline, the_baselines_build_dropped_frames)
     const char *known = "c < main: 2 blocks, 24 bytes";
     EXPECT("k", known, seen("a b c main", 2, 24));
     EXPECT("kk", known, seen("a c main", 1, 8), seen("b c main", 1, 16));
+    EXPECT("knk", known, seen("a c main", 1, 8), seen("new c main", 1, 5), seen("b c main", 1, 16));
     EXPECT("nk", known, seen("new c main", 1, 12), seen("c main", 2, 24));
     EXPECT("nk", known, seen("new c main", 1, 7), seen("a c main", 2, 24));
 }

@@ -19,7 +19,7 @@ struct baseline_entry {
     /* Of the process that was matched last. */
     size_t process_number;
     struct record_amount found, resembling;
-    const struct sighting *last_found, *last_resembled;
+    const struct sighting *last_found, *last_resembled, *odd_one_out;
 };
 
 struct baseline {

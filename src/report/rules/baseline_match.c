@@ -15,7 +15,7 @@
 /* What an entry is filed under. */
 enum {
     BY_START,       /* its first one, two and three names */
-    BY_PLAIN_START, /* the same, whichever file main is in */
+    BY_PLAIN_START, /* the same, by their plain names */
     BY_PART,        /* the same, with any names left out */
     BY_SIZE,        /* plus the size of its blocks, for a stack without names */
 };
@@ -56,8 +56,7 @@ static struct key key_of(const struct site *site, unsigned chosen)
 static struct entry_list **list_of(struct baseline *baseline, uint64_t by, struct key key)
 {
     for (size_t i = 0; by != BY_START && i < key.count; i++)
-        if (name_is_main(key.names[i]))
-            key.names[i] = "main";
+        key.names[i] = name_plain(key.names[i]);
     return (struct entry_list **)names_slot(baseline->index, by, key.names, key.count);
 }
 
@@ -117,7 +116,7 @@ static struct baseline_entry *current(const struct baseline *baseline, struct ba
     if (entry->process_number != baseline->process_number) {
         entry->process_number = baseline->process_number;
         entry->found = entry->resembling = (struct record_amount){ 0 };
-        entry->last_found = entry->last_resembled = NULL;
+        entry->last_found = entry->last_resembled = entry->odd_one_out = NULL;
     }
     return entry;
 }
@@ -211,15 +210,38 @@ static bool add_to_sum(struct baseline *baseline, struct sighting *sighting,
     return false;
 }
 
+/* Whether what resembles the entry would fill it exactly, less `without`. */
+static bool sum_is_exact(const struct baseline_entry *entry, struct record_amount without)
+{
+    return entry->found.blocks + entry->resembling.blocks == entry->most.blocks + without.blocks &&
+           entry->found.bytes + entry->resembling.bytes == entry->most.bytes + without.bytes;
+}
+
+static void take_from_sum(struct baseline_entry *entry, const struct sighting *sighting)
+{
+    entry->resembling.blocks -= sighting->amount.blocks;
+    entry->resembling.bytes -= sighting->amount.bytes;
+}
+
+/* One new leak must not make the old ones beside it look new. */
+static bool leave_out_of_sum(struct baseline *baseline, struct sighting *sighting,
+                             struct baseline_entry *entry)
+{
+    (void)baseline;
+    if (!entry->odd_one_out && sum_is_exact(entry, sighting->amount)) {
+        entry->odd_one_out = sighting;
+        take_from_sum(entry, sighting);
+    }
+    return false;
+}
+
 static bool claim_if_sum_is_exact(struct baseline *baseline, struct sighting *sighting,
                                   struct baseline_entry *entry)
 {
-    if (entry->found.blocks + entry->resembling.blocks != entry->most.blocks ||
-        entry->found.bytes + entry->resembling.bytes != entry->most.bytes)
+    if (entry->odd_one_out == sighting || !sum_is_exact(entry, (struct record_amount){ 0 }))
         return false;
     claim(baseline, sighting, entry);
-    entry->resembling.blocks -= sighting->amount.blocks;
-    entry->resembling.bytes -= sighting->amount.bytes;
+    take_from_sum(entry, sighting);
     return true;
 }
 
@@ -256,8 +278,8 @@ void baseline_match(struct baseline *baseline, struct sighting *sightings, size_
             claim(baseline, &sightings[i], entry);
     }
     /* The strongest evidence has the first pick of the entries. */
-    static visitor *const passes[] = { claim_if_it_fits, add_to_sum, claim_if_sum_is_exact,
-                                       claim_as_growth };
+    static visitor *const passes[] = { claim_if_it_fits, add_to_sum, leave_out_of_sum,
+                                       claim_if_sum_is_exact, claim_as_growth };
     for (size_t pass = 0; pass < sizeof passes / sizeof *passes; pass++) {
         for (size_t i = 0; i < count; i++) {
             if (sightings[i].entry)

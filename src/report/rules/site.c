@@ -20,6 +20,12 @@ bool name_is_main(const char *name)
     return rest && (*rest == '\0' || *rest == '@');
 }
 
+const char *name_plain(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return name_is_main(name) ? "main" : colon && !name_is_module(name) ? colon + 1 : name;
+}
+
 bool name_is_test(const char *name)
 {
     static const char *const patterns[] = { "test*", "Test*", "*_test", "*::TestBody" };
@@ -69,14 +75,37 @@ static const char *module_name(struct arena *arena, const struct module *module)
     return arena_format(arena, "[%s]", as_word(arena, name, length));
 }
 
-/* Without parameters, which an inlined C++ function may lack. */
+/* Without the return type, template arguments and parameters of C++, which an inlined function
+ * may lack. Every lambda is its "operator". */
+static const char *bare_name(struct arena *arena, const char *function)
+{
+    if (strstr(function, "{lambda"))
+        return "operator";
+    char *name = arena_string(arena, function), *end = name;
+    size_t depth = 0;
+    for (const char *c = function; *(c = after_prefix(c, ANONYMOUS) ?: c); c++) {
+        bool is_operator = after_prefix(c, "operator") && strchr("([<>=!+-*/%&|^~, ", c[8]);
+        if (depth == 0 && (is_operator || *c == '(')) {
+            end = mempcpy(end, c, is_operator ? strlen("operator") : 0);
+            break;
+        }
+        if (*c == '<' || *c == '[')
+            depth++;
+        else if (depth > 0)
+            depth -= *c == '>' || *c == ']';
+        else if (*c == ' ')
+            end = name;
+        else
+            *end++ = *c;
+    }
+    *end = '\0';
+    return *name ? name : function;
+}
+
 static const char *function_name(struct arena *arena, const struct place *place)
 {
-    const char *name = place->function;
-    for (const char *found; (found = strstr(name, ANONYMOUS));)
-        name = found + strlen(ANONYMOUS);
-    size_t length = strcspn(name, "(");
-    const char *word = as_word(arena, name, length ?: strlen(name));
+    const char *name = bare_name(arena, place->function);
+    const char *word = as_word(arena, name, strlen(name));
     if (!name_is_main(word) || !place->file)
         return word;
     const char *file = basename(place->file);

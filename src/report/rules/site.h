@@ -41,6 +41,9 @@ void **names_slot(struct table *table, uint64_t tag, const char *const *names, s
 bool name_is_module(const char *name);
 bool name_is_main(const char *name);
 
+/* Without the file of a main, or the class and namespace, which not every build records. */
+const char *name_plain(const char *name);
+
 /* Whether it is main, or named as test cases are. */
 bool name_is_test(const char *name);
 
