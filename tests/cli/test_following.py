@@ -8,6 +8,8 @@ import pytest
 
 from support import BILGE, LIBRARY, Workspace, wait_for
 
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change users and root folders")
+
 WAYS = ["execve", "execv", "execvp", "execvpe", "execl", "execlp", "execle", "fexecve", "execveat", "handler",
         "vfork", "posix_spawn", "posix_spawnp", "system", "popen"]
 
@@ -98,13 +100,29 @@ def test_descendants_of_a_static_program_are_followed(work, leak):
     assert not result.process["checked"] and running(result, leak)["lost"]["bytes"] == 40
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@needs_root
 def test_a_setuid_program_is_listed(work, leak):
     program = shutil.copy(leak, work / "privileged")
     os.chown(program, 65534, 65534)
     program.chmod(0o4755)
     result = work.report("gate", program, 0)
     assert (result.status, result.out) == (125, "ok\n") and "setuid" in json.dumps(result.process)
+
+
+@needs_root
+def test_a_program_that_cannot_reach_the_library_gets_no_warning(work):
+    script = "chroot '.' or die; exec '/true'"
+    for path in ["/bin/true", "/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6"]:
+        copy = work / path.removeprefix("/bin").lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    result = work.report("run", "perl", "-e", script)
+    assert (result.status, result.err) == (0, "") and "cannot be read" in json.dumps(result.process)
+
+
+@needs_root
+def test_a_process_still_reaches_the_launcher_after_dropping_privileges(work):
+    assert work.report("run", "perl", "-MPOSIX", "-e", "setuid 65534 or die").process["checked"]
 
 
 @pytest.mark.parametrize("flags", ["-rn", "-rpf"])

@@ -41,6 +41,20 @@ def test_closed_descriptors_do_not_stop_a_report(work, leak, closing):
     assert lost_bytes(work / "r.json") == 40
 
 
+def test_an_output_that_has_become_unwritable_gives_way_to_text(work, leak):
+    (work / "out").mkdir()
+    result = work.preload("sh", "-c", f"rmdir out; exec {leak} 40", env={"BILGE_OPTIONS": "output=out/r.json"})
+    assert result.status == 0 and "r.json" in result.err and "leak.c" in result.err
+
+
+@pytest.mark.parametrize("flags", [[], ["--exec"]])
+@pytest.mark.parametrize("rule, reclaims", [("churn_megabyte", False), ("something_else", True)])
+def test_rules_are_asked_about_before_reclaiming_and_no_child_is_seen(work, flags, rule, reclaims):
+    (work / "rules").write_text(f"leak:{rule}\n")
+    result = work.report("collect", *flags, "--threshold=2M", "--suppressions=rules", work.build("launch/childless.c"))
+    assert (result.out, result.reclaimed > 0) == ("ok\n", reclaims)
+
+
 def test_without_the_command_it_prints_modules_and_offsets(work, leak):
     result = work.preload(leak, 40, env={"LD_PRELOAD": str(shutil.copy(LIBRARY, work.folder))})
     assert result.status == 0 and "40 bytes in 1 block lost" in result.err and f"{leak}+0x" in result.err

@@ -71,24 +71,33 @@ static int serve(struct options *options, char **operands)
     if (*operands || isatty(STDIN_FILENO))
         return complain("`" CHANNEL_SERVE_COMMAND "` is for libbilge.so; see `bilge --help`");
     occupy_standard_descriptors();
-    /* A verdict and a baseline are the business of the launcher, if there ever was one. */
+    /* A verdict and a baseline's upkeep are the business of the launcher, if there ever was one. */
+    if (options->update_baseline)
+        options->baseline = NULL;
     options->gate = options->update_baseline = options->prune_baseline = false;
+
+    /* Outputs are checked only at start. A process that has since dropped its privileges must still
+     * get its answers, and its report on standard error. */
+    struct message message = { 0 };
+    bool received = message_receive(&message, STDIN_FILENO, NULL) == MESSAGE_COMPLETE;
+    size_t output_count = options->outputs.count;
+    options->outputs.count = received ? 0 : output_count;
 
     struct session session;
     struct failure failure;
-    if (!session_open(&session, options, NULL, &failure)) {
+    bool opened = session_open(&session, options, NULL, &failure);
+    options->outputs.count = output_count;
+    if (opened) {
+        session.write_output = write_beside_others;
+        if (received)
+            serve_message(&session, &message);
+        session_close(&session);
+    } else {
         complain("%s", failure.text);
         channel_write(STDIN_FILENO, &(uint8_t){ CHANNEL_BAD_OPTIONS }, 1, MESSAGE_PATIENCE_NS);
-        return STATUS_TROUBLE;
     }
-    session.write_output = write_beside_others;
-
-    struct message message = { 0 };
-    if (message_receive(&message, STDIN_FILENO, NULL) == MESSAGE_COMPLETE)
-        serve_message(&session, &message);
     message_free(&message);
-    session_close(&session);
-    return 0;
+    return opened ? 0 : STATUS_TROUBLE;
 }
 
 const struct command command_serve = { .name = CHANNEL_SERVE_COMMAND, .run = serve };

@@ -16,6 +16,18 @@ static void exec_on_signal(int number UNUSED)
     execve(words[0], words, empty);
 }
 
+/* As a crash handler might: 8 KiB beyond the kernel's frame, above a guard page. */
+static void exec_from_small_stack(void)
+{
+    size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 8192;
+    char *guard = map_anonymous(4096 + size, MAP_PRIVATE);
+    CHECK(mprotect(guard, 4096, PROT_NONE) == 0);
+    CHECK(sigaltstack(&(stack_t){ .ss_sp = guard + 4096, .ss_size = size }, NULL) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = exec_on_signal, .sa_flags = SA_ONSTACK },
+              NULL);
+    raise(SIGUSR1);
+}
+
 static void replace_image(void)
 {
     if (is("execve"))
@@ -36,8 +48,8 @@ static void replace_image(void)
         fexecve(open(words[0], O_PATH), words, empty);
     if (is("execveat"))
         execveat(AT_FDCWD, words[0], words, empty, 0);
-    if (is("handler") && signal(SIGUSR1, exec_on_signal) != SIG_ERR)
-        raise(SIGUSR1);
+    if (is("handler"))
+        exec_from_small_stack();
 }
 
 static pid_t start_child(void)
