@@ -23,7 +23,7 @@ static __attribute__((noinline)) enum obstacle examine(const struct exec_call *c
     const char *path = call->path;
     if (call->search)
         path = executable_search(path, environment_get(environ, "PATH"), found);
-    enum obstacle obstacle = executable_examine(call->folder, path, call->environment,
+    enum obstacle obstacle = executable_examine(call->folder, path, call->words, call->environment,
                                                 process_identity.library, program);
     bool adopted = environment_get(call->environment, PARENT_VARIABLE);
     return adopted && obstacle != OBSTACLE_NO_FILE ? OBSTACLE_OTHER_LAUNCHER : obstacle;
@@ -109,7 +109,7 @@ struct shell_command shell_command_follow(const char *command)
     if (!command || !inheritance->options || process_identity.stood_down ||
         environment_get(entries, PARENT_VARIABLE) ||
         obstacle_forbids_preload(
-            executable_examine(AT_FDCWD, "/bin/sh", entries, inheritance->library, program)))
+            executable_examine(AT_FDCWD, "/bin/sh", NULL, entries, inheritance->library, program)))
         return followed;
 
     size_t size = MAX_ARGUMENT + environment_room(entries, inheritance);

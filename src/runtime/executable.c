@@ -1,5 +1,6 @@
 #include "runtime/executable.h"
 
+#include "base/glob.h"
 #include "base/text.h"
 #include "os/syscall.h"
 #include "runtime/environment.h"
@@ -33,6 +34,10 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_OTHER_LIBC] = "it uses musl or another C library; build it against glibc",
         [OBSTACLE_SANITIZER] = "it runs with a sanitizer, which has its own allocator; "
                                "build it without -fsanitize",
+        [OBSTACLE_VALGRIND] =
+            "it is Valgrind, under which bilge cannot run; use bilge-valgrind in its place",
+        [OBSTACLE_LOADER_QUERY] =
+            "the loader was only asked about it; unset LD_TRACE_LOADED_OBJECTS",
         [OBSTACLE_NO_LIBRARY] = "libbilge.so cannot be read by its user or from its root folder; "
                                 "install bilge where it can",
         [OBSTACLE_OTHER_LAUNCHER] = "it ran under another bilge; see that one's report",
@@ -213,8 +218,16 @@ static enum obstacle examine_file(int folder, char program[EXECUTABLE_PATH_SIZE]
     return may_load && gains_privilege(&status, program) ? OBSTACLE_PRIVILEGED : obstacle;
 }
 
-enum obstacle executable_examine(int folder, const char *path, char *const *entries,
-                                 const char *library, char program[EXECUTABLE_PATH_SIZE])
+static bool only_asks_loader(const char *program, char *const *words, char *const *entries)
+{
+    const char *first = strstr(program, "/ld-linux") && words && words[0] ? words[1] : NULL;
+    return environment_get(entries, "LD_TRACE_LOADED_OBJECTS") ||
+           (first && (text_after(first, "--list") || text_after(first, "--ver")));
+}
+
+enum obstacle executable_examine(int folder, const char *path, char *const *words,
+                                 char *const *entries, const char *library,
+                                 char program[EXECUTABLE_PATH_SIZE])
 {
     char interpreter[FIRST_BYTES];
     enum obstacle obstacle = OBSTACLE_NONE;
@@ -228,6 +241,10 @@ enum obstacle executable_examine(int folder, const char *path, char *const *entr
     }
     if (obstacle != OBSTACLE_NONE)
         return obstacle;
+    if (only_asks_loader(program, words, entries))
+        return OBSTACLE_LOADER_QUERY;
+    if (glob_matches("*/valgrind", program) || glob_matches("*/valgrind.bin", program))
+        return OBSTACLE_VALGRIND;
     if (names_sanitizer(environment_get(entries, "LD_PRELOAD")))
         return OBSTACLE_SANITIZER;
     return os_syscall(SYS_access, library, R_OK) < 0 ? OBSTACLE_NO_LIBRARY : OBSTACLE_NONE;

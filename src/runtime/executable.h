@@ -19,6 +19,8 @@ enum obstacle {
     OBSTACLE_OTHER_MACHINE,
     OBSTACLE_OTHER_LIBC,
     OBSTACLE_SANITIZER,
+    OBSTACLE_VALGRIND,
+    OBSTACLE_LOADER_QUERY, /* as ldd makes: no program runs */
     OBSTACLE_NO_LIBRARY,
     OBSTACLE_OTHER_LAUNCHER,
     OBSTACLE_TURNED_OFF,
@@ -32,10 +34,11 @@ bool obstacle_forbids_preload(enum obstacle obstacle);
 /* The cause and what to do. */
 const char *obstacle_text(enum obstacle obstacle);
 
-/* `folder` and `path` are as for execveat, and `entries` is the environment that it will get.
+/* The first four are as for execveat.
  * `program` becomes the file that will really run: for a script, its interpreter. */
-enum obstacle executable_examine(int folder, const char *path, char *const *entries,
-                                 const char *library, char program[EXECUTABLE_PATH_SIZE]);
+enum obstacle executable_examine(int folder, const char *path, char *const *words,
+                                 char *const *entries, const char *library,
+                                 char program[EXECUTABLE_PATH_SIZE]);
 
 /* What execvp would run: `name` if it has a slash or is not found, else `found`. */
 const char *executable_search(const char *name, const char *search_path,

@@ -94,6 +94,18 @@ def test_an_unservable_program_runs_natively_and_is_listed(work, ways, kind):
     assert kind in work.bilge("run", "--exec", program, 0, env=env).err
 
 
+def test_ldd_does_not_list_the_library(work, leak):
+    result = work.report("run", "ldd", leak)
+    assert "libc.so" in result.out and "bilge" not in result.out
+    assert all(p["checked"] for p in result.processes)
+
+
+def test_valgrind_gets_no_preload(work):
+    valgrind = shutil.copy("/bin/cat", work / "valgrind")
+    result = work.report("run", "env", valgrind, "/proc/self/maps")
+    assert "libbilge" not in result.out and "bilge-valgrind" in json.dumps(result.process)
+
+
 def test_descendants_of_a_static_program_are_followed(work, leak):
     (work / "parent.c").write_text("#include <stdlib.h>\nint main(int c, char **v) { return system(v[1]); }")
     result = work.report("run", work.build(work / "parent.c", "-static"), f"{leak} 40")

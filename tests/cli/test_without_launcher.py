@@ -44,7 +44,7 @@ def test_closed_descriptors_do_not_stop_a_report(work, leak, closing):
 def test_an_output_that_has_become_unwritable_gives_way_to_text(work, leak):
     (work / "out").mkdir()
     result = work.preload("sh", "-c", f"rmdir out; exec {leak} 40", env={"BILGE_OPTIONS": "output=out/r.json"})
-    assert result.status == 0 and "r.json" in result.err and "leak.c" in result.err
+    assert result.status == 0 and "cannot write" in result.err and "leak.c" in result.err
 
 
 @pytest.mark.parametrize("flags", [[], ["--exec"]])

@@ -62,9 +62,9 @@ static bool make_plan(struct plan *plan, const struct options *options, struct f
     if (!library_find(plan->library, failure))
         return false;
     const char *path = executable_search(plan->words[0], getenv("PATH"), bytes);
-    plan->obstacle = *path
-                         ? executable_examine(AT_FDCWD, path, environ, plan->library, plan->program)
-                         : OBSTACLE_NO_FILE;
+    plan->obstacle = *path ? executable_examine(AT_FDCWD, path, plan->words, environ, plan->library,
+                                                plan->program)
+                           : OBSTACLE_NO_FILE;
     return true;
 }
 

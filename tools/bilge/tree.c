@@ -263,7 +263,8 @@ void tree_list(struct tree *tree, int command_status)
             continue;
         if (member == command)
             report_add_process(report, explain_silence(tree, member, &command_status));
-        else if (member->image->obstacle != OBSTACLE_OTHER_LAUNCHER)
+        else if (member->image->obstacle != OBSTACLE_OTHER_LAUNCHER &&
+                 member->image->obstacle != OBSTACLE_LOADER_QUERY)
             report_add_process(report, explain_silence(tree, member, NULL));
     }
     if (tree->counted > 0)
