@@ -239,10 +239,10 @@ enum obstacle executable_examine(int folder, const char *path, char *const *word
         obstacle = examine_file(depth == 0 ? folder : AT_FDCWD, program, interpreter);
         path = interpreter;
     }
+    if (obstacle != OBSTACLE_NO_FILE && only_asks_loader(program, words, entries))
+        return OBSTACLE_LOADER_QUERY;
     if (obstacle != OBSTACLE_NONE)
         return obstacle;
-    if (only_asks_loader(program, words, entries))
-        return OBSTACLE_LOADER_QUERY;
     if (glob_matches("*/valgrind", program) || glob_matches("*/valgrind.bin", program))
         return OBSTACLE_VALGRIND;
     if (names_sanitizer(environment_get(entries, "LD_PRELOAD")))
