@@ -48,7 +48,7 @@ static const char *words_cycles(struct arena *arena, const struct cycle *cycles)
         size = arena_format(arena, "%s to %s", words_number(arena, cycles->smallest), size);
     if (cycles->shape == RECORD_PARENT_AND_CHILDREN)
         shape = arena_format(arena, "%s, %s in all", shape, size);
-    else
+    else if (cycles->shape > RECORD_PAIR)
         shape = arena_format(arena, "%s of %s", shape, size);
     if (cycles->count == 1)
         return arena_format(arena, "a cycle: %s", shape);

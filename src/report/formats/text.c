@@ -12,7 +12,7 @@
 #define INDENT "    "
 
 /* What is shown without --show-all. */
-enum { FINDINGS = 10, CALLERS = 6, CALLEES = 3, BRANCHES = 4, BRIEF_LABELS = 4, NAME_COLUMN = 28 };
+enum { FINDINGS = 10, CALLERS = 6, CALLEES = 3, BRANCHES = 4, BRIEF_WIDTH = 80, NAME_COLUMN = 28 };
 
 struct palette {
     const char *failing, *heading, *site, *quiet, *reset;
@@ -109,19 +109,24 @@ static void print_trace(struct printer *printer, const char *caption, const stru
     print_omitted(printer, trace->label_count - end);
 }
 
-/* For code that the reader cannot change. */
+/* One line, for code that the reader cannot change. A module is named once for a run of frames. */
 static void print_brief_trace(struct printer *printer, const struct trace *trace)
 {
-    fputs(INDENT "from ", printer->out);
-    size_t i = trace->site_index, end = i + BRIEF_LABELS;
-    for (; i < trace->label_count && i < end; i++) {
+    const char *line = trace->site->text;
+    notice_symbols(printer, trace->site);
+    size_t i = trace->site_index + 1;
+    for (; i < trace->label_count; i++) {
         const struct label *label = trace->labels[i];
-        bool is_site = i == trace->site_index;
-        fprintf(printer->out, "%s%s", is_site ? "" : " < ",
-                is_site || !label->function ? label->text : label->function);
+        const char *name = label->function ? label->function : label->where;
+        if (!label->function && label->frame->module &&
+            label->family == trace->labels[i - 1]->family)
+            name = strrchr(name, '+') ? strrchr(name, '+') : name;
+        if (strlen(line) + strlen(name) > BRIEF_WIDTH)
+            break;
+        line = arena_format(printer->arena, "%s < %s", line, name);
         notice_symbols(printer, label);
     }
-    fputs(i < trace->label_count ? " < ...\n" : "\n", printer->out);
+    fprintf(printer->out, INDENT "from %s%s\n", line, i < trace->label_count ? " < ..." : "");
 }
 
 static const char *describe_edge(const struct printer *printer, const struct edge *edge)

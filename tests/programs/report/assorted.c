@@ -42,6 +42,7 @@ static NOINLINE void free_twice(void)
     void *volatile block = malloc(24);
     free(block);
     free(block); /* NOLINT(clang-analyzer-unix.Malloc) */
+    USE(0);
 }
 
 int main(int argc, char **argv)
