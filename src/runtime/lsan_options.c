@@ -19,10 +19,10 @@ static const struct {
     LSAN_OPTION(suppressions, LSAN_TEXT),         LSAN_OPTION(log_path, LSAN_TEXT),
     LSAN_OPTION(log_suffix, LSAN_TEXT),           LSAN_OPTION(strip_path_prefix, LSAN_TEXT),
     LSAN_OPTION(exitcode, LSAN_NUMBER),           LSAN_OPTION(max_leaks, LSAN_NUMBER),
-    LSAN_OPTION(dedup_token_length, LSAN_NUMBER), LSAN_OPTION(detect_leaks, LSAN_FLAG),
-    LSAN_OPTION(leak_check_at_exit, LSAN_FLAG),   LSAN_OPTION(abort_on_error, LSAN_FLAG),
-    LSAN_OPTION(log_exe_name, LSAN_FLAG),         LSAN_OPTION(print_suppressions, LSAN_FLAG),
-    LSAN_OPTION(print_summary, LSAN_FLAG),
+    LSAN_OPTION(dedup_token_length, LSAN_NUMBER), LSAN_OPTION(malloc_context_size, LSAN_NUMBER),
+    LSAN_OPTION(detect_leaks, LSAN_FLAG),         LSAN_OPTION(leak_check_at_exit, LSAN_FLAG),
+    LSAN_OPTION(abort_on_error, LSAN_FLAG),       LSAN_OPTION(log_exe_name, LSAN_FLAG),
+    LSAN_OPTION(print_suppressions, LSAN_FLAG),   LSAN_OPTION(print_summary, LSAN_FLAG),
 };
 
 static bool apply(struct lsan_options *options, struct setting setting)

@@ -14,6 +14,7 @@ struct lsan_options {
     const char *strip_path_prefix;
     uint64_t exitcode; /* 0, unlike LeakSanitizer's 23: a status changes only on request */
     uint64_t max_leaks;
+    uint64_t malloc_context_size;
     uint64_t dedup_token_length;
     bool detect_leaks;
     bool leak_check_at_exit;

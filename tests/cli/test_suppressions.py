@@ -109,3 +109,10 @@ def test_log_path_has_leaksanitizers_text(work, kinds, launcher):
     assert "\nDEDUP_TOKEN: calloc--link_new--tree--main--" in log
     assert "template\n      1       2000 add_leaf\n" in log
     assert log.endswith("SUMMARY: LeakSanitizer: 112 byte(s) leaked in 3 allocation(s).\n")
+
+
+def test_leaksanitizers_options_shape_its_log(work, kinds):
+    options = "log_path=stderr:malloc_context_size=2:max_leaks=1:print_summary=0:strip_path_prefix=/programs/"
+    log = work.preload(kinds, "tree", "ring", env={"LSAN_OPTIONS": options}).err
+    assert re.findall(r"#\d+ \S+ in (.*)", log)[1:] == ["link_new gate/kinds.c:10"]
+    assert log.endswith("DEDUP_TOKEN: calloc--link_new\nOmitting 1 more leak(s).\n")

@@ -49,12 +49,13 @@ static const char *expand_log_name(struct arena *arena, const char *pattern, uin
 static bool open_log(struct front_end *front, struct failure *failure)
 {
     const struct valgrind_options *options = &front->options;
-    if (!options->log_file) {
+    const char *pattern = options->log_file;
+    if (!pattern) {
         front->log_fd = fcntl((int)options->log_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         return front->log_fd >= 0 || fail(failure, "--log-fd: %zu is not open", options->log_fd);
     }
-    const char *path = expand_log_name(options->arena, options->log_file, 1, failure);
-    const char *another = expand_log_name(options->arena, options->log_file, 2, failure);
+    const char *path = expand_log_name(options->arena, pattern, 1, failure);
+    const char *another = expand_log_name(options->arena, pattern, 2, failure);
     if (!path || !another)
         return false;
     front->log_fd = -1;

@@ -20,7 +20,7 @@ static NOINLINE void add_leaf(struct link *root)
 static NOINLINE void tree(void)
 {
     add_leaf(link_new(16));
-}
+} // NOLINT(clang-analyzer-unix.Malloc)
 
 static NOINLINE void close_loop(struct link *first)
 {
