@@ -35,7 +35,7 @@ static const char *expand_log_name(struct arena *arena, const char *pattern, uin
             value = arena_format(arena, "%u", pid);
         else if (strncmp(mark, "%q{", 3) == 0 && (end = strchr(mark, '}')))
             value = getenv(arena_copy(arena, mark + 3, (size_t)(end - mark - 3)));
-        if (!value) {
+        if (!value || !end) {
             fail(failure, "--log-file: '%s' needs %%p, %%n, %%%% or %%q{A_SET_VARIABLE}", mark);
             return NULL;
         }
