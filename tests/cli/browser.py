@@ -40,7 +40,8 @@ class Browser:
         return self.events[-1]
 
     def call(self, method, **params):
-        self.child.stdin.write(json.dumps({"id": 1, "method": method, "params": params} | self.session).encode() + b"\0")
+        request = {"id": 1, "method": method, "params": params} | self.session
+        self.child.stdin.write(json.dumps(request).encode() + b"\0")
         while "id" not in (message := self.receive()):
             pass
         assert "result" in message, message

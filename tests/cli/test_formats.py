@@ -38,7 +38,7 @@ def hostile(tmp_path_factory):
     image = program.read_bytes().replace(b"load_catalog", b'</script>"\xff\033')
     (work / HOSTILE).write_bytes(image)
     (work / HOSTILE).chmod(0o755)
-    work.bilge("run", *OUTPUTS, work / HOSTILE, 5, f"</script><!--{HOSTILE}")
+    work.bilge("run", *OUTPUTS, work / HOSTILE, 1, 3, f"</script><!--{HOSTILE}")
     return work
 
 
@@ -50,8 +50,7 @@ def browser(tmp_path_factory):
 
 
 def output_of(*command):
-    result = subprocess.run(command, check=True, capture_output=True, text=True)
-    return result.stdout
+    return subprocess.check_output(command, text=True)
 
 
 def closed(schema):
@@ -115,18 +114,18 @@ def test_dot_draws_the_loop(shop):
 
 def test_pprof_shows_the_totals(shop):
     top = output_of("go", "tool", "pprof", "-top", "-unit=B", shop / "out.pb.gz")
-    assert "of 548000B total" in top
-    assert re.search(r"490000B +89.42% +load_catalog", top) and re.search(r"16000B +2.92% +order_new \(inline\)", top)
+    assert "of 7800B total" in top
+    assert re.search(r"4900B +62.82% +load_catalog", top) and re.search(r" 800B +10.26% +order_new \(inline\)", top)
     cycles = output_of("go", "tool", "pprof", "-top", "-inuse_objects", "-tagfocus=kind=cycle", shop / "out.pb.gz")
-    assert "accounting for 2000, 8.70% of 23000 total" in cycles
+    assert "accounting for 100, 28.57% of 350 total" in cycles
 
 
 def test_the_page_works_offline_and_by_keyboard(shop, browser):
     browser.open(shop / "out.html")
     assert [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")
             if not each["request"]["url"].startswith("data:")] == [(shop / "out.html").as_uri()]
-    assert browser.texts("#tiles dd")[:2] == ["548 kB", "23,000"]
-    assert "load_catalog  490 kB" in browser.texts("#flame button")
+    assert browser.texts("#tiles dd")[:2] == ["7.8 kB", "350"]
+    assert "load_catalog  4.9 kB" in browser.texts("#flame button")
     assert len(browser.texts("#findings details")) == 3
     assert "struct order.customer at offset 8" in browser.texts("svg.loop text")
 
@@ -136,7 +135,7 @@ def test_the_page_works_offline_and_by_keyboard(shop, browser):
     assert browser.texts("#findings summary .quiet") != ["#1", "#2", "#3"]
     browser.type("/CHECK_out")
     title, = browser.texts("#findings .title")
-    assert "1,000 cycles" in title and browser.texts("#count") == ["1 of 3"]
+    assert "50 cycles" in title and browser.texts("#count") == ["1 of 3"]
 
     browser.evaluate("[...document.querySelectorAll('#flame button')].find(b => /check_out/.test(b.title)).focus()")
     browser.type("\r")
@@ -166,7 +165,7 @@ def test_any_bytes_stay_text(hostile, browser):
     assert function in text and "\033" not in text
 
     process, = json.loads((hostile / "out.json").read_text())["processes"]
-    assert process["command"][2] == "</script><!--" + HOSTILE.replace(os.fsdecode(b"\xff"), "\\xff")
+    assert process["command"][3] == "</script><!--" + HOSTILE.replace(os.fsdecode(b"\xff"), "\\xff")
 
     result = json.loads((hostile / "out.sarif").read_text())["runs"][0]["results"][0]
     uri = result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]

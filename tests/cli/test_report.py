@@ -11,7 +11,7 @@ import pytest
 
 from support import BILGE, PROGRAMS
 
-SHOP_LOST = (23000, 548000)
+SHOP_LOST = (350, 7800)
 
 
 def findings(work, *words, **options):
@@ -27,14 +27,14 @@ def line_of(source, text):
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-no-pie"], ["-O2", "-gdwarf-4"]], ids=" ".join)
 def test_one_finding_for_each_cause(work, flags):
     tree, cycles, stream = findings(work, work.build("report/shop.c", *flags))
-    assert (tree["own"], tree["retained"]) == ({"blocks": 1, "bytes": 32}, {"blocks": 20000, "bytes": 490000})
+    assert (tree["own"], tree["retained"]) == ({"blocks": 1, "bytes": 32}, {"blocks": 200, "bytes": 4900})
     assert tree["site"]["function"] == "load_catalog"
     assert tree["site"]["line"] == line_of("report/shop.c", "product = xmalloc")
     assert tree["site"]["source"] == "struct product *product = xmalloc(sizeof *product);"
     nodes, first_name = tree["owns"]
-    assert [branch["own"]["blocks"] for branch in (nodes, *nodes["owns"], first_name)] == [9999, 9999, 1]
+    assert [branch["own"]["blocks"] for branch in (nodes, *nodes["owns"], first_name)] == [99, 99, 1]
 
-    assert (cycles["cycle"]["count"], cycles["cycle"]["shape"], cycles["retained"]["blocks"]) == (1000, "pair", 3000)
+    assert (cycles["cycle"]["count"], cycles["cycle"]["shape"], cycles["retained"]["blocks"]) == (50, "pair", 150)
     assert {(edge["site"]["function"], edge["offset"], edge["field"]) for edge in cycles["cycle"]["loop"]} == {
         ("check_out", 8, "struct customer.last_order"), ("order_new", 8, "struct order.customer")}
     assert (stream["kind"], stream["site"]["function"]) == ("stream", "read_settings")
@@ -109,8 +109,8 @@ def test_source_saved_on_windows_is_quoted_until_it_is_edited(work):
 
 def test_text_is_the_same_on_every_run(work):
     shop = work.build("report/shop.c")
-    text, = {work.bilge("run", "sh", "-c", f"{shop} & {shop} & wait").err for _ in range(5)}
-    assert "#1  980,000 bytes in 40,000 blocks lost\n    in 2 processes" in text
+    text, = {work.bilge("run", "sh", "-c", f"{shop} 1000 1000 & {shop} 1000 9000 & wait").err for _ in range(5)}
+    assert "#1  490,000 bytes in 20,000 blocks lost\n    in 2 processes" in text
     assert "lost in 2,000 cycles, each a pair" in text and "struct order.customer at offset 8" in text
     assert "2 streams opened, then lost without being closed" in text
     assert "\033" not in text
@@ -228,7 +228,7 @@ def test_comparing_survives_moved_lines(work):
     work.report("report", "--compare=old.bilge", "new.bilge")
     report = json.loads((work / "report.json").read_text())
     assert [(each["change"], each["retained"]["blocks"]) for each in report["findings"] + report["fixed"]] == [
-        ("new", 1), ("more", 90), ("same", 20000), ("fixed", 1)]
+        ("new", 1), ("more", 90), ("same", 200), ("fixed", 1)]
     text = work.bilge("report", "--compare=old.bilge", "new.bilge").err
     assert "[up from 580 bytes in 30 blocks]" in text and "fixed: 1 stream" in text and "load_catalog" not in text
 

@@ -1,4 +1,4 @@
-/* One of each thing that a report explains: a tree, cycles, a plain leak and an open stream. */
+/* shop [ORDERS [PRODUCTS]]: loses a tree, a cycle for each order, and an open stream. */
 #include "case.h"
 
 struct product {
@@ -26,7 +26,7 @@ static NOINLINE void *xmalloc(size_t size)
     return memory;
 }
 
-static NOINLINE struct product *load_catalog(int count)
+static NOINLINE struct product *load_catalog(long count)
 {
     if (count == 0)
         return NULL;
@@ -61,8 +61,9 @@ static NOINLINE void read_settings(void)
 
 int main(int argc, char **argv)
 {
-    long orders = argc > 1 ? strtol(argv[1], NULL, 10) : 1000;
-    USE(load_catalog(10000));
+    long orders = argc > 1 ? strtol(argv[1], NULL, 10) : 50;
+    long products = argc > 2 ? strtol(argv[2], NULL, 10) : 100;
+    USE(load_catalog(products));
     for (long number = 0; number < orders; number++)
         check_out(number);
     read_settings();
