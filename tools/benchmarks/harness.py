@@ -16,7 +16,7 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin", "LC_ALL": "C", "TZ": "UTC"}
 
 BILGE_COMMANDS = ("run", "collect", "gate")
-TOOL_NAMES = ("native", *BILGE_COMMANDS, "lsan", "boehm", "jemalloc")
+TOOL_NAMES = ("native", *BILGE_COMMANDS, "preload", "lsan", "boehm", "jemalloc")
 LEAKS_FOUND = 23
 
 Command = Sequence[str | Path]
@@ -74,6 +74,7 @@ class Run:
 class Bench:
     folder: Path
     bilge: Path
+    library: Path
     lsan: str
     jemalloc: str
     bilge_failed: bool = False
@@ -91,7 +92,7 @@ class Bench:
                     if tool == tools[0]:
                         raise Failure(f"{row.name}: {failure}") from failure
                     print(f"tools/bench: {row.name} under {tool}: {failure}", file=sys.stderr)
-                    self.bilge_failed |= tool in BILGE_COMMANDS
+                    self.bilge_failed |= tool in (*BILGE_COMMANDS, "preload")
                     samples[tool] = None
         return Result(row, {tool: medians(taken) if taken else None for tool, taken in samples.items()})
 
@@ -103,11 +104,13 @@ class Bench:
 
     def wrap(self, tool: str, command: Command) -> Command:
         if tool in BILGE_COMMANDS:
-            return [self.bilge, tool, f"--output={self.folder / 'report.json'}", "--", *command]
+            scope = ["--system"] if tool == "gate" else []
+            return [self.bilge, tool, *scope, f"--output={self.folder / 'report.json'}", "--", *command]
         return command
 
     def settings(self, tool: str) -> dict[str, str]:
-        preloads = {"lsan": {"LD_PRELOAD": self.lsan, "LSAN_OPTIONS": "exitcode=0"},
+        preloads = {"preload": {"LD_PRELOAD": str(self.library)},
+                    "lsan": {"LD_PRELOAD": self.lsan, "LSAN_OPTIONS": "exitcode=0"},
                     "jemalloc": {"LD_PRELOAD": self.jemalloc}}
         return preloads.get(tool, {})
 

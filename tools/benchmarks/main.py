@@ -35,8 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="NAME", default=[programs.TUNED.name],
                         help=f"a suite, a row, or all (default: {programs.TUNED.name})")
     parser.add_argument("--rounds", type=int, default=5, help="runs of each tool on each row (default: 5)")
-    parser.add_argument("--bilge", type=Path, default=Path(os.environ.get("BILGE_BUILD", SOURCE / "build")) / "bilge",
-                        help="the command to measure (default: the build tree's)")
+    parser.add_argument("--build", type=Path, default=Path(os.environ.get("BILGE_BUILD", SOURCE / "build")),
+                        help="the build folder to measure (default: BILGE_BUILD, or build)")
     parser.add_argument("--lsan", type=Path, help="LeakSanitizer's shared library (default: the compiler's)")
     parser.add_argument("--without", action="append", default=[], choices=TOOL_NAMES[1:], metavar="TOOL",
                         help=f"leave out one of: {', '.join(TOOL_NAMES[1:])}")
@@ -47,8 +47,8 @@ def parse_arguments() -> argparse.Namespace:
             parser.error(f"no suite or row is called {name}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if not arguments.bilge.is_file():
-        parser.error(f"{arguments.bilge} is missing: build it with tools/setup, or give --bilge")
+    if not (arguments.build / "bilge").is_file():
+        parser.error(f"{arguments.build} holds no bilge: build it with tools/setup, or give --build")
     if arguments.lsan and not arguments.lsan.is_file():
         parser.error(f"{arguments.lsan} is not a file")
     return arguments
@@ -69,7 +69,8 @@ def lsan_preload(given: Path | None) -> str:
 def main() -> int:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory(prefix="bilge-bench-") as folder:
-        bench = Bench(Path(folder), arguments.bilge.resolve(), lsan_preload(arguments.lsan),
+        build = arguments.build.resolve()
+        bench = Bench(Path(folder), build / "bilge", build / ".libs/libbilge.so", lsan_preload(arguments.lsan),
                       str(compiler_library("libjemalloc.so.2")))
         for suite, rows in selected(arguments.names):
             tools = [tool for tool in suite.tools if tool not in arguments.without]

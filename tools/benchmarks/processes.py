@@ -36,7 +36,7 @@ def tree(bench: Bench, tool: str) -> Sample:
     return {EACH: run.seconds / TREE_SIZE * 1000}
 
 
-SUITE = Suite("processes", "Start-up and exit", ("native", "run", "gate", "lsan"), [
+SUITE = Suite("processes", "Start-up and exit", ("native", "preload", "run", "gate", "lsan"), [
     start_up("true", "/bin/true"),
     start_up("sh", "/bin/sh -c true"),
     start_up("ls", "/bin/ls /"),

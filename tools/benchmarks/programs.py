@@ -38,7 +38,7 @@ TUNED = Suite("workloads", "Programs that bilge was tuned on", TOOLS, has_means=
 HELD_OUT = Suite("held-out", "Programs that it was not tuned on", TOOLS, has_means=True, rows=[
     # Threaded.
     program("xz", "xz -T2 -1 --block-size=1MiB -c words.txt"),
-    program("git", "git grep --no-index --threads=2 -c -E 'w[0-9]*(2|3)+4 w[0-9]+7 ' -- parts"),
+    program("git", "git grep --no-index --threads=2 -c -E 'w[0-9]*(2|3)+4 w[0-9]+3 ' -- parts"),
     # C++.
     program("clang-format", "clang-format --style=LLVM many-loops.c"),
     program("cmake", "cmake -P {workloads}/lists.cmake"),
