@@ -61,10 +61,11 @@ def test_fields_are_named_only_when_the_type_is_known(work, compiler, level):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_cxx_names_are_demangled_and_the_library_is_passed_over(work, level):
-    widget, = findings(work, work.build("report/widgets.cc", level))
+    widget, timer = findings(work, work.build("report/widgets.cc", level))
     assert (widget["site"]["function"], widget["site"]["symbol"]) == ("ui::build(int)", "_ZN2ui5buildEi")
     assert widget["cycle"]["loop"][0]["field"] == "struct Widget.parent"
     assert widget["owns"][0]["site"]["source"] == "widget->sizes.resize(count);"
+    assert (timer["site"]["function"], timer["cycle"]["loop"][0]["field"]) == ("ui::arm()", "struct Timer.self")
 
 
 def split_debug_file(program, folder):

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, processes, programs, servers, threads
+from . import collector, processes, programs, reports, servers, threads
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -19,6 +19,7 @@ SUITES: list[Suite] = [
     collector.SUITE,
     servers.SUITE,
     threads.SUITE,
+    reports.SUITE,
 ]
 
 

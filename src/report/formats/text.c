@@ -74,6 +74,16 @@ static void print_omitted(const struct printer *printer, size_t count)
                                           words_count(printer->arena, count, "more frame")));
 }
 
+/* The site's nearest callees, short of the long names of C++ templates. */
+static size_t window_start(const struct trace *trace)
+{
+    size_t first = trace->site_index;
+    while (first > 0 && (first == 1 || trace->site_index - first < CALLEES) &&
+           strlen(trace->labels[first - 1]->family->name) <= 2 * (size_t)NAME_COLUMN)
+        first--;
+    return first;
+}
+
 /* Where to stop, after so many callers of `first`; a run of equal ones counts once. */
 static size_t window_end(const struct trace *trace, size_t first, size_t distinct)
 {
@@ -87,7 +97,7 @@ static size_t window_end(const struct trace *trace, size_t first, size_t distinc
 static void print_trace(struct printer *printer, const char *caption, const struct trace *trace)
 {
     size_t site = trace->site_index;
-    size_t first = printer->complete || site <= CALLEES + 1 ? 0 : site - CALLEES;
+    size_t first = printer->complete ? 0 : window_start(trace);
     size_t end = printer->complete ? trace->label_count : window_end(trace, site, CALLERS);
     size_t width = 0;
     for (size_t i = first; i < end; i++) {
@@ -343,8 +353,9 @@ static void print_hint(const struct printer *printer, const struct module *modul
 {
     const char *advice = module->symbols == SYMBOLS_GONE
                              ? "was removed or replaced; keep its debug file, and give --debug-dir"
-                         : module->is_users ? "has no debug information; build it with -g"
-                                            : "is stripped; install its debug symbols (-dbgsym)";
+                         : module->is_users
+                             ? "has no debug information; build it with -g, and do not strip it"
+                             : "is stripped; install its debug symbols (-dbgsym)";
     fprintf(printer->out, "%shint: %s %s%s\n", printer->ink.quiet,
             printable(printer->arena, module->name), advice, printer->ink.reset);
 }

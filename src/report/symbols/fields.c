@@ -3,6 +3,7 @@
 #include "report/symbols/result_flow.h"
 
 #include <dwarf.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,11 @@ struct search {
 static bool is_structure(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+}
+
+static const char *keyword_of(Dwarf_Die *structure)
+{
+    return dwarf_tag(structure) == DW_TAG_class_type ? "class " : "struct ";
 }
 
 static uint64_t type_size(Dwarf_Die *type)
@@ -58,7 +64,7 @@ static void consider(struct search *search, Dwarf_Die *holder, uint64_t least_si
         return;
     }
     search->type = type;
-    search->keyword = !tag ? "" : dwarf_tag(&type) == DW_TAG_class_type ? "class " : "struct ";
+    search->keyword = tag ? keyword_of(&type) : "";
     search->name = name;
     search->size = size;
     search->ambiguous = false;
@@ -213,6 +219,23 @@ static bool is_one_dimensional(Dwarf_Die *array)
     return dwarf_child(array, &dimension) == 0 && dwarf_siblingof(&dimension, &dimension) != 0;
 }
 
+/* libstdc++ keeps an object in raw storage, whose template argument is the object's type. That is
+ * where make_shared and the containers put the user's own fields. */
+static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *type)
+{
+    const char *name = dwarf_diename(storage);
+    Dwarf_Die parameter, stored;
+    if (!name || fnmatch("__aligned_*buf*<*", name, 0) != 0)
+        return false;
+    die_each_child(&parameter, storage)
+        if (dwarf_tag(&parameter) == DW_TAG_template_type_parameter &&
+            is_structure(die_type(&parameter, &stored)) && dwarf_diename(&stored)) {
+            *type = stored;
+            return true;
+        }
+    return false;
+}
+
 /* Which member of a union is in use is not known, so the path stops at the union. */
 static const char *name_field(struct arena *arena, const struct search *search, uint64_t offset)
 {
@@ -221,10 +244,16 @@ static const char *name_field(struct arena *arena, const struct search *search, 
     int tag = dwarf_tag(&type);
     bool is_named = false;
     for (int depth = 0; depth < MAX_NESTING; depth++) {
-        if (is_structure(tag) && find_member(&type, &offset, &member)) {
-            is_named = dwarf_diename(&member) != NULL;
-            if (is_named)
-                path = arena_format(arena, "%s.%s", path, dwarf_diename(&member));
+        if (is_structure(tag) && find_stored_type(&type, &type)) {
+            path = arena_format(arena, "%s%s", keyword_of(&type), dwarf_diename(&type));
+            is_named = false;
+        } else if (is_structure(tag) && find_member(&type, &offset, &member)) {
+            const char *name = dwarf_diename(&member);
+            bool is_the_librarys = name && strncmp(name, "_M_", 3) == 0;
+            if (name && !is_the_librarys) {
+                path = arena_format(arena, "%s.%s", path, name);
+                is_named = true;
+            }
             tag = die_type(&member, &type);
         } else if (tag == DW_TAG_array_type && is_one_dimensional(&type)) {
             tag = die_type(&type, &type);

@@ -38,25 +38,47 @@ static const struct form {
     enum effect effect;
     size_t immediate_size;
 } forms[] = {
-    { 0x01, 0x01, WRITES_RM, 0 },     { 0x03, 0x03, WRITES_REG, 0 },
-    { 0x29, 0x29, WRITES_RM, 0 },     { 0x2b, 0x2b, WRITES_REG, 0 },
-    { 0x31, 0x31, WRITES_RM, 0 },     { 0x38, 0x3b, COMPARES, 0 },
-    { 0x58, 0x5f, POPS, 0 },          { 0x63, 0x63, WRITES_REG, 0 },
-    { 0x70, 0x7f, BRANCHES, 1 },      { 0x81, 0x81, ARITHMETIC, 4 },
-    { 0x83, 0x83, ARITHMETIC, 1 },    { 0x84, 0x84, COMPARES, 0 },
-    { 0x85, 0x85, TESTS, 0 },         { 0x89, 0x89, COPIES_TO_RM, 0 },
-    { 0x8b, 0x8b, COPIES_TO_REG, 0 }, { 0x8d, 0x8d, WRITES_REG, 0 },
-    { 0x90, 0x90, PLAIN, 0 },         { 0xb8, 0xbf, LOADS_IMMEDIATE, 4 },
-    { 0xc1, 0xc1, WRITES_RM, 1 },     { 0xc3, 0xc3, RETURNS, 0 },
-    { 0xc7, 0xc7, WRITES_RM, 4 },     { 0xc9, 0xc9, LEAVES, 0 },
-    { 0xe8, 0xe8, CALLS, 4 },         { 0xe9, 0xe9, JUMPS, 4 },
-    { 0xeb, 0xeb, JUMPS, 1 },         { 0xff, 0xff, INDIRECT, 0 },
-    { 0x110, 0x110, NOTHING, 0 },     { 0x111, 0x111, WRITES_VECTOR_RM, 0 },
-    { 0x116, 0x116, NOTHING, 0 },     { 0x11f, 0x11f, NOTHING, 0 },
-    { 0x128, 0x128, NOTHING, 0 },     { 0x129, 0x129, WRITES_VECTOR_RM, 0 },
-    { 0x140, 0x14f, WRITES_REG, 0 },  { 0x157, 0x157, NOTHING, 0 },
-    { 0x16c, 0x16f, NOTHING, 0 },     { 0x180, 0x18f, BRANCHES, 4 },
-    { 0x1b6, 0x1b7, WRITES_REG, 0 },  { 0x1d6, 0x1d6, WRITES_VECTOR_RM, 0 },
+    { 0x01, 0x01, WRITES_RM, 0 },
+    { 0x03, 0x03, WRITES_REG, 0 },
+    { 0x29, 0x29, WRITES_RM, 0 },
+    { 0x2b, 0x2b, WRITES_REG, 0 },
+    { 0x31, 0x31, WRITES_RM, 0 },
+    { 0x38, 0x3b, COMPARES, 0 },
+    { 0x58, 0x5f, POPS, 0 },
+    { 0x63, 0x63, WRITES_REG, 0 },
+    { 0x70, 0x7f, BRANCHES, 1 },
+    { 0x80, 0x80, ARITHMETIC, 1 },
+    { 0x81, 0x81, ARITHMETIC, 4 },
+    { 0x83, 0x83, ARITHMETIC, 1 },
+    { 0x84, 0x84, COMPARES, 0 },
+    { 0x85, 0x85, TESTS, 0 },
+    { 0x88, 0x88, WRITES_RM, 0 },
+    { 0x89, 0x89, COPIES_TO_RM, 0 },
+    { 0x8b, 0x8b, COPIES_TO_REG, 0 },
+    { 0x8d, 0x8d, WRITES_REG, 0 },
+    { 0x90, 0x90, PLAIN, 0 },
+    { 0xb8, 0xbf, LOADS_IMMEDIATE, 4 },
+    { 0xc1, 0xc1, WRITES_RM, 1 },
+    { 0xc3, 0xc3, RETURNS, 0 },
+    { 0xc6, 0xc6, WRITES_RM, 1 },
+    { 0xc7, 0xc7, WRITES_RM, 4 },
+    { 0xc9, 0xc9, LEAVES, 0 },
+    { 0xe8, 0xe8, CALLS, 4 },
+    { 0xe9, 0xe9, JUMPS, 4 },
+    { 0xeb, 0xeb, JUMPS, 1 },
+    { 0xff, 0xff, INDIRECT, 0 },
+    { 0x110, 0x110, NOTHING, 0 },
+    { 0x111, 0x111, WRITES_VECTOR_RM, 0 },
+    { 0x116, 0x116, NOTHING, 0 },
+    { 0x11f, 0x11f, NOTHING, 0 },
+    { 0x128, 0x128, NOTHING, 0 },
+    { 0x129, 0x129, WRITES_VECTOR_RM, 0 },
+    { 0x140, 0x14f, WRITES_REG, 0 },
+    { 0x157, 0x157, NOTHING, 0 },
+    { 0x16c, 0x16f, NOTHING, 0 },
+    { 0x180, 0x18f, BRANCHES, 4 },
+    { 0x1b6, 0x1b7, WRITES_REG, 0 },
+    { 0x1d6, 0x1d6, WRITES_VECTOR_RM, 0 },
     { 0x1ef, 0x1ef, NOTHING, 0 },
 };
 
@@ -137,7 +159,9 @@ static bool decode(const uint8_t *code, size_t size, struct instruction *instruc
     bool full_width = form->effect == LOADS_IMMEDIATE && instruction->wide;
     instruction->immediate = read_signed(&at, full_width ? 8 : form->immediate_size);
     instruction->length = (size_t)(at - padded);
-    return instruction->length <= size;
+    /* One-byte operands number their registers differently. */
+    bool of_bytes = opcode == 0x80 || opcode == 0x88 || opcode == 0xc6;
+    return instruction->length <= size && !(of_bytes && instruction->rm.reg != NO_REGISTER);
 }
 
 bool holders_have_slot(const struct holders *holders, struct stack_slot slot)

@@ -1,6 +1,7 @@
-// A cycle of C++ objects, and a vector that it owns.
+// A cycle of C++ objects with a vector that it owns, and a cycle of shared pointers.
 #include "case.h"
 
+#include <memory>
 #include <vector>
 
 namespace ui
@@ -17,10 +18,23 @@ NOINLINE void build(int count)
     widget->sizes.resize(count);
     USE(widget);
 }
+
+struct Timer {
+    long period;
+    std::shared_ptr<Timer> self;
+};
+
+NOINLINE void arm()
+{
+    auto timer = std::make_shared<Timer>();
+    timer->self = timer;
+    USE(timer.get());
+}
 } // namespace ui
 
 int main()
 {
     ui::build(100);
+    ui::arm();
     return done();
 }
