@@ -69,3 +69,5 @@ $(jemalloc_object): $(JEMALLOC_ARCHIVE) $(srcdir)/src/heap/jemalloc.symbols
 	rm $@.whole
 CLEANFILES += $(jemalloc_object)
 EXTRA_DIST += src/heap/jemalloc.symbols
+
+core_unit_sources += tests/unit/test_heap_graphs.c

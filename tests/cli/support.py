@@ -92,3 +92,7 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return value
+
+
+def functions_in(stack):
+    return [frame.get("function") for frame in stack]

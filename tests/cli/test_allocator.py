@@ -1,0 +1,53 @@
+"""The corners of the malloc family: bad frees, damage, statistics, other interfaces, exhaustion."""
+import signal
+from xml.etree import ElementTree
+
+import pytest
+
+from support import Workspace, functions_in
+
+
+@pytest.fixture(scope="module")
+def allocator(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("allocator")).build("core/allocator.c", "-fno-optimize-sibling-calls")
+
+
+@pytest.mark.parametrize("scene, kind, known", [
+    ("double-free", "double_free", True), ("double-free-large", "double_free", True),
+    ("interior-free", "invalid_free", True), ("foreign-free", "invalid_free", False)])
+def test_a_bad_free_is_reported_and_aborts(work, allocator, scene, kind, known):
+    result = work.report("run", allocator, scene)
+    assert result.status == -signal.SIGABRT
+    [note] = result.process["notes"]
+    assert note["kind"] == kind
+    assert functions_in(note["stack"])[0] == "offend"
+    assert ("make_victim" in functions_in(note.get("other_stack") or [])) == known
+
+
+@pytest.mark.parametrize("scene", ["overrun", "random-sizes", "libc-handle"])
+def test_only_the_decoy_is_lost(work, allocator, scene):
+    result = work.report("run", allocator, scene)
+    assert (result.out, result.status, result.lost) == ("ok\n", 0, (1, 777))
+
+
+def test_statistics_and_trimming_act_on_the_real_heap(work, allocator):
+    assert work.report("run", allocator, "figures").out == "ok\n"
+    assert int(ElementTree.parse(work / "info.xml").find("system[@type='max']").get("size")) > 30 << 20
+
+
+@pytest.mark.parametrize("source, flags", [("built_for_jemalloc.cc", ["-ljemalloc"]), ("own_operators.cc", [])])
+def test_other_ways_to_allocate(work, source, flags):
+    result = work.report("run", work.build(f"core/{source}", *flags))
+    assert (result.out, result.status, result.lost) == ("ok\n", 0, (1, 777))
+
+
+@pytest.mark.parametrize("command", ["run", "collect"])
+def test_exhaustion_gives_null_and_still_a_report(work, allocator, command):
+    result = work.report(command, allocator, "exhaust")
+    assert (result.out, result.status, result.lost) == ("ok\n", 0, (0, 0))
+
+
+def test_a_failed_allocation_collects_and_tries_again(work, allocator):
+    result = work.report("collect", "--threshold=10G", allocator, "leak-past-limit")
+    assert (result.out, result.status) == ("ok\n", 0)
+    assert result.reclaimed > 700 << 20

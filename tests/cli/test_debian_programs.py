@@ -1,0 +1,31 @@
+"""Installed programs behave as they do natively, and lose what Valgrind says that they lose."""
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support import PROGRAMS
+
+COMMANDS = dict(line.split("\t") for line in (PROGRAMS / "debian.tsv").read_text().splitlines())
+FIXED_HASHES = {"PERL_HASH_SEED": "0", "PYTHONHASHSEED": "0"}
+
+
+def lost_under_valgrind(work, command):
+    work.execute("valgrind", "--undef-value-errors=no", "--child-silent-after-fork=yes", "--log-file=valgrind.log",
+                 *command, env=FIXED_HASHES)
+    log = (work / "valgrind.log").read_text().replace(",", "")
+    assert "HEAP SUMMARY" in log
+    rows = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+) blocks", log)
+    return sum(int(blocks) for _, blocks in rows), sum(int(size) for size, _ in rows)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_program(work, name):
+    subprocess.run([PROGRAMS / "debian-inputs.sh"], cwd=work.folder, check=True)
+    command = shlex.split(COMMANDS[name])
+    native = work.execute(*command, env=FIXED_HASHES)
+    checked = work.report("run", "--", *command, env=FIXED_HASHES)
+    collected = work.report("collect", "--threshold=64K", "--", *command, env=FIXED_HASHES)
+    assert (checked.status, checked.out) == (collected.status, collected.out) == (native.status, native.out)
+    assert checked.lost == lost_under_valgrind(work, command)

@@ -1,0 +1,180 @@
+/* allocator SCENE: the corners of the malloc family. */
+#include "case.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+static void (*volatile release)(void *) = free;
+
+static NOINLINE void *make_victim(size_t size)
+{
+    return block(size, 1);
+}
+
+static NOINLINE void offend(void *pointer)
+{
+    release(pointer);
+    USE(pointer);
+}
+
+static void free_twice(size_t size)
+{
+    void *victim = make_victim(size);
+    release(victim);
+    offend(victim);
+}
+
+static void double_free(void)
+{
+    free_twice(100);
+}
+
+static void double_free_large(void)
+{
+    free_twice(100000);
+}
+
+static void interior_free(void)
+{
+    offend((char *)make_victim(100) + 16);
+}
+
+static void foreign_free(void)
+{
+    static char data[64];
+    offend(data + 16);
+}
+
+/* Overruns by a byte, and by the whole tag. Such blocks, and what they hold, are kept. */
+static void overrun(void)
+{
+    for (size_t beyond = 1; beyond <= 8; beyond += 7) {
+        for (int freed = 0; freed < 2; freed++) {
+            void **volatile victim = malloc(40);
+            victim[0] = freed ? NULL : parcel_new(1);
+            char *end = (char *)victim + malloc_usable_size(victim);
+            for (size_t i = 0; i < beyond; i++)
+                end[i] = beyond == 1 ? (char)~end[i] : 0;
+            if (freed)
+                free(victim);
+        }
+    }
+    lose(DECOY);
+}
+
+/* Seeded sizes and alignments, against the contents that each block must keep. */
+static void random_sizes(void)
+{
+    enum { SLOTS = 256 };
+    static unsigned char *blocks[SLOTS];
+    static size_t sizes[SLOTS];
+    unsigned seed = 1;
+    for (int step = 0; step < 20000; step++) {
+        int i = rand_r(&seed) % SLOTS, way = rand_r(&seed) % 4;
+        size_t size = 1 + rand_r(&seed) % ((size_t)4 << rand_r(&seed) % 16);
+        size_t alignment = (size_t)16 << (way == 0 ? rand_r(&seed) % 11 : 0);
+        CHECK(intact(blocks[i], sizes[i], i));
+        if (way < 2)
+            free(blocks[i]);
+        blocks[i] = way == 0   ? memalign(alignment, size)
+                    : way == 1 ? calloc(size, 1)
+                               : realloc(blocks[i], size);
+        CHECK(blocks[i] && (uintptr_t)blocks[i] % alignment == 0);
+        CHECK(way < 2 || intact(blocks[i], size < sizes[i] ? size : sizes[i], i));
+        for (size_t at = 0; way == 1 && at < size; at++)
+            CHECK(blocks[i][at] == 0);
+        CHECK((sizes[i] = malloc_usable_size(blocks[i])) >= size);
+        fill(blocks[i], sizes[i], i);
+    }
+    lose(DECOY);
+}
+
+static long resident_kb(void)
+{
+    long size = 0, resident = 0;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fscanf(file, "%ld %ld", &size, &resident) == 2 && fclose(file) == 0);
+    return resident * 4;
+}
+
+static void figures(void)
+{
+    enum { COUNT = 32768, SIZE = 1000 };
+    static void *blocks[COUNT];
+    size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < COUNT; i++)
+        blocks[i] = block(SIZE, i);
+    struct mallinfo2 full = mallinfo2();
+    CHECK(full.uordblks - before >= COUNT * SIZE && full.uordblks - before < COUNT * SIZE * 5 / 4);
+    CHECK(full.arena == full.uordblks + full.fordblks);
+    long resident = resident_kb();
+    for (int i = 0; i < COUNT; i++)
+        free(blocks[i]);
+    CHECK(mallinfo2().uordblks < before + 65536);
+    CHECK(malloc_trim(0) == 1 && resident_kb() < resident - 24 * 1024);
+    FILE *file = fopen("info.xml", "w");
+    CHECK(file && malloc_info(0, file) == 0 && fclose(file) == 0);
+    lose(DECOY);
+}
+
+/* Through libc's own handle, as foreign function interfaces do. */
+static void libc_handle(void)
+{
+    void *libc = dlopen("libc.so.6", RTLD_NOW);
+    void *(*allocate)(size_t) = dlsym(libc, "malloc"),
+         *(*inner)(size_t) = dlsym(libc, "__libc_malloc");
+    void (*libc_free)(void *) = dlsym(libc, "free");
+    libc_free(strdup("text"));
+    release(allocate(10));
+    release(inner(10));
+    lose(DECOY);
+}
+
+/* Keeps every block if `keep`, until malloc fails or 1 GiB has gone by. */
+static size_t allocate_under_limit(int keep)
+{
+    struct rlimit limit = { 256 << 20, 256 << 20 };
+    static void *kept;
+    size_t total = 0;
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+    for (void **latest; total < 1 << 30 && (latest = malloc(30000)); total += 30000) {
+        *latest = keep ? kept : NULL;
+        kept = latest;
+    }
+    return total;
+}
+
+static void exhaust(void)
+{
+    CHECK(allocate_under_limit(1) < 256 << 20 && errno == ENOMEM);
+}
+
+static void leak_past_limit(void)
+{
+    CHECK(allocate_under_limit(0) >= 1 << 30);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*play)(void);
+    } scenes[] = { { "double-free", double_free },
+                   { "double-free-large", double_free_large },
+                   { "interior-free", interior_free },
+                   { "foreign-free", foreign_free },
+                   { "overrun", overrun },
+                   { "random-sizes", random_sizes },
+                   { "figures", figures },
+                   { "libc-handle", libc_handle },
+                   { "exhaust", exhaust },
+                   { "leak-past-limit", leak_past_limit } };
+    CHECK(argc == 2 && setvbuf(stdout, NULL, _IONBF, 0) == 0);
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
+        if (strcmp(argv[1], scenes[i].name) == 0) {
+            scenes[i].play();
+            return done();
+        }
+    }
+    return 1;
+}
