@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cli tests/programs
+EXTRA_DIST += tests/cli tests/programs tests/run
 
 if TESTS_ENABLED
 check_PROGRAMS += tests/unit/core tests/unit/cli
@@ -10,4 +10,7 @@ EXTRA_tests_unit_core_DEPENDENCIES = $(jemalloc_object)
 tests_unit_cli_SOURCES = $(cli_unit_sources)
 tests_unit_cli_CFLAGS = -std=gnu11 $(CRITERION_CFLAGS)
 tests_unit_cli_LDADD = libcli.la $(CRITERION_LIBS)
+
+check-local: $(check_PROGRAMS) $(check_LTLIBRARIES)
+	$(srcdir)/tests/run $(builddir)
 endif

@@ -58,8 +58,9 @@ static void scan_piece(struct marker *marker)
     heap_each_pointer(piece, found_pointer, marker);
 }
 
-static void add_long_block(struct marker *marker, struct range contents)
+void marker_add_contents(struct marker *marker, struct block block)
 {
+    struct range contents = block_contents(block);
     if (!marker->pagemap || range_size(contents) < SKIP_UNTOUCHED_FROM) {
         marker_add_range(marker, contents);
         return;
@@ -96,7 +97,7 @@ static inline void visit(struct marker *marker, const struct queued *item, enum 
     if (block.size <= PIECE)
         heap_each_pointer(block_contents(block), found_pointer, marker);
     else
-        add_long_block(marker, block_contents(block));
+        marker_add_contents(marker, block);
 }
 
 static inline bool prepare(struct marker *marker, uintptr_t pointer, struct queued *item)

@@ -23,6 +23,7 @@ void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pag
 
 void marker_add_range(struct marker *marker, struct range range);
 void marker_add_block(struct marker *marker, uintptr_t start);
+void marker_add_contents(struct marker *marker, struct block block);
 
 /* Gives `colour` to everything uncoloured that can be reached from what has been added. */
 void marker_run(struct marker *marker, enum colour colour);

@@ -99,18 +99,20 @@ static bool rules_allow(struct probation *probation, const struct sweep_terms *t
     return answer == RULE_ALLOWS;
 }
 
-/* Keeping these also measures what they own, which counts toward their site from now on. */
-static void keep_minor_losses(struct probation *probation, struct marker *marker)
+/* Marks what the blocks of minor sites own, which counts toward those sites from now on. */
+static void weigh_minor_losses(struct probation *probation, struct marker *marker)
 {
     vector_each(suspect, &probation->suspects) {
         struct site *site = sites_get(&probation->sites, tag_stack(suspect->found.tag));
         if (site->keeps_losing || marker_colour(marker, suspect->found.start) != COLOUR_NONE)
             continue;
+        struct block block = found_block_place(suspect->found);
         uint64_t before = marker->marked.bytes;
-        marker_add_block(marker, suspect->found.start);
+        marker_add_contents(marker, block);
         marker_run(marker, COLOUR_KEPT);
-        site->bytes += marker->marked.bytes - before -
-                       block_requested(found_block_place(suspect->found), suspect->found.tag);
+        site->bytes += marker->marked.bytes - before;
+        if (marker_colour(marker, block.start) != COLOUR_NONE)
+            site->bytes -= block_requested(block, suspect->found.tag);
     }
 }
 
@@ -118,9 +120,10 @@ static bool may_sweep(struct probation *probation, const struct sweep_terms *ter
                       const struct suspect *suspect, struct map *listed)
 {
     stack_id stack = tag_stack(suspect->found.tag);
+    const struct site *site = sites_get(&probation->sites, stack);
     return rules_allow(probation, terms, stack, listed) &&
            suspect->standing == SUSPECT_LOST_AGAIN && stack != STACK_UNKNOWN &&
-           sites_get(&probation->sites, stack)->misuses == 0 &&
+           site->misuses == 0 && (site->keeps_losing || terms->any_site) &&
            (terms->special->count == 0 ||
             !ranges_overlap(terms->special, block_contents(found_block_place(suspect->found))));
 }
@@ -130,13 +133,13 @@ void probation_decide(struct probation *probation, struct marker *marker,
 {
     struct map listed = { .arena = doomed->arena };
     if (!terms->any_site)
-        keep_minor_losses(probation, marker);
-    sites_judge(&probation->sites);
+        weigh_minor_losses(probation, marker);
     /* Every lost block that is kept, for any reason, is a root for the sweep. */
     vector_each(suspect, &probation->suspects)
         if (suspect->standing != SUSPECT_SPARED && !may_sweep(probation, terms, suspect, &listed))
             marker_add_block(marker, suspect->found.start);
     marker_run(marker, COLOUR_KEPT);
+    sites_judge(&probation->sites);
     vector_each(suspect, &probation->suspects) {
         if (suspect->standing == SUSPECT_LOST_AGAIN &&
             marker_colour(marker, suspect->found.start) == COLOUR_NONE) {

@@ -13,15 +13,15 @@ def allocator(tmp_path_factory):
 
 
 @pytest.mark.parametrize("scene, kind, known", [
-    ("double-free", "double_free", True), ("double-free-large", "double_free", True),
-    ("interior-free", "invalid_free", True), ("foreign-free", "invalid_free", False)])
+    ("double-free", "double-free", True), ("double-free-large", "double-free", True),
+    ("interior-free", "invalid-free", True), ("foreign-free", "invalid-free", False)])
 def test_a_bad_free_is_reported_and_aborts(work, allocator, scene, kind, known):
     result = work.report("run", allocator, scene)
     assert result.status == -signal.SIGABRT
     [note] = result.process["notes"]
     assert note["kind"] == kind
     assert functions_in(note["stack"])[0] == "offend"
-    assert ("make_victim" in functions_in(note.get("other_stack") or [])) == known
+    assert ("make_victim" in functions_in(note.get("allocation_stack") or [])) == known
 
 
 @pytest.mark.parametrize("scene", ["overrun", "random-sizes", "libc-handle"])
@@ -48,6 +48,6 @@ def test_exhaustion_gives_null_and_still_a_report(work, allocator, command):
 
 
 def test_a_failed_allocation_collects_and_tries_again(work, allocator):
-    result = work.report("collect", "--threshold=10G", allocator, "leak-past-limit")
+    result = work.report("collect", "--threshold=1M", allocator, "leak-past-limit")
     assert (result.out, result.status) == ("ok\n", 0)
-    assert result.reclaimed > 700 << 20
+    assert result.reclaimed > 7 * 128 << 20

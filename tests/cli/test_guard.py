@@ -18,7 +18,7 @@ def collect(work, *words):
 def reclaimed_from(result, function):
     leaks = [leak for leak in result.process["leaks"] if function in functions_in(leak["stack"])]
     assert leaks
-    return sum(leak["reclaimed"]["bytes"] for leak in leaks)
+    return sum(leak["reclaimed"]["bytes"] for leak in leaks if "reclaimed" in leak)
 
 
 def noted_sites(result, kind):
@@ -28,7 +28,7 @@ def noted_sites(result, kind):
 @pytest.mark.parametrize("scene", ["xor", "offsets", "text"])
 def test_using_a_lost_block_protects_its_site_and_no_other(work, hidden, scene):
     result = collect(work, hidden, scene)
-    assert noted_sites(result, "hidden_pointers") == {"item_new"}
+    assert noted_sites(result, "hidden-pointers") == {"item_new"}
     assert reclaimed_from(result, "item_new") == 0
     assert reclaimed_from(result, "churn_megabyte") > 8 << 20
 
@@ -50,7 +50,7 @@ def test_a_suppressed_site_is_never_reclaimed_from(work, hidden):
 
 def test_a_dry_run_frees_nothing_and_says_what_would_have_broken(work, hidden):
     result = collect(work, "--dry-run", hidden, "late-free")
-    assert noted_sites(result, "would_break") == {"item_new"}
+    assert noted_sites(result, "would-break") == {"item_new"}
     assert reclaimed_from(result, "churn_megabyte") == 0
 
 
@@ -58,4 +58,4 @@ def test_a_system_program_under_the_command_is_only_checked(work, hidden):
     result = collect(work, f"--skip={hidden}", "sh", "-c", f"{hidden} minor; true")
     [child] = [process for process in result.processes if process["command"][0] == str(hidden)]
     assert child["collector"]["reclaimed_bytes"] == 0
-    assert "not_covered" in {note["kind"] for note in child["notes"]}
+    assert "not-covered" in {note["kind"] for note in child["notes"]}

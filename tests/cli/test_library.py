@@ -31,7 +31,7 @@ def test_nothing_but_libc_is_loaded_into_the_program():
 def test_includes_point_down():
     for source in (SOURCE / "src").rglob("*.[chS]"):
         own = source.relative_to(SOURCE / "src").parts[0]
-        for folder in re.findall(r'^#include "(\w+)/', source.read_text(), re.M):
+        for folder in re.findall(r'^#include "(?!src/)(\w+)/', source.read_text(), re.M):
             if own == "report":
                 assert folder in {"report", "record", "base"}, source
             else:

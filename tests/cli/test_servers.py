@@ -118,7 +118,7 @@ def test_nginx_with_workers_and_a_reload(work):
         (work / "nginx.conf").write_text(f"""
             daemon off; worker_processes 2; pid nginx.pid; events {{ }}
             http {{
-                access_log off; connection_pool_size 64k;
+                access_log off; connection_pool_size 8k;
                 {" ".join(f"{kind}_temp_path .;" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])}
                 server {{ listen 127.0.0.1:{port}; location / {{ return 200 "{word} $uri"; }} }}
             }}""")

@@ -55,10 +55,14 @@ static void add_link(struct model *model, int from, int cell, int to, unsigned *
     enum link link = way <= 3 ? GENEROUS : PLAIN;
     if (link > model->links[from][to])
         model->links[from][to] = link;
+    /* The word before one block is also just past all that its neighbour may use. */
+    for (int other = 0; other < model->count; other++)
+        if (word == model->blocks[other].start + block_usable(model->blocks[other]) &&
+            !model->links[from][other])
+            model->links[from][other] = GENEROUS;
 }
 
-/* Sizes are multiples of 16, so no address is both past one block and before the next.
- */
+/* Sizes are multiples of 16, so every block has slack. */
 static void make_model(struct model *model, unsigned *seed)
 {
     memset(model, 0, sizeof *model);

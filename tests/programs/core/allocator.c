@@ -130,28 +130,38 @@ static void libc_handle(void)
     lose(DECOY);
 }
 
-/* Keeps every block if `keep`, until malloc fails or 1 GiB has gone by. */
-static size_t allocate_under_limit(int keep)
+static void limit_address_space(void)
 {
     struct rlimit limit = { 256 << 20, 256 << 20 };
-    static void *kept;
-    size_t total = 0;
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
-    for (void **latest; total < 1 << 30 && (latest = malloc(30000)); total += 30000) {
-        *latest = keep ? kept : NULL;
-        kept = latest;
-    }
-    return total;
 }
 
 static void exhaust(void)
 {
-    CHECK(allocate_under_limit(1) < 256 << 20 && errno == ENOMEM);
+    static void *volatile kept;
+    size_t total = 0;
+    limit_address_space();
+    for (void **latest; (latest = malloc(30000)); total += 30000) {
+        *latest = kept;
+        kept = latest;
+    }
+    CHECK(errno == ENOMEM && total > 128 << 20);
 }
 
+static NOINLINE void lose_untouched(size_t size)
+{
+    void *volatile block = malloc(size);
+    CHECK(block);
+}
+
+/* Once the site is known to keep losing, it loses blocks of which no two fit. */
 static void leak_past_limit(void)
 {
-    CHECK(allocate_under_limit(0) >= 1 << 30);
+    limit_address_space();
+    for (volatile int i = 0; i < 40; i++) {
+        lose_untouched(i < 32 ? 1 << 20 : 128 << 20);
+        scrub();
+    }
 }
 
 int main(int argc, char **argv)

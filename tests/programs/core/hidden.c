@@ -3,6 +3,7 @@
 #include "case.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 
 enum { ITEMS = 4096, ITEM_SIZE = 1024, BATCH = 64 };
 
@@ -57,7 +58,7 @@ static void xor_list(void)
     }
 }
 
-/* Blocks known by 32-bit offsets from a base, of which some are freed and made anew. */
+/* Blocks known by 32-bit offsets from a base, of which a few are freed at a time. */
 static void offsets(void)
 {
     static char *base;
@@ -69,10 +70,12 @@ static void offsets(void)
             continue;
         for (int i = 0; i <= count; i++) {
             struct item *item = (struct item *)(base + 16 * (ptrdiff_t)table[i]);
+            if (table[i] == 0)
+                continue;
             check_item(item, i);
-            if (i % 8 == 0) {
+            if (i % BATCH == count / BATCH) {
                 free(item);
-                table[i] = (int32_t)(((char *)item_new(i) - base) / 16);
+                table[i] = 0;
             }
         }
         pass_time();
