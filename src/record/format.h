@@ -48,6 +48,15 @@ enum record_section_type {
     RECORD_NOTES,
     RECORD_TIMELINE,
     RECORD_CONTENTS, /* char: leaked bytes, only with --show-contents */
+    /* The live heap, in the checks that study it. */
+    RECORD_STUDY, /* one struct record_study */
+    RECORD_SURVEYS,
+    RECORD_SITES,
+    RECORD_SITE_HISTORY, /* uint64_t: for each site, its bytes at each survey */
+    RECORD_LIVE,
+    RECORD_LINKS,
+    RECORD_LIVE_CYCLES,
+    RECORD_SECTION_TYPES,
     /* Sections that the command line adds to a saved record start here. */
     RECORD_FIRST_SAVED_SECTION = 256,
 };
@@ -224,6 +233,112 @@ struct record_moment {
     uint64_t since_start_ns;
     uint64_t live_bytes, lost_bytes, reclaimed_bytes; /* reclaimed: in total so far */
     uint64_t pause_ns;
+};
+
+enum record_use {
+    RECORD_USE_LIVE,
+    RECORD_USE_LOST,      /* possibly lost too */
+    RECORD_USE_INHERITED, /* blocks from before a fork */
+    RECORD_USE_SLACK,     /* the rest of the heap's pages: rounding, tags and free slots */
+    RECORD_USE_STACKS,
+    RECORD_USE_MAPPINGS, /* what the program mapped itself, and its zeroed globals */
+    RECORD_USE_FILES,
+    RECORD_USE_BILGE,
+    RECORD_USES,
+};
+
+enum { RECORD_MAX_SURVEYS = 32 };
+
+/* Where memory was at one study; the last is this one. Blocks count at their requested sizes,
+ * touched or not, and the rest by resident pages. Older surveys are thinned. */
+struct record_survey {
+    uint64_t taken_ns; /* since 1970, by a clock that never steps back */
+    uint64_t pause_ns;
+    uint64_t resident_bytes;
+    uint64_t bytes[RECORD_USES];
+};
+
+/* A run of RECORD_LINKS. */
+struct record_path {
+    uint32_t first, count;
+};
+
+enum { RECORD_SITE_FRAMES = 6 };
+
+/* The reachable blocks whose stacks share their innermost frames. */
+struct record_site {
+    uint32_t stack; /* the one with the most bytes */
+    uint32_t reserved;
+    struct record_path path; /* a shortest one, from a root to a typical block */
+    struct record_amount amount;
+    struct record_amount retained; /* with all that can be reached only through them */
+};
+
+/* The reachable blocks from one stack. */
+struct record_live {
+    uint32_t stack, site;
+    struct record_amount amount;
+    uint64_t generations[RECORD_GENERATIONS]; /* a study counts as a collection */
+};
+
+enum record_holder {
+    RECORD_IN_BLOCK,      /* `id` is its stack */
+    RECORD_IN_LOST_BLOCK, /* the same */
+    RECORD_IN_GAP,        /* stands for `times` blocks that are left out */
+    RECORD_IN_GLOBAL,     /* `id` is the module, and `offset` is less its load bias */
+    RECORD_IN_STACK,      /* `id` is the thread, for this and the next three */
+    RECORD_IN_THREAD_LOCAL,
+    RECORD_IN_REGISTERS,
+    RECORD_IN_SIGNAL_STACK,
+    RECORD_IN_MAPPING,
+    RECORD_IN_SHARED_MEMORY,
+    RECORD_IN_EPOLL, /* `id` is the descriptor, for this and the next */
+    RECORD_IN_CHANNEL,
+    RECORD_IN_TIMER,
+    RECORD_IN_NOTHING, /* the next block is a root itself: ignored, damaged or inherited */
+    RECORD_HOLDERS,
+};
+
+/* Something that holds a pointer to the block of the next link. A path ends with its target. */
+struct record_link {
+    uint32_t holder, id;
+    uint64_t address, size; /* of a block; for a root in memory, the pointer's address */
+    uint64_t offset;        /* of the pointer */
+    uint64_t times;         /* more than one for a chain of like blocks; this is its last */
+    uint32_t name, file;    /* strings, in a saved record: the field or variable, and its source */
+};
+
+/* Like reachable components. */
+struct record_live_cycle {
+    uint32_t shape, reserved;
+    struct record_path loop;
+    uint64_t count, smallest, largest, loop_length;
+    struct record_amount amount;
+};
+
+enum record_answer {
+    RECORD_NOT_ASKED,
+    RECORD_IS_NO_BLOCK,
+    RECORD_IS_REACHABLE,
+    RECORD_IS_POSSIBLE,
+    RECORD_IS_LOST,
+    RECORD_ANSWERS,
+};
+
+/* What is known of the address that was asked about. */
+struct record_why {
+    uint64_t address;
+    uint32_t answer, reserved;
+    struct record_path path; /* only the block itself, if no path is known */
+    struct record_path referrers;
+    uint64_t referrer_count; /* those that are not listed too */
+    struct record_amount retained;
+};
+
+struct record_study {
+    uint32_t has_paths;  /* and retained sizes; 0 if there was no memory to spare for them */
+    uint32_t has_cycles; /* they were looked for */
+    struct record_why why;
 };
 
 #endif

@@ -5,6 +5,7 @@
 enum {
     MAX_ITEMS = 1 << 24,
     MAX_FRAMES = 1 << 26,
+    MAX_PATH = 256,
     MAX_STRING = 1 << 20,
 };
 
@@ -12,13 +13,14 @@ enum {
 static const uint64_t max_amount = (uint64_t)1 << 53;
 
 static const char cut_short[] = "the record is cut short";
+static const char live_heap_damaged[] = "the record's live heap is damaged";
 
 size_t record_part_index(uint32_t type)
 {
-    if (type <= RECORD_CONTENTS)
+    if (type < RECORD_SECTION_TYPES)
         return type;
     if (type >= SAVED_REPORT && type < SAVED_END)
-        return RECORD_CONTENTS + 1 + type - SAVED_REPORT;
+        return RECORD_SECTION_TYPES + type - SAVED_REPORT;
     return RECORD_PARTS;
 }
 
@@ -159,6 +161,52 @@ static bool valid_place(const struct record *record, size_t i)
            is_string(record, place.file) && is_string(record, place.source);
 }
 
+static bool is_path(const struct record *record, struct record_path path)
+{
+    return path.count <= MAX_PATH && is_run(record, RECORD_LINKS, path.first, path.count);
+}
+
+static bool valid_study(const struct record *record, size_t i)
+{
+    struct record_why why = RECORD_ITEM(record, RECORD_STUDY, record_study, i).why;
+    size_t surveys = record_count(record, RECORD_SURVEYS);
+    return why.answer < RECORD_ANSWERS && is_path(record, why.path) &&
+           (why.answer <= RECORD_IS_NO_BLOCK || why.path.count > 0) &&
+           is_path(record, why.referrers) && surveys > 0 && surveys <= RECORD_MAX_SURVEYS &&
+           record_count(record, RECORD_SITE_HISTORY) ==
+               surveys * record_count(record, RECORD_SITES);
+}
+
+static bool valid_site(const struct record *record, size_t i)
+{
+    struct record_site site = RECORD_ITEM(record, RECORD_SITES, record_site, i);
+    return site.stack < record_count(record, RECORD_STACKS) && is_path(record, site.path) &&
+           is_amount(site.amount) && is_amount(site.retained);
+}
+
+static bool valid_live(const struct record *record, size_t i)
+{
+    struct record_live live = RECORD_ITEM(record, RECORD_LIVE, record_live, i);
+    return live.stack < record_count(record, RECORD_STACKS) &&
+           live.site < record_count(record, RECORD_SITES) && is_amount(live.amount);
+}
+
+static bool valid_link(const struct record *record, size_t i)
+{
+    struct record_link link = RECORD_ITEM(record, RECORD_LINKS, record_link, i);
+    return link.holder < RECORD_HOLDERS && is_string(record, link.name) &&
+           is_string(record, link.file) &&
+           (link.holder > RECORD_IN_LOST_BLOCK || link.id < record_count(record, RECORD_STACKS)) &&
+           (link.holder != RECORD_IN_GLOBAL || link.id < record_count(record, RECORD_MODULES));
+}
+
+static bool valid_live_cycle(const struct record *record, size_t i)
+{
+    struct record_live_cycle cycle = RECORD_ITEM(record, RECORD_LIVE_CYCLES, record_live_cycle, i);
+    return cycle.shape < RECORD_SHAPES && is_path(record, cycle.loop) &&
+           cycle.loop.count <= cycle.loop_length;
+}
+
 static bool valid_strings(const struct record *record)
 {
     const char *at = record_bytes(record, RECORD_STRINGS);
@@ -200,6 +248,11 @@ static const char *check_items(const struct record *record)
         { RECORD_CYCLES, valid_cycle, "the record's cycles are damaged" },
         { RECORD_EDGES, valid_edge, "the record's loops are damaged" },
         { RECORD_NOTES, valid_note, "the record's notes are damaged" },
+        { RECORD_STUDY, valid_study, live_heap_damaged },
+        { RECORD_SITES, valid_site, live_heap_damaged },
+        { RECORD_LIVE, valid_live, live_heap_damaged },
+        { RECORD_LINKS, valid_link, live_heap_damaged },
+        { RECORD_LIVE_CYCLES, valid_live_cycle, live_heap_damaged },
         { SAVED_PLACES, valid_place, "the record's symbols are damaged" },
     };
     if (record_count(record, RECORD_PROCESS) + record_count(record, SAVED_REPORT) != 1)

@@ -11,7 +11,7 @@
 
 #define RECORD_MAX_SIZE ((size_t)2 << 30)
 
-enum { RECORD_PARTS = RECORD_CONTENTS + 1 + SAVED_END - RECORD_FIRST_SAVED_SECTION };
+enum { RECORD_PARTS = RECORD_SECTION_TYPES + SAVED_END - RECORD_FIRST_SAVED_SECTION };
 
 /* Points into the bytes that it was read from. */
 struct record {
