@@ -3,6 +3,7 @@
 #include "report/compare.h"
 #include "report/fold.h"
 #include "report/printable.h"
+#include "report/progress.h"
 
 #include <inttypes.h>
 #include <libiberty/hashtab.h>
@@ -216,6 +217,7 @@ static void gather_findings(struct builder *builder)
     if (count > 1)
         qsort(losses, count, sizeof *losses, compare_losses);
     for (size_t i = 0; i < count; i++) {
+        progress_show("folding findings", i, count);
         struct finding *finding = finding_for(builder, losses[i].group);
         *table_slot_of(digest->finding_of_group, losses[i].group) = finding;
         witness(builder, &finding->witnesses, losses[i].process);
@@ -228,6 +230,7 @@ static void gather_findings(struct builder *builder)
     }
     identify_findings(digest);
     sort_findings(digest);
+    progress_end();
 }
 
 static void add_notice(struct builder *builder, const struct process *process,

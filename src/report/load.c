@@ -117,6 +117,7 @@ static void load_stacks(struct loader *loader)
     for (size_t i = 0; i < record_count(loader->record, RECORD_STACKS); i++) {
         struct record_stack raw = RECORD_ITEM(loader->record, RECORD_STACKS, record_stack, i);
         struct frame *frames[RECORD_MAX_FRAMES];
+        progress_show("reading stacks", i, record_count(loader->record, RECORD_STACKS));
         for (size_t f = 0; f < raw.frame_count; f++)
             frames[f] = load_frame(loader, raw.first_frame + f);
         ARENA_APPEND(loader->arena, loader->process->stacks, loader->process->stack_count) =
@@ -205,8 +206,6 @@ static void load_groups(struct loader *loader)
         progress_show("finding symbols", i, count);
         load_group(loader, groups, i, contents);
     }
-    if (count > 0)
-        progress_end();
     process_take_groups(loader->arena, loader->process, groups, count);
     free(groups);
 }
@@ -286,6 +285,7 @@ struct process *report_load_process(struct report *report, const struct record *
     load_notes(&loader);
     load_outcome(&loader);
     process_settle(report, process);
+    progress_end();
     return process;
 }
 

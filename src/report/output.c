@@ -137,7 +137,6 @@ bool report_print(struct report *report, FILE *stream)
     /* One write, so that the reports of processes that share a stream do not interleave. */
     struct capture capture;
     text_report(capture_start(&capture), digest_new(arena, report), style);
-    progress_end();
     fputs(capture_end(&capture, arena), stream);
     arena_free(arena);
     return fflush(stream) == 0 && !ferror(stream);
