@@ -50,9 +50,12 @@ void *arena_allocate(struct arena *arena, size_t size)
         arena_abandon();
     size_t used = arena->used + align_up(size, 16);
     if (used > arena->mapped) {
-        size_t mapped = align_up(used, FIRST_MAPPING);
+        bool large = used > OS_HUGE_PAGE_SIZE;
+        size_t mapped = align_up(used, large ? OS_HUGE_PAGE_SIZE : FIRST_MAPPING);
         if (os_map_at(arena->start + arena->mapped, mapped - arena->mapped) != 0)
             arena_abandon();
+        if (large)
+            os_prefer_huge_pages(arena->start + arena->mapped, mapped - arena->mapped);
         arena->mapped = mapped;
     }
     void *memory = (void *)(arena->start + arena->used);

@@ -90,6 +90,7 @@ void background_keep_pace(void)
             return;
         }
         safepoint_wait(&background.collections, collections, now + OS_MILLISECOND);
+        pace_note_wait(os_now() - now);
     }
 }
 

@@ -156,8 +156,8 @@ static bool wants_snapshot(struct cycle *cycle)
     history.avoid_snapshot = false;
     /* The program may write every page while the snapshot lives. */
     return !avoided && (!cycle->report || cycle->report->kind == RECORD_RUNNING) &&
-           cycle->trigger != RECORD_BY_PRESSURE && os_task_owns_descriptors() &&
-           usage_in_use() >= SNAPSHOT_FROM &&
+           cycle->trigger != RECORD_BY_PRESSURE && (cycle->report || !pace_is_outrun()) &&
+           os_task_owns_descriptors() && usage_in_use() >= SNAPSHOT_FROM &&
            !ranges_overlap(&history.unfrozen, (struct range){ OS_HEAP_START, OS_WINDOW_END }) &&
            os_memory_headroom(&cycle->scratch) / 3 * 2 >=
                os_private_resident_bytes(&cycle->scratch) + LEAST_HEADROOM;
@@ -170,7 +170,7 @@ static void resume_world(struct cycle *cycle)
         return;
     if (!cycle->report) {
         heap_space.collection++;
-        pace_note_stop();
+        pace_note_stop(os_now() - cycle->world.stopped_at);
     }
     world_resume(&cycle->world);
 }
@@ -310,8 +310,6 @@ static void conclude(struct cycle *cycle, struct cycle_outcome *outcome)
         .reclaimed = { journal.totals.reclaimed.blocks - before.blocks,
                        journal.totals.reclaimed.bytes - before.bytes },
     };
-    outcome->stuck = outcome->reclaimed.bytes < probation->lost_bytes / 16 &&
-                     probation->newly_lost_bytes < probation->lost_bytes / 4;
     vector_each(site, &probation->sites.list)
         outcome->found_steady_loss |= site->keeps_losing && site->lost_more && !site->misuses;
     journal.totals.collections[cycle->trigger]++;

@@ -9,7 +9,6 @@
 struct cycle_outcome {
     bool finished;
     bool found_steady_loss; /* some site keeps losing */
-    bool stuck;             /* most of what is lost will not be swept */
     size_t live_bytes, newly_lost_bytes;
     struct record_amount reclaimed;
 };

@@ -7,19 +7,29 @@
 enum {
     LEAST_STEP = 8 << 20,
     LEAST_LIMIT = 16 << 20,
+    LEAST_IDLE_STEP = 32 << 20,
     LIMIT_IN_THRESHOLDS = 4,
-    /* While collections find nothing, they get about one part in this many of the time. */
+    /* While collections find nothing, small heaps give them one part in this many of the time. */
     FRUITLESS_SHARE = 20,
+    /* More than a site needs to pass the guard. */
+    STUCK_AFTER = 6,
 };
 
-/* In bytes of growth since the last stop. */
-static struct {
+/* Sizes are growth since the last stop. */
+static struct pace {
     _Atomic int64_t baseline;
-    _Atomic int64_t step;   /* starts a collection */
-    _Atomic int64_t limit;  /* makes allocation wait for one */
-    _Atomic int64_t urgent; /* starts one even before `rest_until` */
+    _Atomic int64_t step;   /* starts a collection, after `rest_until` */
+    _Atomic int64_t urgent; /* starts one at any time */
+    _Atomic int64_t limit;  /* makes allocation wait */
     _Atomic uint64_t rest_until;
-    unsigned failures;
+    _Atomic uint64_t waited_ns; /* since the last stop, at the limit */
+
+    /* The rest belongs to whoever collects. */
+    int64_t limit_while_collecting;
+    uint64_t resumed_at;
+    double growth_per_ns; /* of the program's own time, between the last two stops */
+    unsigned failures, barren_collections;
+    bool outrun;
 } pace;
 
 static int64_t larger(int64_t one, int64_t other)
@@ -27,14 +37,27 @@ static int64_t larger(int64_t one, int64_t other)
     return one > other ? one : other;
 }
 
-void pace_start(void)
+static void set_pace(int64_t step, int64_t urgent, int64_t limit)
 {
     int64_t threshold = (int64_t)collector_settings.threshold;
-    pace.baseline = usage_growth();
-    pace.step = threshold ? threshold : larger(LEAST_STEP, (int64_t)usage_in_use() / 2);
-    pace.limit = threshold ? LIMIT_IN_THRESHOLDS * threshold : INT64_MAX;
-    pace.urgent = 0;
-    pace.failures = 0;
+    pace.step = threshold ? threshold : step;
+    pace.urgent = threshold ? threshold : urgent;
+    pace.limit_while_collecting = threshold ? LIMIT_IN_THRESHOLDS * threshold : limit;
+    pace.limit = threshold ? pace.limit_while_collecting : larger(limit, urgent + LEAST_STEP);
+}
+
+/* Lost blocks that stay cost each collection as much as live ones. */
+static void set_idle_pace(void)
+{
+    int64_t half = (int64_t)usage_in_use() / 2;
+    set_pace(larger(LEAST_STEP, half), larger(LEAST_IDLE_STEP, half),
+             larger(LEAST_IDLE_STEP, half));
+}
+
+void pace_start(void)
+{
+    pace = (struct pace){ .baseline = usage_growth(), .resumed_at = os_now() };
+    set_idle_pace();
 }
 
 enum pace_advice pace_advise(void)
@@ -49,9 +72,27 @@ enum pace_advice pace_advise(void)
     return growth < pace.limit ? PACE_COLLECT : PACE_COLLECT_AND_WAIT;
 }
 
-void pace_note_stop(void)
+bool pace_is_outrun(void)
 {
-    pace.baseline = usage_growth();
+    return pace.outrun;
+}
+
+void pace_note_stop(uint64_t pause_ns)
+{
+    uint64_t now = os_now(), held = pause_ns + atomic_exchange(&pace.waited_ns, 0);
+    uint64_t elapsed = now - pace.resumed_at;
+    /* Threads wait side by side, so the sum can exceed the time. */
+    uint64_t ran = held < elapsed - elapsed / 8 ? elapsed - held : elapsed / 8;
+    int64_t growth = usage_growth();
+    pace.growth_per_ns = (double)(growth - pace.baseline) / (double)(ran + 1);
+    pace.baseline = growth;
+    pace.resumed_at = now;
+    pace.limit = pace.limit_while_collecting;
+}
+
+void pace_note_wait(uint64_t duration_ns)
+{
+    pace.waited_ns += duration_ns;
 }
 
 void pace_waive_limit(void)
@@ -63,7 +104,7 @@ void pace_waive_limit(void)
 static void back_off_after_failure(uint64_t duration_ns)
 {
     enum { MOST_DOUBLINGS = 8 };
-    pace_note_stop();
+    pace.baseline = usage_growth();
     pace.limit = pace.urgent = INT64_MAX;
     pace.rest_until = os_now() + (duration_ns << pace.failures);
     pace.failures += pace.failures < MOST_DOUBLINGS;
@@ -76,26 +117,25 @@ void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns
         return;
     }
     pace.failures = 0;
-    pace.urgent = 0;
     /* All that is left to learn of such a program is in the report. */
     if (collector_settings.uncovered && outcome->found_steady_loss)
         collector_settings.paced = false;
-    int64_t threshold = (int64_t)collector_settings.threshold;
-    if (threshold) {
-        pace.limit = LIMIT_IN_THRESHOLDS * threshold;
-        return;
-    }
-    int64_t live = (int64_t)outcome->live_bytes;
     bool losing = outcome->found_steady_loss || outcome->newly_lost_bytes >= LEAST_STEP / 4;
-    if (losing && !outcome->stuck) {
-        pace.step = larger(LEAST_STEP, live / 5);
-        pace.limit = larger(LEAST_LIMIT, live / 3);
+    pace.barren_collections =
+        losing && outcome->reclaimed.blocks == 0 ? pace.barren_collections + 1 : 0;
+    if (!losing || pace.barren_collections >= STUCK_AFTER) {
+        pace.outrun = false;
+        pace.rest_until = os_now() + FRUITLESS_SHARE * duration_ns;
+        set_idle_pace();
         return;
     }
-    /* Lost blocks that stay cost each collection as much as live ones. */
-    int64_t kept = (int64_t)usage_in_use();
-    pace.step = larger(LEAST_STEP, kept / 2);
-    pace.limit = INT64_MAX;
-    pace.rest_until = os_now() + FRUITLESS_SHARE * duration_ns;
-    pace.urgent = larger(8 * (int64_t)LEAST_STEP, 2 * kept);
+    /* A snapshot holds a third batch of lost blocks and a copy of the heap; without one there is
+     * room for longer steps. It also takes about twice as long as marking in place. */
+    int64_t live = (int64_t)outcome->live_bytes, limit = larger(LEAST_LIMIT, live / 3);
+    double growth = pace.growth_per_ns * (double)duration_ns;
+    pace.outrun =
+        !collector_settings.threshold && growth > (double)limit * (pace.outrun ? 0.5 : 1.5);
+    int64_t step = pace.outrun && outcome->reclaimed.blocks > 0 ? larger(LEAST_LIMIT, live / 2)
+                                                                : larger(LEAST_STEP, live / 5);
+    set_pace(step, step, larger(limit, step));
 }

@@ -12,8 +12,15 @@ void pace_start(void);
 
 enum pace_advice pace_advise(void);
 
+/* Whether the program loses memory so fast that it would wait for a snapshot's verdict anyway.
+ * Marking in place then holds it up no longer, and spares it the copying of every page it writes.
+ */
+bool pace_is_outrun(void);
+
 /* Growth is measured from here. */
-void pace_note_stop(void);
+void pace_note_stop(uint64_t pause_ns);
+
+void pace_note_wait(uint64_t duration_ns);
 
 /* Allocation has waited long enough for this collection. */
 void pace_waive_limit(void);

@@ -16,6 +16,8 @@ void heap_start(void)
 {
     jemalloc_offsets_large_blocks = false;
     size_classes_start();
+    /* jemalloc starts on first use, which takes more stack than a coroutine may have. */
+    jemalloc_nallocx(1, 0);
 }
 
 /* Whatever the page held before, its new places for tags must hold true ones. */

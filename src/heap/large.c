@@ -59,8 +59,10 @@ struct block large_allocate(const struct heap_request *request, int flags, uint6
     bool by_kernel = request->zeroed && size >= ZEROED_BY_KERNEL;
     if (!kernel_would_grant(size))
         return (struct block){ 0 };
+    heap_space_may_be_sparse = true;
     uintptr_t start = (uintptr_t)jemalloc_mallocx(size > LARGE_SPACING ? size : LARGE_SPACING,
                                                   flags | (by_kernel ? MALLOCX_ZERO : 0));
+    heap_space_may_be_sparse = false;
     if (!start)
         return (struct block){ 0 };
     struct large_record *record = heap_large_record(start);

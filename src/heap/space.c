@@ -10,11 +10,13 @@ enum {
     /* Under a limit on address space, what is left for a check after malloc has failed. */
     LEAST_HEADROOM = 4 << 20,
     HEADROOM_DIVISOR = 16,
-    /* Small processes would only pay for clearing huge pages. */
-    HUGE_PAGES_FROM = 8 << 20,
+    HEADROOM_FROM = 8 << 20,
+    /* jemalloc asks for less while an arena is small, and would then only pay for huge pages. */
+    HUGE_PAGES_FROM = 4 << 20,
 };
 
 struct heap_space heap_space;
+_Thread_local bool heap_space_may_be_sparse;
 
 static struct lock growth_lock;
 static size_t page_table_mapped, large_table_mapped;
@@ -42,7 +44,7 @@ static void *extend(size_t more)
         heap_space.start = choose_start();
     size_t size = heap_space.size + more;
     uintptr_t end = heap_space.start + heap_space.size;
-    size_t headroom = heap_space.size < HUGE_PAGES_FROM
+    size_t headroom = heap_space.size < HEADROOM_FROM
                           ? 0
                           : align_up(LEAST_HEADROOM + size / HEADROOM_DIVISOR, OS_PAGE_SIZE);
     if (more + headroom > OS_WINDOW_END - end || os_map_at(end, more + headroom) != 0)
@@ -67,6 +69,8 @@ void *heap_space_extend(size_t size)
     heap_space_lock();
     void *memory = extend(align_up(size, OS_HUGE_PAGE_SIZE));
     heap_space_unlock();
+    if (memory && size >= HUGE_PAGES_FROM && !heap_space_may_be_sparse)
+        os_prefer_huge_pages((uintptr_t)memory, align_up(size, OS_HUGE_PAGE_SIZE));
     return memory;
 }
 

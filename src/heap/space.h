@@ -69,6 +69,10 @@ static inline struct large_record *heap_large_record(uintptr_t start)
     return (struct large_record *)HEAP_LARGE_TABLE + (start - heap_space.start) / LARGE_SPACING;
 }
 
+/* Set while this thread asks for a large block, of which the program may touch little. Otherwise
+ * new memory is for small blocks, which are written whole, and gets huge pages. */
+extern _Thread_local bool heap_space_may_be_sparse __attribute__((visibility("hidden")));
+
 /* For jemalloc: more memory, aligned to a huge page, or NULL; and giving pages back. */
 void *heap_space_extend(size_t size);
 bool heap_space_purge(void *start, size_t size);

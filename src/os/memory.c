@@ -33,6 +33,11 @@ void *os_map_private(size_t size)
     return NULL;
 }
 
+void os_prefer_huge_pages(uintptr_t start, size_t size)
+{
+    os_syscall(SYS_madvise, start, size, MADV_HUGEPAGE);
+}
+
 void os_unmap(void *start, size_t size)
 {
     os_syscall(SYS_munmap, start, size);

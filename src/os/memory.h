@@ -40,6 +40,9 @@ long os_map_at(uintptr_t start, size_t size);
 /* Zeroed pages inside the window, or NULL. Takes no lock. */
 void *os_map_private(size_t size);
 
+/* Asks for huge pages wherever whole ones fit. */
+void os_prefer_huge_pages(uintptr_t start, size_t size);
+
 void os_unmap(void *start, size_t size);
 
 #endif

@@ -1,7 +1,7 @@
 #include "runtime/ending.h"
 
+#include "backtrace/depot.h"
 #include "collect/cycle.h"
-#include "heap/space.h"
 #include "os/cpu.h"
 #include "os/signals.h"
 #include "os/symbols.h"
@@ -25,7 +25,7 @@ static void check(const struct ending *ending)
 {
     if (!should_check())
         return;
-    if (!process_owns_malloc() && heap_space.size == 0)
+    if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
         cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
     cycle_report(ending);
 }

@@ -161,6 +161,7 @@ static NOINLINE void lose_an_owner(void)
     void **volatile owner = calloc(2, sizeof(void *));
     owner[0] = block(14000, 1);
     owner[1] = block(14000, 2);
+    USE(owner);
 }
 
 static void minor(void)
