@@ -12,6 +12,7 @@
 #include "collect/publish.h"
 #include "collect/turn.h"
 #include "heap/usage.h"
+#include "os/clock.h"
 #include "os/cpu.h"
 #include "os/headroom.h"
 #include "os/procfs.h"

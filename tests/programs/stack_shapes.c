@@ -209,10 +209,6 @@ static const struct {
 int main(int argc, char **argv)
 {
     CHECK(argc == 2 && dup2(open(".", O_RDONLY), STDIN_FILENO) == STDIN_FILENO);
-    /* Setting up the heap takes more room than the smallest of these stacks has. */
-    void *first = malloc(1);
-    USE(first);
-    free(first);
     for (size_t way = 0; way < sizeof ways / sizeof *ways; way++)
         for (int round = 0; round < ROUNDS && strcmp(argv[1], ways[way].name) == 0; round++)
             ways[way].run(round);
