@@ -12,6 +12,10 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs
 
+include_HEADERS = include/bilge.h include/bilge-criterion.h
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = bilge.pc
+
 # Code that runs inside other people's processes.
 core_cflags = $(AM_CFLAGS) -fvisibility=hidden -ftls-model=initial-exec -fno-plt -U_FORTIFY_SOURCE
 core_sources =

@@ -34,7 +34,7 @@ BLOCKING(sendfile, 4) BLOCKING(sendfile64, 4) BLOCKING(copy_file_range, 6) BLOCK
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
 BLOCKING(sync_file_range, 4) BLOCKING(flock, 2) BLOCKING(tcdrain, 1)
 
-BLOCKING(accept, 3) BLOCKING(accept4, 4) BLOCKING(connect, 3)
+BLOCKING(connect, 3)
 BLOCKING(recv, 4) BLOCKING(__recv_chk, 5) BLOCKING(recvfrom, 6) BLOCKING(recvmsg, 3)
 BLOCKING(recvmmsg, 5) BLOCKING(send, 4) BLOCKING(sendto, 6) BLOCKING(sendmsg, 3)
 BLOCKING(sendmmsg, 4)

@@ -1,9 +1,13 @@
 preload_sources += \
+	preload/api.c \
+	preload/api_entry.S \
+	preload/api_streams.c \
 	preload/blocking.c \
 	preload/frameless.S \
 	preload/interpose.h \
 	preload/jemalloc.c \
 	preload/lifetime.c \
+	preload/lsan.c \
 	preload/malloc.c \
 	preload/operators.c \
 	preload/signals.c \

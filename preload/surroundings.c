@@ -1,11 +1,10 @@
 /* Calls that change what the process may do or see. */
 #include "backtrace/backtrace.h"
-#include "heap/block.h"
 #include "interpose.h"
+#include "os/memory.h"
 #include "os/procfs.h"
 #include "runtime/process.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -59,22 +58,4 @@ EXPORT int dlclose(void *handle)
     int result = REAL(dlclose)(handle);
     backtrace_forget_code();
     return result;
-}
-
-static DIR *note_directory(DIR *directory)
-{
-    struct block block;
-    if (block_find_in_use((uintptr_t)directory, &block))
-        block_change_state(block, BLOCK_LIVE, BLOCK_DIRECTORY);
-    return directory;
-}
-
-EXPORT DIR *opendir(const char *path)
-{
-    return note_directory(REAL(opendir)(path));
-}
-
-EXPORT DIR *fdopendir(int descriptor)
-{
-    return note_directory(REAL(fdopendir)(descriptor));
 }

@@ -7,11 +7,15 @@ core_sources += \
 	src/base/vector.c src/base/vector.h \
 	src/collect/background.c src/collect/background.h \
 	src/collect/cycle.c src/collect/cycle.h \
+	src/collect/inquiries.c src/collect/inquiries.h \
 	src/collect/journal.c src/collect/journal.h \
 	src/collect/pace.c src/collect/pace.h \
 	src/collect/publish.c src/collect/publish.h \
 	src/collect/settings.h \
+	src/collect/triggers.c src/collect/triggers.h \
 	src/collect/turn.c src/collect/turn.h \
+	src/collect/verdict.c src/collect/verdict.h \
+	src/heap/annex.h \
 	src/heap/block.c src/heap/block.h \
 	src/heap/heap.c src/heap/heap.h \
 	src/heap/jemalloc.h \
@@ -26,6 +30,7 @@ core_sources += \
 	src/leak/explanation.c src/leak/explanation.h \
 	src/leak/graph.c src/leak/graph.h \
 	src/leak/ownership.c \
+	src/leak/references.c src/leak/references.h \
 	src/leak/shape.c src/leak/shape.h \
 	src/leak/streams.c src/leak/streams.h \
 	src/mark/marker.c src/mark/marker.h \
@@ -42,9 +47,16 @@ core_sources += \
 	src/os/symbols.c src/os/symbols.h \
 	src/os/syscall.h \
 	src/os/task.c src/os/task.h \
+	src/reclaim/attachments.c src/reclaim/attachments.h \
+	src/reclaim/exemptions.c src/reclaim/exemptions.h \
+	src/reclaim/finalizers.c src/reclaim/finalizers.h \
+	src/reclaim/generations.c src/reclaim/generations.h \
+	src/reclaim/held.c src/reclaim/held.h \
 	src/reclaim/probation.c src/reclaim/probation.h \
+	src/reclaim/quarantine.c src/reclaim/quarantine.h \
 	src/reclaim/sites.c src/reclaim/sites.h \
 	src/reclaim/sweep.c src/reclaim/sweep.h \
+	src/reclaim/weak.c src/reclaim/weak.h \
 	src/record/format.h \
 	src/record/write.c src/record/write.h \
 	src/roots/kernel.c \

@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "collect/pace.h"
+#include "collect/triggers.h"
 #include "collect/turn.h"
 #include "os/futex.h"
 #include "os/signals.h"
@@ -10,7 +11,7 @@
 
 #include <sys/prctl.h>
 
-#define IDLE_BEFORE_ENDING OS_SECOND
+#define BETWEEN_LOOKS OS_SECOND
 #define LONGEST_WAIT (2 * OS_SECOND)
 
 static struct os_task task;
@@ -29,7 +30,7 @@ static void collect_if_due(void)
     if (pace_advise() == PACE_CARRY_ON || atomic_exchange(&background.collecting, true))
         return;
     uint64_t start = os_now();
-    struct cycle_outcome outcome = cycle_collect(RECORD_BY_GROWTH);
+    struct cycle_outcome outcome = cycle_collect((struct order){ .trigger = RECORD_BY_GROWTH });
     pace_note_outcome(&outcome, os_now() - start);
     background.collecting = false;
     background.collections++;
@@ -41,11 +42,14 @@ static void serve(void *unused)
     (void)unused;
     os_syscall(SYS_prctl, PR_SET_NAME, "bilge");
     thread_disown();
-    while (!background.aside) {
-        if (atomic_exchange(&background.called, false))
+    for (struct watch watch = { 0 }; !background.aside;) {
+        if (atomic_exchange(&background.called, false)) {
+            trigger_measure_headroom(&watch);
             collect_if_due();
-        else if (!os_futex_wait(&background.called, false, os_now() + IDLE_BEFORE_ENDING))
+        } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS) &&
+                   !trigger_look_around(&watch) && !background.called) {
             break;
+        }
     }
 }
 
@@ -71,13 +75,26 @@ static bool call_background(void)
     return running;
 }
 
+static bool may_act(void)
+{
+    return !background.aside && safepoint.adopted && !thread_storage_shared;
+}
+
+void background_keep_watch(void)
+{
+    if (!task.tid && trigger_wants_watch() && may_act())
+        call_background();
+}
+
 void background_keep_pace(void)
 {
+    if (trigger_is_under_pressure() && may_act())
+        trigger_relieve_pressure();
+    background_keep_watch();
     for (uint64_t deadline = 0;;) {
         uint32_t collections = background.collections;
         enum pace_advice advice = pace_advise();
-        if (advice == PACE_CARRY_ON || background.aside || !safepoint.adopted ||
-            thread_storage_shared)
+        if (advice == PACE_CARRY_ON || !may_act())
             return;
         if (!call_background())
             collect_if_due();
@@ -124,5 +141,6 @@ void background_after_fork(void)
 {
     /* jemalloc forgets the other threads' state in a child, so the storage cannot be used again. */
     background = (struct background){ 0 };
+    triggers_after_fork();
     os_tasks_after_fork();
 }

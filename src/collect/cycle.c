@@ -1,8 +1,8 @@
 /* The cycle, told in one place. Three parties take part:
  *
- *   the driver    stops the world, waits for the worker, then sweeps
+ *   the driver    stops the world, waits for the worker, then applies the verdict
  *   the worker    captures what a snapshot would miss, forks it, lets the world go, and publishes
- *   the snapshot  marks, and judges or explains what is lost
+ *   the snapshot  marks, and judges or explains what is lost (verdict.c)
  *
  * Without a snapshot the worker does its part too, with the world still stopped. */
 #include "collect/cycle.h"
@@ -11,13 +11,17 @@
 #include "collect/pace.h"
 #include "collect/publish.h"
 #include "collect/turn.h"
+#include "collect/verdict.h"
 #include "heap/usage.h"
 #include "os/clock.h"
 #include "os/cpu.h"
 #include "os/headroom.h"
 #include "os/procfs.h"
 #include "os/signals.h"
+#include "reclaim/exemptions.h"
+#include "reclaim/generations.h"
 #include "reclaim/sweep.h"
+#include "reclaim/weak.h"
 #include "world/snapshot.h"
 
 #include <unistd.h>
@@ -29,32 +33,6 @@ enum {
     ATTEMPTS_AT_A_REPORT = 3,
 };
 
-/* What one cycle finds. It and all that it points to lie in one arena, which a snapshot sends back
- * whole. A collection's is kept until the next one has read it. */
-struct verdict {
-    struct probation probation;
-    struct explanation reclaimed; /* everything that has been swept */
-    /* The same with the doomed blocks; for a report, with all that is lost now. */
-    struct explanation proposed;
-    size_t doomed_count;
-    struct record_amount reachable;
-    const struct study *study;
-    struct ranges unfrozen;
-    const char *doubt;
-    bool needs_retry; /* the snapshot lacked memory that had not been copied */
-};
-
-struct cycle {
-    const struct ending *report; /* NULL for a collection */
-    enum record_trigger trigger;
-    struct arena scratch, *result;
-    struct world world;
-    struct roots roots;
-    struct verdict *verdict;
-    const char *failure;
-    struct words swept;
-};
-
 struct collector_settings collector_settings;
 
 static const char no_memory[] = "there was no memory for the check";
@@ -64,65 +42,7 @@ static const char superseded[] = "the process had other things to do";
 
 static struct os_task worker;
 static const char *_Atomic stood_down;
-static bool ended;
-
-/* All of this belongs to the holder of the turn. */
-static struct history {
-    struct arena verdict_arenas[2], arena;
-    struct arena *last_arena;
-    struct verdict last;
-    struct map answers;     /* of the rules, by stack */
-    struct ranges unfrozen; /* private memory that a fork does not copy */
-    bool avoid_snapshot;    /* once, after one has failed */
-} history;
-
-static void judge(struct cycle *cycle, struct census *census)
-{
-    struct verdict *verdict = cycle->verdict;
-    struct found_blocks doomed = { .arena = &cycle->scratch };
-    struct sweep_terms terms = { .answers = collector_settings.has_rules ? &history.answers : NULL,
-                                 .special = &cycle->roots.special };
-    if (collector_settings.mode == RECORD_CHECKING)
-        return;
-    probation_decide(&verdict->probation, &census->marker, &terms, &doomed);
-    verdict->doomed_count = doomed.count;
-    if (collector_settings.mode == RECORD_RECLAIMING)
-        explain_lost(&verdict->proposed, &doomed, true, &cycle->scratch, &cycle->roots.pagemap);
-}
-
-static void explain(struct cycle *cycle, struct census *census)
-{
-    struct explanation *explanation = &cycle->verdict->proposed;
-    explain_lost(explanation, &census->lost, false, &cycle->scratch, &cycle->roots.pagemap);
-    vector_each(found, &census->possible)
-        explanation_add_plain(explanation, *found, RECORD_POSSIBLE);
-    vector_each(found, &census->streams)
-        explanation_add_plain(explanation, *found,
-                              tag_has_state(found->tag, BLOCK_DIRECTORY) ? RECORD_DIRECTORY
-                                                                         : RECORD_STREAM);
-    if (cycle->report->study)
-        cycle->verdict->study =
-            cycle->report->study(cycle->report, &cycle->roots, census, cycle->result);
-}
-
-static void analyse(struct cycle *cycle)
-{
-    struct verdict *verdict = cycle->verdict;
-    struct census census;
-    roots_find(&cycle->roots);
-    census_take(&census, &cycle->roots);
-    verdict->reachable = census.reachable;
-    verdict->doubt = cycle->roots.doubt;
-    history.last.reclaimed.with_contents = collector_settings.show_contents;
-    explanation_init(&verdict->reclaimed, cycle->result, &history.last.reclaimed);
-    explanation_init(&verdict->proposed, cycle->result, &history.last.reclaimed);
-    if (!cycle->report || history.last_arena)
-        probation_review(&verdict->probation, cycle->result, &history.last.probation, &census);
-    if (cycle->report)
-        explain(cycle, &census);
-    else
-        judge(cycle, &census);
-}
+static bool ended, sent_final_record;
 
 static void analyse_in_snapshot(void *argument)
 {
@@ -136,7 +56,7 @@ static void analyse_in_snapshot(void *argument)
         ranges_add_difference(&uncopied, *range, &history.unfrozen);
     verdict->needs_retry = uncopied.count > 0;
     if (!verdict->needs_retry)
-        analyse(cycle);
+        verdict_reach(cycle);
 }
 
 static bool should_give_up(void *argument)
@@ -157,8 +77,9 @@ static bool wants_snapshot(struct cycle *cycle)
     history.avoid_snapshot = false;
     /* The program may write every page while the snapshot lives. */
     return !avoided && (!cycle->report || cycle->report->kind == RECORD_RUNNING) &&
-           cycle->trigger != RECORD_BY_PRESSURE && (cycle->report || !pace_is_outrun()) &&
-           os_task_owns_descriptors() && usage_in_use() >= SNAPSHOT_FROM &&
+           cycle->order.trigger != RECORD_BY_PRESSURE &&
+           (!cycle_is_collection(cycle) || !pace_is_outrun()) && os_task_owns_descriptors() &&
+           usage_in_use() >= SNAPSHOT_FROM &&
            !ranges_overlap(&history.unfrozen, (struct range){ OS_HEAP_START, OS_WINDOW_END }) &&
            os_memory_headroom(&cycle->scratch) / 3 * 2 >=
                os_private_resident_bytes(&cycle->scratch) + LEAST_HEADROOM;
@@ -169,8 +90,9 @@ static void resume_world(struct cycle *cycle)
 {
     if (!(safepoint.stops & 1) || (cycle->report && cycle->report->at_once))
         return;
-    if (!cycle->report) {
-        heap_space.collection++;
+    if (cycle_is_collection(cycle)) {
+        heap_space.collection += !cycle->order.follows_up;
+        weak_open_window();
         pace_note_stop(os_now() - cycle->world.stopped_at);
     }
     world_resume(&cycle->world);
@@ -198,24 +120,37 @@ static void close_descriptors(const struct cycle *cycle)
     os_task_close_descriptors(cycle->report ? STDERR_FILENO : -1);
 }
 
+static bool capture_memory(struct cycle *cycle, const struct ranges *unfrozen)
+{
+    if (!roots_capture_memory(&cycle->roots, unfrozen))
+        return false;
+    if (cycle_is_collection(cycle))
+        generations_refresh(&cycle->roots.at_stop, history_retag);
+    return true;
+}
+
 static void examine(void *argument)
 {
     struct cycle *cycle = argument;
     struct snapshot snapshot;
     cycle->verdict = arena_allocate(cycle->result, sizeof *cycle->verdict);
+    if (cycle_is_collection(cycle) && exempt_is_paused()) {
+        cycle->failure = superseded;
+        return;
+    }
     os_open_protection_keys();
     roots_capture_kernel(&cycle->roots);
     close_descriptors(cycle);
     if (wants_snapshot(cycle)) {
-        if (roots_capture_memory(&cycle->roots, &history.unfrozen) &&
+        if (capture_memory(cycle, &history.unfrozen) &&
             snapshot_start(&snapshot, analyse_in_snapshot, cycle, cycle->result)) {
             await_snapshot(cycle, &snapshot);
             return;
         }
         cycle->roots.at_stop.count = 0;
     }
-    if (roots_capture_memory(&cycle->roots, NULL))
-        analyse(cycle);
+    if (capture_memory(cycle, NULL))
+        verdict_reach(cycle);
     else
         cycle->failure = no_maps;
 }
@@ -223,6 +158,11 @@ static void examine(void *argument)
 static bool succeeded(const struct cycle *cycle)
 {
     return !cycle->failure && !cycle->verdict->needs_retry;
+}
+
+static bool is_final(const struct ending *ending)
+{
+    return ending->kind != RECORD_RUNNING || ending->replaces_last;
 }
 
 static void publish(void *argument)
@@ -233,18 +173,22 @@ static void publish(void *argument)
     if (!cycle->failure)
         findings = (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
                                       &cycle->verdict->probation.sites, cycle->verdict->study };
-    publish_findings(
-        &cycle->scratch,
-        (struct delivery){ ending->kind == RECORD_RUNNING ? RECORD_INTERIM : RECORD_FINAL,
-                           ending->kind, .status = ending->status },
-        &findings);
+    publish_findings(&cycle->scratch,
+                     (struct delivery){ is_final(ending) ? RECORD_FINAL : RECORD_INTERIM,
+                                        ending->kind, .status = ending->status },
+                     &findings);
 }
 
 static void ask_rules(void *argument)
 {
     struct cycle *cycle = argument;
-    history.answers.arena = &history.arena;
-    publish_query(&cycle->scratch, &cycle->verdict->probation.unasked, &history.answers);
+    history_ask_rules(&cycle->scratch, &cycle->verdict->probation.unasked);
+}
+
+static void take_answer(void *argument)
+{
+    struct cycle *cycle = argument;
+    cycle->inquiry->take(cycle->inquiry, cycle->verdict->answer, &cycle->scratch);
 }
 
 static void work(void *argument)
@@ -262,6 +206,8 @@ static void work(void *argument)
         journal_remark(RECORD_ROOTS_UNKNOWN, cycle->verdict->doubt);
     if (cycle->report && !arena_try(publish, cycle))
         cycle->failure = no_memory;
+    else if (cycle->inquiry)
+        arena_try(take_answer, cycle);
     else if (!cycle->report && cycle->verdict->probation.unasked.count > 0)
         arena_try(ask_rules, cycle);
 }
@@ -272,72 +218,36 @@ static void attempt(struct cycle *cycle)
     arena_release(cycle->result);
     if (current_thread)
         usage_settle(&current_thread->usage);
+    journal_note_hung_finalizer();
     cycle->failure = world_stop(&cycle->world, &cycle->scratch, &worker);
     if (!cycle->failure && !os_task_run(&worker, work, cycle))
         cycle->failure = no_memory;
     if (cycle->failure)
         world_resume(&cycle->world);
+    if (cycle_is_collection(cycle))
+        journal_add_pause(cycle->world.pause_ns);
     arena_release(&cycle->scratch);
 }
 
-static void sweep(void *argument)
+static void attempt_in_full(struct cycle *cycle)
 {
-    struct cycle *cycle = argument;
-    struct verdict *verdict = cycle->verdict;
-    bool for_real = collector_settings.mode == RECORD_RECLAIMING;
-    if (verdict->doomed_count == 0 || !sweep_confirm(&verdict->probation))
-        return;
-    vector_reserve(&cycle->swept, verdict->doomed_count);
-    struct record_amount amount = sweep_claim(&verdict->probation, for_real ? &cycle->swept : NULL);
-    journal.totals.reclaimed.blocks += amount.blocks;
-    journal.totals.reclaimed.bytes += amount.bytes;
-    verdict->reclaimed = verdict->proposed;
+    attempt(cycle);
+    if (!cycle->failure && cycle->verdict->needs_retry)
+        attempt(cycle);
 }
-
-static void conclude(struct cycle *cycle, struct cycle_outcome *outcome)
-{
-    struct record_amount before = journal.totals.reclaimed;
-    arena_try(sweep, cycle);
-    if (history.last_arena)
-        arena_release(history.last_arena);
-    history.last_arena = cycle->result;
-    history.last = *cycle->verdict;
-
-    const struct probation *probation = &history.last.probation;
-    *outcome = (struct cycle_outcome){
-        .finished = true,
-        .live_bytes = history.last.reachable.bytes,
-        .newly_lost_bytes = probation->newly_lost_bytes,
-        .reclaimed = { journal.totals.reclaimed.blocks - before.blocks,
-                       journal.totals.reclaimed.bytes - before.bytes },
-    };
-    vector_each(site, &probation->sites.list)
-        outcome->found_steady_loss |= site->keeps_losing && site->lost_more && !site->misuses;
-    journal.totals.collections[cycle->trigger]++;
-    journal_add_moment(outcome->live_bytes, probation->lost_bytes, cycle->world.pause_ns);
-}
-
-struct collection {
-    struct cycle cycle;
-    struct cycle_outcome outcome;
-};
 
 static long collect(void *argument)
 {
-    struct collection *collection = argument;
-    struct cycle *cycle = &collection->cycle;
-    attempt(cycle);
-    journal_add_pause(cycle->world.pause_ns);
-    if (!cycle->failure && cycle->verdict->needs_retry) {
-        attempt(cycle);
-        journal_add_pause(cycle->world.pause_ns);
-    }
+    struct cycle *cycle = argument;
+    history.any_site |= cycle->order.waives_sites;
+    attempt_in_full(cycle);
     if (succeeded(cycle)) {
-        conclude(cycle, &collection->outcome);
+        verdict_apply(cycle);
     } else if (cycle->failure && cycle->failure != superseded) {
         journal.totals.dropped++;
         journal_remark(RECORD_DROPPED, cycle->failure);
     }
+    weak_shut_window();
     return 0;
 }
 
@@ -353,15 +263,39 @@ static void drive(bool urgent, const struct parking *parking, long (*job)(void *
     os_set_signal_mask(mask);
 }
 
-struct cycle_outcome cycle_collect(enum record_trigger trigger)
+struct cycle_outcome cycle_collect(struct order order)
 {
     struct arena arena = { 0 };
-    struct collection collection = { .cycle = { .trigger = trigger, .swept.arena = &arena } };
-    if (!stood_down)
-        drive(false, NULL, collect, &collection);
-    sweep_return(&collection.cycle.swept);
+    struct cycle cycle = { .order = order, .swept.arena = &arena };
+    if (!stood_down && !exempt_is_paused())
+        drive(false, order.parking, collect, &cycle);
+    if (attachments.last != ATTACHMENT_NONE)
+        vector_each(start, &cycle.swept)
+            attachments_forget(*start);
+    sweep_return(&cycle.swept);
     arena_release(&arena);
-    return collection.outcome;
+    return cycle.outcome;
+}
+
+static long inquire(void *argument)
+{
+    struct cycle *cycle = argument;
+    for (int failures = 0; !stood_down && failures < ATTEMPTS_AT_A_REPORT;) {
+        cycle->inquiry->again = false;
+        attempt(cycle);
+        bool answered = succeeded(cycle);
+        arena_release(cycle->result);
+        if (answered && !cycle->inquiry->again)
+            break;
+        failures += !answered;
+    }
+    return 0;
+}
+
+void cycle_inquire(struct inquiry *inquiry)
+{
+    struct cycle cycle = { .inquiry = inquiry, .order.trigger = RECORD_BY_REQUEST };
+    drive(false, inquiry->parking, inquire, &cycle);
 }
 
 static void publish_failure(void *cycle)
@@ -373,6 +307,12 @@ static void publish_failure(void *cycle)
 static long report(void *argument)
 {
     struct cycle *cycle = argument;
+    if (sent_final_record) {
+        ended = cycle->report->kind != RECORD_RUNNING;
+        return 0;
+    }
+    cycle->outcome.finished = true;
+    sent_final_record = is_final(cycle->report);
     cycle->failure = stood_down;
     for (int attempts = 0; !stood_down && attempts < ATTEMPTS_AT_A_REPORT; attempts++) {
         attempt(cycle);
@@ -382,7 +322,7 @@ static long report(void *argument)
     }
     ended = cycle->report->kind != RECORD_RUNNING;
     if (cycle->failure) {
-        journal_remark(ended ? RECORD_NOT_CHECKED : RECORD_DROPPED, cycle->failure);
+        journal_remark(sent_final_record ? RECORD_NOT_CHECKED : RECORD_DROPPED, cycle->failure);
         os_task_run(&worker, publish_failure, cycle);
     }
     /* The other threads stay stopped, so the caller must never unpark. */
@@ -394,10 +334,11 @@ static long report(void *argument)
     return 0;
 }
 
-void cycle_report(const struct ending *ending)
+bool cycle_report(const struct ending *ending)
 {
-    struct cycle cycle = { .report = ending, .trigger = RECORD_BY_REQUEST };
+    struct cycle cycle = { .report = ending, .order.trigger = RECORD_BY_REQUEST };
     drive(ending->kind != RECORD_RUNNING, ending->parking, report, &cycle);
+    return cycle.outcome.finished;
 }
 
 void cycle_stand_down(const char *cause)
@@ -415,7 +356,8 @@ void cycle_after_fork(void)
 {
     arena_release_all();
     history = (struct history){ 0 };
-    ended = false;
+    ended = sent_final_record = false;
+    weak_shut_window();
     turn_after_fork();
     journal_start();
 }

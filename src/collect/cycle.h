@@ -6,16 +6,26 @@
 #include "record/format.h"
 #include "world/safepoint.h"
 
+struct order {
+    enum record_trigger trigger;
+    const struct parking *parking; /* the caller's roots; NULL for its whole stack */
+    bool follows_up;   /* it is one with the collection before, in counts and in generations */
+    bool waives_sites; /* from now on a site need not keep losing */
+    bool leaves_heap;  /* it frees nothing, so it may be given in a signal handler */
+};
+
 struct cycle_outcome {
     bool finished;
     bool found_steady_loss; /* some site keeps losing */
-    size_t live_bytes, newly_lost_bytes;
+    size_t live_bytes, lost_bytes, newly_lost_bytes;
     struct record_amount reclaimed;
+    size_t released_bytes; /* of zombies */
+    size_t weak_cleared, finalizers_queued, streams_on_probation;
 };
 
-/* Not in a signal handler, since it frees. */
-struct cycle_outcome cycle_collect(enum record_trigger trigger);
+struct cycle_outcome cycle_collect(struct order order);
 
+struct arena;
 struct census;
 struct roots;
 struct study;
@@ -24,6 +34,7 @@ struct ending {
     enum record_ending kind; /* RECORD_RUNNING if the process goes on */
     uint32_t status;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
+    bool replaces_last;            /* the process goes on, but this is its final record */
     /* If set, ends the process before any other thread has run again. */
     void (*at_once)(const struct ending *ending);
     /* If set, looks further into the frozen heap. Its result lies in `arena`, and is published. */
@@ -31,8 +42,21 @@ struct ending {
                                  struct census *census, struct arena *arena);
 };
 
-/* Checks the process and delivers its record. After a last one nothing more is collected. */
-void cycle_report(const struct ending *ending);
+/* Checks the process and delivers its record. After a last one nothing more is collected.
+ * False if the final record had been delivered already. */
+bool cycle_report(const struct ending *ending);
+
+/* A look at the frozen heap that is neither a collection nor a report. */
+struct inquiry {
+    const struct parking *parking;
+    /* Context: the world stopped or the snapshot. Its answer lies in `result`. */
+    void *(*look)(struct inquiry *inquiry, struct roots *roots, struct arena *result);
+    /* Context: a worker, inside arena_try. Not called if the heap could not be examined. */
+    void (*take)(struct inquiry *inquiry, void *answer, struct arena *scratch);
+    bool again; /* `take` sets it to have another look */
+};
+
+void cycle_inquire(struct inquiry *inquiry);
 
 /* From now on nothing is collected or checked. `cause` is static, and says what to do. */
 void cycle_stand_down(const char *cause);

@@ -1,6 +1,7 @@
 #include "collect/journal.h"
 
 #include "os/clock.h"
+#include "reclaim/finalizers.h"
 
 #include <string.h>
 
@@ -13,6 +14,8 @@ void journal_start(void)
         memset(journal.notes, 0, sizeof journal.notes);
     journal.note_count = journal.moment_count = journal.moments_skipped = 0;
     journal.moment_spacing = 1;
+    journal.live = journal.lost = (struct record_amount){ 0 };
+    journal.dead_blocks = 0;
     journal.started_at = os_now();
 }
 
@@ -33,6 +36,13 @@ void journal_note(enum record_note_kind kind, const char *text, stack_id stack, 
     note->stack = stack;
     note->other_stack = other;
     note->count = 1;
+}
+
+void journal_note_hung_finalizer(void)
+{
+    stack_id stack;
+    if (finalizers_find_hung(&stack))
+        journal_note(RECORD_HUNG_FINALIZER, NULL, stack, JOURNAL_NO_STACK);
 }
 
 void journal_add_pause(uint64_t pause_ns)

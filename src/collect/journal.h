@@ -23,6 +23,8 @@ struct journal {
     struct record_moment moments[JOURNAL_MOMENTS];
     size_t moment_count, moments_skipped, moment_spacing;
     uint64_t started_at;
+    struct record_amount live, lost; /* after the last collection */
+    uint64_t dead_blocks;            /* freed or reclaimed by then */
 };
 
 extern struct journal journal;
@@ -37,6 +39,8 @@ static inline void journal_remark(enum record_note_kind kind, const char *text)
 {
     journal_note(kind, text, JOURNAL_NO_STACK, JOURNAL_NO_STACK);
 }
+
+void journal_note_hung_finalizer(void);
 
 void journal_add_pause(uint64_t pause_ns);
 void journal_add_moment(uint64_t live_bytes, uint64_t lost_bytes, uint64_t pause_ns);

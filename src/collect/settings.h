@@ -22,11 +22,18 @@ struct collector_settings {
     bool uncovered; /* reclaiming was asked for, but not for this program */
     bool has_rules;
     bool show_contents;
+    bool quarantine, close_streams;
     size_t threshold; /* 0 to adapt */
+    size_t max_heap;  /* 0 for none */
     /* Context: a worker, in which only standard error is open. */
     bool (*deliver)(const struct delivery *delivery);
 };
 
 extern struct collector_settings collector_settings;
+
+static inline bool collections_free_memory(void)
+{
+    return collector_settings.mode == RECORD_RECLAIMING || collector_settings.quarantine;
+}
 
 #endif

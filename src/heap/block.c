@@ -25,6 +25,8 @@ bool block_find_in_use(uintptr_t address, struct block *block)
 bool block_change_state(struct block block, enum block_state from, enum block_state to)
 {
     block_tag tag = block_read_tag(block);
-    return tag_has_state(tag, from) && tag_is_intact(tag) &&
-           atomic_compare_exchange_strong(block.tag, &tag, tag_with_state(tag, to));
+    while (tag_has_state(tag, from) && tag_is_intact(tag))
+        if (atomic_compare_exchange_weak(block.tag, &tag, tag_with_state(tag, to)))
+            return true;
+    return false;
 }

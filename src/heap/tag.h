@@ -17,9 +17,11 @@ typedef uint64_t block_tag;
 
 enum block_state {
     BLOCK_LIVE,
-    BLOCK_IGNORED,   /* a root: never reported or reclaimed */
-    BLOCK_DIRECTORY, /* an open DIR */
-    BLOCK_FREED = 7, /* keeps its stack, to explain a second free */
+    BLOCK_IGNORED,    /* a root: never reported or reclaimed */
+    BLOCK_DIRECTORY,  /* an open DIR */
+    BLOCK_WATCHED,    /* plain, but free and realloc must look: for attachments, or to quarantine */
+    BLOCK_ZOMBIE = 6, /* freed, and in quarantine */
+    BLOCK_FREED = 7,  /* keeps its stack, to explain a second free */
 };
 
 enum {
@@ -76,9 +78,20 @@ static inline block_tag tag_with_state(block_tag tag, enum block_state state)
     return tag_seal((tag_unseal(tag) << 4 >> 4) | tag_state_bits(state));
 }
 
+static inline block_tag tag_with_birth(block_tag tag, uint32_t collection)
+{
+    return tag_seal((tag_unseal(tag) & ~tag_birth_bits(UINT32_MAX)) | tag_birth_bits(collection));
+}
+
+/* A zombie too. */
+static inline bool tag_says_freed(block_tag tag)
+{
+    return tag >= tag_state_bits(BLOCK_ZOMBIE);
+}
+
 static inline bool tag_is_freed(block_tag tag)
 {
-    return tag_has_state(tag, BLOCK_FREED) && tag_is_intact(tag);
+    return tag_says_freed(tag) && tag_is_intact(tag);
 }
 
 static inline stack_id tag_stack(block_tag tag)

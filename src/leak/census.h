@@ -19,12 +19,20 @@ struct census {
     struct marker marker;
     struct record_amount reachable;
     struct found_blocks lost; /* still without a colour */
+    size_t lost_bytes;        /* as requested */
     struct found_blocks possible;
     struct found_blocks streams; /* FILE and DIR; what they point to is in no list */
+    struct words zombies;
 };
 
-/* While the roots are in doubt, nothing is more than possibly lost. */
-void census_take(struct census *census, struct roots *roots);
+/* While the roots are in doubt, nothing is more than possibly lost. A stream that `will_close`
+ * accepts, unless that is NULL, is lost like any other block. */
+void census_take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start));
+
+static inline enum record_kind stream_kind(block_tag tag)
+{
+    return tag_has_state(tag, BLOCK_DIRECTORY) ? RECORD_DIRECTORY : RECORD_STREAM;
+}
 
 static inline struct block found_block_place(struct found_block found)
 {

@@ -1,5 +1,6 @@
 #include "leak/streams.h"
 
+#include "base/map.h"
 #include "os/symbols.h"
 
 #include <stdio.h>
@@ -20,6 +21,12 @@ void streams_start(void)
     first_stream = first_symbol("_IO_list_all");
 }
 
+/* Padding at first; a link back since glibc 2.40. */
+static void *link_back(FILE *stream)
+{
+    return &stream->_freeres_buf + 1;
+}
+
 static void add_link(struct links *links, void *place)
 {
     vector_push(links, (struct link){ place, *(uintptr_t *)place });
@@ -35,8 +42,7 @@ void streams_hide_list_during(void (*work)(void *), void *argument, struct words
                 arena_abandon();
             vector_push(streams, (uintptr_t)stream);
             add_link(&links, &stream->_chain);
-            /* Padding at first; a link back since glibc 2.40. */
-            add_link(&links, &stream->_freeres_buf + 1);
+            add_link(&links, link_back(stream));
         }
     }
     vector_each(link, &links)
@@ -46,4 +52,16 @@ void streams_hide_list_during(void (*work)(void *), void *argument, struct words
         *link->place = link->value;
     if (!finished)
         arena_abandon();
+}
+
+uint32_t streams_checksum(struct block block, block_tag tag)
+{
+    enum { LOCK_SIZE = 16 };
+    FILE *file = tag_has_state(tag, BLOCK_DIRECTORY) ? NULL : (FILE *)block.start;
+    uint64_t sum = 0;
+    for (uintptr_t at = block.start; at < block.start + block_usable(block); at += sizeof at)
+        if (!file || (at != (uintptr_t)&file->_chain && at != (uintptr_t)link_back(file) &&
+                      at - (uintptr_t)file->_lock >= LOCK_SIZE))
+            sum = hash_add(sum, *(const uintptr_t *)at);
+    return (uint32_t)sum;
 }

@@ -4,11 +4,16 @@
 #define BILGE_LEAK_STREAMS_H
 
 #include "base/vector.h"
+#include "heap/block.h"
 
 /* Finds the list. Context: the constructor. */
 void streams_start(void);
 
 /* Lists the open streams, and runs `work` with the links between them cleared. */
 void streams_hide_list_during(void (*work)(void *), void *argument, struct words *streams);
+
+/* Of a FILE or a DIR, without what glibc changes when other streams are opened, closed or flushed.
+ * Context: anywhere. */
+uint32_t streams_checksum(struct block block, block_tag tag);
 
 #endif

@@ -23,6 +23,7 @@ void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pag
         .pointers.arena = arena,
         .doubtful.arena = arena,
         .unscanned.arena = arena,
+        .zombies.arena = arena,
     };
 }
 
@@ -72,6 +73,13 @@ void marker_add_contents(struct marker *marker, struct block block)
     }
 }
 
+static bool enters_freed(struct marker *marker, struct block block, block_tag tag)
+{
+    if (tag_has_state(tag, BLOCK_ZOMBIE) && !marker->enters_zombies)
+        vector_push(&marker->zombies, block.start);
+    return tag_has_state(tag, BLOCK_ZOMBIE) && marker->enters_zombies;
+}
+
 static inline void visit(struct marker *marker, const struct queued *item, enum colour colour,
                          stack_id first_own)
 {
@@ -82,13 +90,13 @@ static inline void visit(struct marker *marker, const struct queued *item, enum 
     block_tag tag = block_read_tag(block);
     /* A block whose tag is damaged is taken to be in use. */
     if (__builtin_expect(tag_is_intact(tag), 1)) {
-        if (tag_has_state(tag, BLOCK_FREED))
+        if (tag_says_freed(tag) && !enters_freed(marker, block, tag))
             return;
         if (!offset_is_inside(block, tag, item->pointer - block.start)) {
             vector_push(&marker->doubtful, item->pointer);
             return;
         }
-        if (!tag_is_inherited(tag, first_own)) {
+        if (!tag_is_inherited(tag, first_own) && !tag_says_freed(tag)) {
             marker->marked.blocks++;
             marker->marked.bytes += block_requested(block, tag);
         }

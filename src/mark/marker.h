@@ -16,6 +16,8 @@ struct marker {
     struct words pointers;   /* to follow */
     struct words doubtful;   /* to follow generously */
     struct ranges unscanned;
+    struct words zombies; /* met, and left uncoloured until `enters_zombies` is set */
+    bool enters_zombies;
     struct record_amount marked; /* so far, less blocks from before a fork */
 };
 

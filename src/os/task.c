@@ -106,12 +106,15 @@ void os_task_close_descriptors(int kept)
 bool os_task_wait(struct os_task *task, uint64_t deadline)
 {
     struct timespec until = os_timespec(deadline);
-    /* The kernel's wake-up at exit is not a private one. */
-    for (uint32_t tid; (tid = task->tid) != 0;)
-        if (os_syscall(SYS_futex, &task->tid, FUTEX_WAIT_BITSET, tid,
-                       deadline == OS_FOREVER ? NULL : &until, 0,
-                       FUTEX_BITSET_MATCH_ANY) == -ETIMEDOUT)
+    /* The kernel's wake-up at exit is not a private one, and reaches one waiter only. */
+    for (uint32_t tid; (tid = task->tid) != 0;) {
+        long result = os_syscall(SYS_futex, &task->tid, FUTEX_WAIT_BITSET, tid,
+                                 deadline == OS_FOREVER ? NULL : &until, 0, FUTEX_BITSET_MATCH_ANY);
+        if (result == -ETIMEDOUT)
             return false;
+        if (result == 0 && task->tid != tid)
+            os_syscall(SYS_futex, &task->tid, FUTEX_WAKE, OS_EVERYONE);
+    }
     return true;
 }
 

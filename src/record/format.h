@@ -111,6 +111,7 @@ struct record_collector {
     uint64_t dropped;
     struct record_amount reclaimed; /* under --dry-run, what would have been */
     uint64_t max_pause_ns, total_pause_ns;
+    uint64_t streams_closed;
 };
 
 /* Every module that is loaded, or that a stack refers to. The first is the program. */
@@ -218,6 +219,7 @@ enum record_note_kind {
     RECORD_NOT_COVERED,     /* a system program keeps losing at `stack`, and is only checked */
     RECORD_DOUBLE_FREE,     /* at `stack`; `other_stack` allocated the block, if that is known */
     RECORD_INVALID_FREE,    /* the same, for an address that is not the start of a block */
+    RECORD_HUNG_FINALIZER,  /* that of a block from `stack` has held up the others */
     RECORD_NOTE_KINDS,
 };
 

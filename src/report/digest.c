@@ -311,8 +311,11 @@ void summary_add(struct summary *summary, const struct process *process)
     amount_add(&summary->suppressed, process->suppressed);
     summary->cycle_count += process->cycle_count;
 
-    for (size_t trigger = 0; trigger < RECORD_TRIGGERS; trigger++)
+    for (size_t trigger = 0; trigger < RECORD_TRIGGERS; trigger++) {
         summary->collections += collector->collections[trigger];
+        summary->by_trigger[trigger] += collector->collections[trigger];
+    }
+    summary->streams_closed += collector->streams_closed;
     amount_add(&summary->reclaimed, collector->reclaimed);
     summary->total_pause_ns += collector->total_pause_ns;
     if (collector->max_pause_ns > summary->max_pause_ns)

@@ -34,6 +34,7 @@ struct finding {
     const struct group *group; /* the largest of the model's findings that it unites */
     struct witnesses witnesses;
     struct record_amount reclaimed;
+    uint64_t generations[RECORD_GENERATIONS];
     uint32_t fingerprint; /* of its function names, so it survives rebuilds and moved lines */
     const char *identity; /* the same, numbered among the findings that share it */
     enum change change;   /* since `report.earlier` */
@@ -60,6 +61,7 @@ struct sample {
 struct summary {
     size_t checked, unchecked;
     uint64_t blocks_checked, cycle_count, collections;
+    uint64_t by_trigger[RECORD_TRIGGERS], streams_closed;
     struct record_amount by_kind[RECORD_KINDS];
     struct record_amount lost, suppressed, reclaimed;
     enum record_mode mode; /* the boldest of any process */

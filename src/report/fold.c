@@ -75,6 +75,8 @@ void fold_groups(struct digest *digest, struct table *index, struct finding *fin
             continue;
         amount_add(&branches[i]->own, group->amount);
         amount_add(&finding->reclaimed, group->reclaimed);
+        for (size_t age = 0; age < RECORD_GENERATIONS; age++)
+            finding->generations[age] += group->generations[age];
         if (starts_cycles(group))
             add_cycles(&branches[i]->cycles, group->cycle);
     }

@@ -9,8 +9,10 @@ const char *const kind_names[] = { "direct", "cycle",     "indirect", "possible"
                                    "stream", "directory", "reachable" };
 const char *const shape_names[] = { "self-loop",           "pair",  "ring", "doubly linked",
                                     "parent and children", "tangle" };
-const char *const note_names[] = { "not-checked", "roots-unknown", "dropped",     "hidden-pointers",
-                                   "would-break", "not-covered",   "double-free", "invalid-free" };
+const char *const note_names[] = { "not-checked",     "roots-unknown", "dropped",
+                                   "hidden-pointers", "would-break",   "not-covered",
+                                   "double-free",     "invalid-free",  "hung-finalizer" };
+const char *const trigger_names[] = { "growth", "pressure", "idleness", "request" };
 const char *const standing_names[] = {
     "fails", "grown", "listed", "system", "known", "suppressed"
 };
@@ -107,6 +109,7 @@ const char *words_notice(struct arena *arena, const struct notice *notice)
                                "--system or --only would reclaim it",
         [RECORD_DOUBLE_FREE] = "double free",
         [RECORD_INVALID_FREE] = "invalid free: the address is not the start of a block",
+        [RECORD_HUNG_FINALIZER] = "a finalizer ran for over two seconds, and held up the others",
     };
     const char *text = openings[notice->kind];
     if (notice->text)
@@ -178,6 +181,15 @@ static const char *words_collector(struct arena *arena, const struct summary *su
                      words_count(arena, summary->collections, "collection"));
     if (summary->collections == 0)
         return text;
+    const char *triggers = "";
+    for (size_t i = 0; i < RECORD_TRIGGERS; i++)
+        if (summary->by_trigger[i] > 0)
+            triggers = arena_format(arena, "%s%s%s by %s", triggers, *triggers ? ", " : "",
+                                    words_number(arena, summary->by_trigger[i]), trigger_names[i]);
+    text = arena_format(arena, "%s (%s)", text, triggers);
+    if (summary->streams_closed > 0)
+        text = arena_format(arena, "%s, and closed %s", text,
+                            words_count(arena, summary->streams_closed, "lost stream"));
     return arena_format(arena, "%s; the longest pause took %.2f ms, and all of them %.2f ms", text,
                         (double)summary->max_pause_ns / 1e6, (double)summary->total_pause_ns / 1e6);
 }

@@ -38,6 +38,7 @@ const char *const *words_summary(const struct digest *digest);
 extern const char *const kind_names[RECORD_KINDS];
 extern const char *const shape_names[RECORD_SHAPES];
 extern const char *const note_names[RECORD_NOTE_KINDS];
+extern const char *const trigger_names[RECORD_TRIGGERS];
 extern const char *const standing_names[STANDING_SUPPRESSED + 1];
 extern const char *const change_names[CHANGE_FIXED + 1];
 

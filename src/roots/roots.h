@@ -11,6 +11,7 @@ enum root_kind {
     ROOT_MEMORY,    /* data, stacks, TLS and the program's own mappings, where they lie */
     ROOT_REGISTERS, /* `id` is the thread */
     ROOT_SIGNAL_STACK,
+    ROOT_DECLARED, /* through the API: a range, a finalizer's data, or a block that awaits one */
     /* The rest are copies. */
     ROOT_SHARED, /* memory that a snapshot does not freeze */
     ROOT_EPOLL,  /* `id` is the descriptor */

@@ -4,11 +4,15 @@
 #include "collect/cycle.h"
 #include "collect/journal.h"
 #include "collect/settings.h"
+#include "reclaim/attachments.h"
+#include "reclaim/quarantine.h"
 #include "reclaim/sites.h"
 #include "runtime/ending.h"
 #include "runtime/process.h"
 
 #include <errno.h>
+
+enum { GREAT_BLOCK = 8 << 20 };
 
 /* The caller's record, or one that is lent for this call. */
 struct visit {
@@ -48,12 +52,14 @@ static void keep_pace(struct thread *self)
 static struct block collect_and_retry(const struct heap_request *request, uint64_t origin)
 {
     struct block block = { 0 };
-    if (collector_settings.mode != RECORD_RECLAIMING || !safepoint.adopted ||
-        heap_size_for(request) == 0 || thread_storage_shared)
+    if (!collections_free_memory() || !safepoint.adopted || heap_size_for(request) == 0 ||
+        thread_storage_shared)
         return block;
     for (int round = 0; round < SITE_COLLECTIONS && !block.start; round++) {
-        struct cycle_outcome outcome = cycle_collect(RECORD_BY_PRESSURE);
-        if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0)
+        struct cycle_outcome outcome =
+            cycle_collect((struct order){ .trigger = RECORD_BY_PRESSURE });
+        if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0 &&
+            outcome.released_bytes == 0)
             break;
         block = heap_allocate(request, origin);
     }
@@ -69,6 +75,11 @@ static void *allocate_for(struct thread *self, const struct heap_request *reques
     errno = block.start ? saved_errno : ENOMEM;
     if (block.start)
         usage_count_allocation(&self->usage, block.size);
+    /* It may be the program's last allocation before it goes idle. */
+    if (block.size >= GREAT_BLOCK) {
+        usage_settle(&self->usage);
+        background_keep_watch();
+    }
     return (void *)block.start;
 }
 
@@ -152,15 +163,42 @@ static void count_freed(size_t size)
         usage_settle(account);
 }
 
+static void bury(struct block block, block_tag tag, const struct call_frame *frame)
+{
+    struct thread *self = current_thread;
+    quarantine_note_free(block.start,
+                         self ? backtrace_capture(&self->memo, frame, RECORD_FREE) : STACK_UNKNOWN);
+    if (tag_is_freed(atomic_exchange(block.tag, tag_with_state(tag, BLOCK_ZOMBIE))))
+        refuse((void *)block.start, frame);
+}
+
 void release_slowly(void *pointer, const struct call_frame *frame)
 {
     struct block block = find_or_refuse(pointer, frame);
     block_tag tag = block_read_tag(block);
-    block_tag freed = tag_with_state(tag_is_intact(tag) ? tag : 0, BLOCK_FREED);
-    if (tag_is_freed(atomic_exchange(block.tag, freed)))
+    if (attachments.last != ATTACHMENT_NONE)
+        attachments_forget(block.start);
+    tag = tag_is_intact(tag) ? tag : 0;
+    if (collector_settings.quarantine && !cycle_has_stood_down()) {
+        bury(block, tag, frame);
+        return;
+    }
+    if (tag_is_freed(atomic_exchange(block.tag, tag_with_state(tag, BLOCK_FREED))))
         refuse(pointer, frame);
     heap_return(block);
     count_freed(block.size);
+}
+
+/* A block that is ignored or has attachments stays so at its new size. */
+static uint64_t origin_of_successor(struct thread *self, struct block old, struct caller caller)
+{
+    uint64_t origin = origin_of(self, caller);
+    block_tag tag = block_read_tag(old);
+    if (tag_is_intact(tag) && tag_has_state(tag, BLOCK_IGNORED))
+        return tag_unseal(tag_with_state(origin, BLOCK_IGNORED));
+    if (tag_has_state(origin, BLOCK_LIVE) && attachment_find(old.start))
+        return tag_unseal(tag_with_state(origin, BLOCK_WATCHED));
+    return origin;
 }
 
 static bool try_resize(struct thread *self, struct block *block, size_t size, uint64_t origin)
@@ -168,6 +206,7 @@ static bool try_resize(struct thread *self, struct block *block, size_t size, ui
     size_t before = block->size;
     if (!heap_resize(block, size, origin))
         return false;
+    attachments_follow(block->start, block->start, size);
     usage_count_allocation(&self->usage, block->size > before ? block->size - before : 0);
     count_freed(block->size < before ? before - block->size : 0);
     return true;
@@ -178,7 +217,8 @@ size_t resize_in_place(void *pointer, size_t size, bool zeroed, struct caller ca
     struct block block = find_or_refuse(pointer, caller.frame);
     size_t before = block_usable(block);
     struct visit visit = begin_visit();
-    if (visit.self && try_resize(visit.self, &block, size, origin_of(visit.self, caller)) &&
+    if (visit.self &&
+        try_resize(visit.self, &block, size, origin_of_successor(visit.self, block, caller)) &&
         zeroed && block_usable(block) > before)
         memset((char *)pointer + before, 0, block_usable(block) - before);
     end_visit(visit);
@@ -190,13 +230,14 @@ static void *resize_or_move(struct thread *self, struct block old, struct heap_r
 {
     void *pointer = (void *)old.start;
     keep_pace(self);
-    uint64_t origin = origin_of(self, caller);
+    uint64_t origin = origin_of_successor(self, old, caller);
     if (!request->zeroed && !request->alignment && try_resize(self, &old, request->size, origin))
         return pointer;
     request->overwritten = request->size < block_usable(old) ? request->size : block_usable(old);
     void *moved = allocate_for(self, request, origin);
     if (moved) {
         memcpy(moved, pointer, request->overwritten);
+        attachments_follow(old.start, (uintptr_t)moved, request->size);
         release_slowly(pointer, caller.frame);
     }
     return moved;

@@ -146,11 +146,11 @@ static void read_lsan_options(const char *folder)
         self->lsan.exitcode = 0;
         self->lsan.abort_on_error = false;
     }
+    self->checks_on_request =
+        (process_options.gate || (process_options.detect_leaks && self->lsan.detect_leaks)) &&
+        !(__lsan_is_turned_off && __lsan_is_turned_off());
     process_options.detect_leaks =
-        process_options.gate ||
-        (process_options.detect_leaks && self->lsan.detect_leaks && self->lsan.leak_check_at_exit);
-    if (__lsan_is_turned_off && __lsan_is_turned_off())
-        process_options.detect_leaks = false;
+        self->checks_on_request && (process_options.gate || self->lsan.leak_check_at_exit);
 }
 
 /* By the end, the program may have freed or overwritten its environment. */

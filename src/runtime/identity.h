@@ -12,8 +12,9 @@ struct identity {
     uint64_t started_ns; /* since 1970 */
     bool forked;
     _Atomic bool stood_down;
-    bool read_own_options; /* from BILGE_OPTIONS, so that nobody has checked their files */
-    bool covered;          /* by `collect` */
+    bool read_own_options;  /* from BILGE_OPTIONS, so that nobody has checked their files */
+    bool checks_on_request; /* whether LeakSanitizer's calls for a check do anything */
+    bool covered;           /* by `collect` */
     const char *program;
     const char *library;
     struct text_buffer command; /* a copy, since programs overwrite their arguments */

@@ -32,7 +32,10 @@ struct options {
     bool update_baseline;
     bool prune_baseline;
     bool unused_suppressions;
+    bool close_streams;
+    bool quarantine;
     uint64_t threshold; /* bytes */
+    uint64_t max_heap;  /* bytes */
     const char *baseline;
     const char *gen_suppressions;
     struct text_list outputs;

@@ -8,6 +8,8 @@
 #include "heap/heap.h"
 #include "leak/streams.h"
 #include "os/syscall.h"
+#include "reclaim/finalizers.h"
+#include "reclaim/quarantine.h"
 #include "runtime/ending.h"
 #include "runtime/next.h"
 #include "runtime/options.h"
@@ -38,6 +40,7 @@ static _Thread_local bool took_turn_for_exec;
 
 static void before_fork(void)
 {
+    attachments_lock();
     backtrace_before_fork();
     heap_before_fork();
 }
@@ -46,6 +49,7 @@ static void after_fork_in_parent(void)
 {
     heap_after_fork_in_parent();
     backtrace_after_fork_in_parent();
+    attachments_unlock();
 }
 
 static void adopt_child(bool locked)
@@ -54,6 +58,7 @@ static void adopt_child(bool locked)
     backtrace_after_fork_in_child();
     threads_after_fork();
     usage_after_fork();
+    finalizers_after_fork();
     if (!own_pid)
         return;
     own_pid = os_syscall(SYS_getpid);
@@ -99,13 +104,18 @@ static void configure_collector(void)
     enum record_mode mode = reporter_mode();
     collector_settings = (struct collector_settings){
         .mode = mode,
-        .paced = options->collect || options->threshold,
+        .paced = options->collect || options->threshold || options->quarantine,
         .uncovered = options->collect && mode == RECORD_CHECKING,
         .has_rules = reporter_has_rules(),
         .show_contents = options->show_contents,
+        .quarantine = options->quarantine,
+        .close_streams = options->close_streams && mode == RECORD_RECLAIMING,
         .threshold = options->threshold,
+        .max_heap = options->max_heap,
         .deliver = reporter_send,
     };
+    if (options->quarantine)
+        quarantine_start();
     journal_start();
     pace_start();
 }

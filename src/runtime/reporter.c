@@ -156,8 +156,8 @@ static bool send_to_launcher(const struct delivery *message)
     if (connection < 0)
         return false;
     bool delivered = send_record(connection, message);
-    bool answer_matters =
-        lsan->exitcode || lsan->abort_on_error || lsan->log_path || process_options.await_answer;
+    bool answer_matters = lsan->exitcode || lsan->abort_on_error || lsan->log_path ||
+                          process_options.await_answer || message->purpose == RECORD_INTERIM;
     if (delivered && message->reply_size > 0)
         delivered = receive_answer(connection, message, PATIENCE_NS);
     else if (delivered && (!message->clean || process_options.await_answer))
@@ -205,6 +205,11 @@ static void die_of_abort(void)
     os_signal_action(SIGABRT, &(struct os_signal_action){ 0 }, NULL);
     os_set_signal_mask(~OS_SIGNAL_BIT(SIGABRT));
     os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), SIGABRT);
+}
+
+bool reporter_found_leaks(void)
+{
+    return leaks_confirmed;
 }
 
 int reporter_exit_status(void)

@@ -30,6 +30,9 @@ enum record_mode reporter_mode(void);
  * copy of the descriptor table in which only standard error is open, and no libc thread state. */
 bool reporter_send(const struct delivery *message);
 
+/* Whether the last record held leaks that no rule suppresses. */
+bool reporter_found_leaks(void);
+
 /* After the final record was sent: the status that the process must end with in place of its own
  * (LeakSanitizer's `exitcode`), or -1. */
 int reporter_exit_status(void);

@@ -1,6 +1,5 @@
 #include "world/thread.h"
 
-#include "heap/tag.h"
 #include "os/cpu.h"
 #include "os/memory.h"
 #include "os/signals.h"
@@ -16,6 +15,8 @@ _Thread_local struct thread *current_thread;
 _Thread_local uint32_t thread_storage_shared;
 static _Thread_local bool ending, disowned;
 
+enum block_state thread_usual_state = BLOCK_LIVE;
+
 static struct thread *_Atomic records;
 static _Atomic int32_t spare_records;
 static pthread_key_t ending_key;
@@ -24,6 +25,14 @@ static bool have_key, left_behind;
 struct thread *threads_first(void)
 {
     return records;
+}
+
+uint64_t threads_count_allocations(void)
+{
+    uint64_t count = usage_allocated().blocks;
+    for (const struct thread *record = records; record; record = record->next)
+        count += record->usage.allocations;
+    return count;
 }
 
 static struct thread *take_record(uint32_t tid)
@@ -57,7 +66,7 @@ struct thread *thread_borrow(void)
     struct thread *self = disowned ? NULL : take_record((uint32_t)os_syscall(SYS_gettid));
     if (!self)
         return NULL;
-    self->state_bits = tag_state_bits(BLOCK_LIVE);
+    self->state_bits = tag_state_bits(thread_usual_state);
     self->ignore_depth = 0;
     self->pointer = os_thread_pointer();
     self->signal_stack = (struct range){ 0 };

@@ -5,6 +5,7 @@
 
 #include "backtrace/backtrace.h"
 #include "base/range.h"
+#include "heap/tag.h"
 #include "heap/usage.h"
 
 #include <signal.h>
@@ -31,6 +32,12 @@ extern _Thread_local struct thread *current_thread __attribute__((visibility("hi
 
 /* Above zero while another task, such as a vfork child, runs on this thread's storage. */
 extern _Thread_local uint32_t thread_storage_shared __attribute__((visibility("hidden")));
+
+/* The state of new blocks that are not ignored. Threads that start afterwards take it up. */
+extern enum block_state thread_usual_state __attribute__((visibility("hidden")));
+
+/* Blocks made so far, with those that threads have not yet settled. */
+uint64_t threads_count_allocations(void);
 
 /* Before any other call. */
 void threads_start(void);

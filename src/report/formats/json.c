@@ -117,12 +117,15 @@ static json_t *group_value(struct writer *writer, const struct group *group,
 {
     const char *contents =
         group->contents ? hexadecimal(writer->arena, group->contents, group->contents_size) : NULL;
-    return json_pack("{ss so so so ss so* ss* so}", "kind", kind_names[group->kind], "blocks",
+    json_t *generations = json_array();
+    for (size_t i = 0; i < RECORD_GENERATIONS; i++)
+        json_array_append_new(generations, number_value(group->generations[i]));
+    return json_pack("{ss so so so ss so* so ss* so}", "kind", kind_names[group->kind], "blocks",
                      number_value(group->amount.blocks), "bytes", number_value(group->amount.bytes),
                      "finding", number_value(finding->number), "allocator",
                      allocator_name(group->stack->allocator), "reclaimed",
-                     group->reclaimed.blocks ? amount_value(group->reclaimed) : NULL, "contents",
-                     contents, "stack", stack_value(writer, group->stack));
+                     group->reclaimed.blocks ? amount_value(group->reclaimed) : NULL, "generations",
+                     generations, "contents", contents, "stack", stack_value(writer, group->stack));
 }
 
 static json_t *groups_value(struct writer *writer, const struct process *process,
@@ -163,6 +166,11 @@ static json_t *summary_value(const struct summary *summary)
                                   "reclaimed_blocks", number_value(summary->reclaimed.blocks),
                                   "max_pause_ms", milliseconds_value(summary->max_pause_ns),
                                   "total_pause_ms", milliseconds_value(summary->total_pause_ns));
+    json_t *triggers = json_object();
+    for (size_t i = 0; i < RECORD_TRIGGERS; i++)
+        json_object_set_new(triggers, trigger_names[i], number_value(summary->by_trigger[i]));
+    json_object_set_new(collector, "triggers", triggers);
+    json_object_set_new(collector, "streams_closed", number_value(summary->streams_closed));
     return json_pack("{so so so so so so}", "lost", amount_value(summary->lost), "cycles",
                      number_value(summary->cycle_count), "possible",
                      amount_value(summary->by_kind[RECORD_POSSIBLE]), "suppressed",

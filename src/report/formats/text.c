@@ -278,6 +278,14 @@ static void print_finding(struct printer *printer, const struct finding *finding
                                  words_count(arena, finding->reclaimed.bytes, "byte"),
                                  printer->digest->summary.mode == RECORD_DRY_RUN ? "would have been"
                                                                                  : "were"));
+    if (finding->generations[1] + finding->generations[2] > 0)
+        print_aside(
+            printer,
+            arena_format(arena,
+                         "blocks by generation: %s new, %s through one collection, %s through more",
+                         words_number(arena, finding->generations[0]),
+                         words_number(arena, finding->generations[1]),
+                         words_number(arena, finding->generations[2])));
     if (group->contents)
         print_contents(printer, group);
     print_rule(printer, group->judgement.rule);

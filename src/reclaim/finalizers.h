@@ -1,0 +1,42 @@
+/* The queue of finalizers, and the thread that runs them. They are the program's code, so it is a
+ * thread of libc's, unlike bilge's others. Calls that return an int give 0 or a value of errno.
+ * Context: a thread of the program, outside malloc, unless a call says otherwise. */
+#ifndef BILGE_RECLAIM_FINALIZERS_H
+#define BILGE_RECLAIM_FINALIZERS_H
+
+#include "reclaim/attachments.h"
+
+/* A NULL `finalizer` removes it. */
+int finalizer_set(struct block block, finalizer_function *finalizer, void *data);
+
+/* The same for one that closes a stream. It runs only after probation; see held.h. */
+int finalizer_set_closer(struct block block, finalizer_function *closer);
+void finalizer_cancel_closer(uintptr_t start);
+
+int finalizer_dispose(struct block block);
+
+/* Starts the thread again, if a fork has left it behind. */
+void finalizers_revive(void);
+
+/* Waits for those that are in the queue now. */
+int finalizers_wait(void);
+
+/* Context: the collector, with the attachments' lock held; then without it. */
+void finalizers_enqueue(attachment_id id);
+void finalizers_wake(void);
+
+struct finalizer_counts {
+    uint64_t waiting, run;
+};
+
+/* Context: anywhere. */
+struct finalizer_counts finalizers_count(void);
+
+/* True, once for each, if a finalizer has been running for too long. Gives its block's stack.
+ * Context: anywhere. */
+bool finalizers_find_hung(stack_id *stack);
+
+/* In a forked child. What is in the queue is the parent's to run. */
+void finalizers_after_fork(void);
+
+#endif

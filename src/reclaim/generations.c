@@ -1,0 +1,41 @@
+#include "reclaim/generations.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* A block is seen once in this many collections, well within the range of its age. */
+    SLICES = 1 << (TAG_BIRTH_BITS - 3),
+    OLD = SLICES,
+    TOO_OLD = 2 * SLICES,
+    STRIPE = 64 << 10,
+};
+
+static bool is_writable(const struct mappings *mappings, const volatile void *address)
+{
+    const struct mapping *mapping = mappings_find(mappings, (uintptr_t)address);
+    return mapping && mapping->protection & PROT_WRITE;
+}
+
+void generations_refresh(const struct mappings *mappings,
+                         void (*retagged)(struct found_block found, block_tag tag))
+{
+    uint32_t now = heap_space.collection;
+    if (now < TOO_OLD)
+        return;
+    for (size_t stripe = now % SLICES * (size_t)STRIPE; stripe < heap_space.size;
+         stripe += (size_t)SLICES * STRIPE) {
+        uintptr_t at = heap_space.start + stripe, end = at + STRIPE;
+        for (struct block block; at < end;) {
+            if (!block_find(at, &block)) {
+                at = align_down(at, OS_PAGE_SIZE) + OS_PAGE_SIZE;
+                continue;
+            }
+            at = block.start + block.size;
+            block_tag tag = is_writable(mappings, block.tag) ? block_read_tag(block) : 0;
+            if (!tag_is_intact(tag) || tag_is_freed(tag) || tag_age(tag, now) < TOO_OLD)
+                continue;
+            block_write_tag(block, tag_with_birth(tag, now - OLD));
+            retagged((struct found_block){ block.start, tag }, block_read_tag(block));
+        }
+    }
+}
