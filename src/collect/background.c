@@ -44,8 +44,8 @@ static void serve(void *unused)
     thread_disown();
     for (struct watch watch = { 0 }; !background.aside;) {
         if (atomic_exchange(&background.called, false)) {
-            trigger_measure_headroom(&watch);
             collect_if_due();
+            trigger_measure_headroom();
         } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS) &&
                    !trigger_look_around(&watch) && !background.called) {
             break;

@@ -28,6 +28,7 @@ static struct pressure {
     _Atomic size_t ceiling;  /* by the memory that is left; zero until that is known */
     _Atomic size_t retry_at; /* after collections that did not help */
     _Atomic uint32_t relieving;
+    uint64_t measured_at;
 } pressure;
 
 static struct os_task lookout;
@@ -120,12 +121,12 @@ static void find_ceiling_in_worker(void *unused)
     arena_release(&arena);
 }
 
-void trigger_measure_headroom(struct watch *watch)
+void trigger_measure_headroom(void)
 {
     uint64_t now = os_now();
-    if (!collections_free_memory() || now < watch->measured_at + MEASURE_EVERY)
+    if (!collections_free_memory() || now < pressure.measured_at + MEASURE_EVERY)
         return;
-    watch->measured_at = now;
+    pressure.measured_at = now;
     os_task_run(&lookout, find_ceiling_in_worker, NULL);
 }
 
@@ -166,7 +167,7 @@ bool trigger_look_around(struct watch *watch)
     if (allocating)
         watch->rest = watch->rest_until = 0;
     if (busy) {
-        trigger_measure_headroom(watch);
+        trigger_measure_headroom();
         return true;
     }
     /* A program that has not run since the last collection has lost nothing since. */

@@ -25,14 +25,13 @@ bool trigger_wants_watch(void);
 
 /* All zero when the background thread starts. Times are in nanoseconds. */
 struct watch {
-    uint64_t measured_at;
     uint64_t cpu_at_look, cpu_at_collection, allocated_at_look;
     uint64_t rest, rest_until;
 };
 
 /* Finds out how much memory is left, unless that was done a moment ago.
  * Context: the background thread, like the next. */
-void trigger_measure_headroom(struct watch *watch);
+void trigger_measure_headroom(void);
 
 /* After a second without a call. If the program has gone idle, collects and gives free pages back.
  * Returns whether to look again. */

@@ -11,7 +11,7 @@ const struct option_spec option_table[] = {
     { "dry-run", NULL, OPTION_FLAG, FOR_COLLECT | FOR_PROCESS, FIELD(dry_run),
       "only say what reclaiming would have broken" },
     { "max-heap", "SIZE", OPTION_SIZE, FOR_COLLECT | FOR_PROCESS, FIELD(max_heap),
-      "make allocation wait for a collection above this size" },
+      "above this size, wait for collections" },
     { "close-streams", NULL, OPTION_FLAG, FOR_COLLECT | FOR_PROCESS, FIELD(close_streams),
       "close streams and directories that are lost" },
     { "quarantine", NULL, OPTION_FLAG, FOR_LAUNCHERS | FOR_PROCESS, FIELD(quarantine),
