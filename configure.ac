@@ -24,7 +24,6 @@ AC_DEFUN([BILGE_REQUIRE],
   [PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$2 is missing: install the package $3])])])
 
 BILGE_REQUIRE([JEMALLOC], [jemalloc >= 5.3], [libjemalloc-dev])
-BILGE_REQUIRE([UNWIND], [libunwind], [libunwind-dev])
 BILGE_REQUIRE([DW], [libdw libelf], [libdw-dev])
 BILGE_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 BILGE_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
@@ -42,8 +41,10 @@ AC_SUBST([JEMALLOC_ARCHIVE], [$JEMALLOC_LIBDIR/libjemalloc_pic.a])
 AS_IF([test ! -f "$JEMALLOC_ARCHIVE"],
   [AC_MSG_ERROR([libjemalloc_pic.a is missing: install the package libjemalloc-dev])])
 
-AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without Criterion])])
-AS_IF([test "$enable_tests" != no], [BILGE_REQUIRE([CRITERION], [criterion], [libcriterion-dev])])
+AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without Criterion and libunwind])])
+AS_IF([test "$enable_tests" != no], [
+  BILGE_REQUIRE([CRITERION], [criterion], [libcriterion-dev])
+  BILGE_REQUIRE([UNWIND], [libunwind], [libunwind-dev])])
 AM_CONDITIONAL([TESTS_ENABLED], [test "$enable_tests" != no])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

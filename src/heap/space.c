@@ -12,7 +12,7 @@ enum {
     HEADROOM_DIVISOR = 16,
     HEADROOM_FROM = 8 << 20,
     /* jemalloc asks for less while an arena is small, and would then only pay for huge pages. */
-    HUGE_PAGES_FROM = 4 << 20,
+    HUGE_PAGES_FROM = 7 << 20,
 };
 
 struct heap_space heap_space;
