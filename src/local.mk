@@ -18,6 +18,7 @@ core_sources += \
 	src/heap/annex.h \
 	src/heap/block.c src/heap/block.h \
 	src/heap/heap.c src/heap/heap.h \
+	src/heap/huge_pages.c src/heap/huge_pages.h \
 	src/heap/jemalloc.h \
 	src/heap/jemalloc_host.c \
 	src/heap/large.c src/heap/large.h \

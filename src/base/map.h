@@ -16,7 +16,20 @@ struct map {
     struct arena *arena;
 };
 
-uint64_t map_get(const struct map *map, uint64_t key);
+static inline struct map_slot *map_find_slot(const struct map *map, uint64_t key)
+{
+    size_t mask = map->capacity - 1;
+    size_t at = (key * 0x9e3779b97f4a7c15 >> 32) & mask;
+    while (map->slots[at].value && map->slots[at].key != key)
+        at = (at + 1) & mask;
+    return &map->slots[at];
+}
+
+static inline uint64_t map_get(const struct map *map, uint64_t key)
+{
+    return map->capacity ? map_find_slot(map, key)->value : 0;
+}
+
 void map_set(struct map *map, uint64_t key, uint64_t value);
 
 /* Folds one more number into a hash. */

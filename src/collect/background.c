@@ -4,6 +4,7 @@
 #include "collect/pace.h"
 #include "collect/triggers.h"
 #include "collect/turn.h"
+#include "heap/huge_pages.h"
 #include "os/futex.h"
 #include "os/signals.h"
 #include "os/task.h"
@@ -37,6 +38,11 @@ static void collect_if_due(void)
     os_futex_wake(&background.collections, OS_EVERYONE);
 }
 
+static bool is_needed(void)
+{
+    return background.called;
+}
+
 static void serve(void *unused)
 {
     (void)unused;
@@ -46,6 +52,8 @@ static void serve(void *unused)
         if (atomic_exchange(&background.called, false)) {
             collect_if_due();
             trigger_measure_headroom();
+            if (pace_is_busy())
+                heap_restore_huge_pages(is_needed);
         } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS) &&
                    !trigger_look_around(&watch) && !background.called) {
             break;

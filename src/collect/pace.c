@@ -29,7 +29,7 @@ static struct pace {
     uint64_t resumed_at;
     double growth_per_ns; /* of the program's own time, between the last two stops */
     unsigned failures, barren_collections;
-    bool outrun;
+    bool busy, outrun;
 } pace;
 
 static int64_t larger(int64_t one, int64_t other)
@@ -70,6 +70,11 @@ enum pace_advice pace_advise(void)
     if (growth < pace.step || (growth < pace.urgent && os_now() < pace.rest_until))
         return PACE_CARRY_ON;
     return growth < pace.limit ? PACE_COLLECT : PACE_COLLECT_AND_WAIT;
+}
+
+bool pace_is_busy(void)
+{
+    return pace.busy;
 }
 
 bool pace_is_outrun(void)
@@ -123,7 +128,8 @@ void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns
     bool losing = outcome->found_steady_loss || outcome->newly_lost_bytes >= LEAST_STEP / 4;
     pace.barren_collections =
         losing && outcome->reclaimed.blocks == 0 ? pace.barren_collections + 1 : 0;
-    if (!losing || pace.barren_collections >= STUCK_AFTER) {
+    pace.busy = losing && pace.barren_collections < STUCK_AFTER;
+    if (!pace.busy) {
         pace.outrun = false;
         pace.rest_until = os_now() + FRUITLESS_SHARE * duration_ns;
         set_idle_pace();

@@ -17,6 +17,9 @@ enum pace_advice pace_advise(void);
  */
 bool pace_is_outrun(void);
 
+/* Whether the program keeps losing, so that collections will keep coming. */
+bool pace_is_busy(void);
+
 /* Growth is measured from here. */
 void pace_note_stop(uint64_t pause_ns);
 

@@ -57,6 +57,16 @@ static inline bool block_is_large(struct block block)
     return (uintptr_t)block.tag < OS_HEAP_START;
 }
 
+/* For a block that is about to be read whole. The processor finds the rest of a long one itself. */
+static inline void block_prefetch(struct block block)
+{
+    enum { LINE = 64, MOST = 8 * LINE };
+    __builtin_prefetch((const void *)block.start);
+    __builtin_prefetch((const void *)block.tag);
+    for (size_t at = LINE; at < block.size && at < MOST; at += LINE)
+        __builtin_prefetch((const void *)(block.start + at));
+}
+
 /* `tag` is the block's, and intact. */
 static inline size_t block_requested(struct block block, block_tag tag)
 {

@@ -12,19 +12,13 @@ struct survey {
 };
 
 /* Damaged, ignored and inherited blocks are kept, so they are roots. */
-static inline void note_if_unreached(struct block block, void *argument)
+static void note_unreached(struct block block, block_tag tag, void *argument)
 {
     struct survey *survey = argument;
     struct marker *marker = &survey->census->marker;
-    if (marker_colour(marker, block.start) != COLOUR_NONE)
-        return;
-    block_tag tag = block_read_tag(block);
-    if (tag_is_freed(tag)) {
-        if (tag_has_state(tag, BLOCK_ZOMBIE))
-            vector_push(&survey->census->zombies, block.start);
-        return;
-    }
-    if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
+    if (tag_is_freed(tag))
+        vector_push(&survey->census->zombies, block.start);
+    else if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
         tag_is_inherited(tag, survey->first_own))
         marker_add_block(marker, block.start);
     else
@@ -61,7 +55,7 @@ static void mark_from_roots(void *argument)
     vector_each(root, &survey->roots->list)
         marker_add_range(marker, root->range);
     marker_run(marker, COLOUR_REACHABLE);
-    heap_each_place(note_if_unreached, survey);
+    marker_each_unmarked(marker, note_unreached, survey);
     marker_run(marker, COLOUR_REACHABLE);
     survey->census->reachable = marker->marked;
     if (survey->unreached.count == 0)

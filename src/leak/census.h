@@ -41,4 +41,13 @@ static inline struct block found_block_place(struct found_block found)
     return block;
 }
 
+/* How many blocks ahead a pass over a list fetches them. */
+enum { FOUND_LOOKAHEAD = 8 };
+
+static inline void found_blocks_look_ahead(const struct found_blocks *list, size_t position)
+{
+    if (position + FOUND_LOOKAHEAD < list->count)
+        block_prefetch(found_block_place(list->items[position + FOUND_LOOKAHEAD]));
+}
+
 #endif

@@ -65,6 +65,7 @@ void block_graph_build(struct block_graph *graph, struct arena *arena,
     uint32_t *first_edge = ARENA_ARRAY(arena, uint32_t, (size_t)count + 1);
     struct builder builder = { graph, { .arena = arena } };
     for (uint32_t node = 0; node < count; node++) {
+        found_blocks_look_ahead(blocks, node);
         struct range rest = block_contents(found_block_place(blocks->items[node]));
         while (rest.start < rest.end) {
             struct range part = pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM

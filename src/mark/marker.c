@@ -80,8 +80,8 @@ static bool enters_freed(struct marker *marker, struct block block, block_tag ta
     return tag_has_state(tag, BLOCK_ZOMBIE) && marker->enters_zombies;
 }
 
-static inline void visit(struct marker *marker, const struct queued *item, enum colour colour,
-                         stack_id first_own)
+static inline void visit_queued(struct marker *marker, const struct queued *item,
+                                enum colour colour, stack_id first_own)
 {
     struct block block = item->block;
     size_t index = (block.start - heap_space.start) / SMALLEST_SLOT;
@@ -115,11 +115,10 @@ static inline bool prepare(struct marker *marker, uintptr_t pointer, struct queu
         vector_push(&marker->doubtful, pointer);
         return false;
     }
-    if (marker_colour(marker, item->block.start) != COLOUR_NONE)
-        return false;
     item->pointer = pointer;
-    __builtin_prefetch((const void *)item->block.start);
-    __builtin_prefetch((const void *)item->block.tag);
+    __builtin_prefetch(
+        &marker->colours[(item->block.start - heap_space.start) / SMALLEST_SLOT / 4]);
+    block_prefetch(item->block);
     return true;
 }
 
@@ -139,7 +138,7 @@ static void follow_pointers(struct marker *marker, enum colour colour)
         }
         if (head == tail)
             return;
-        visit(marker, &queue[head++ % QUEUE_LENGTH], colour, first_own);
+        visit_queued(marker, &queue[head++ % QUEUE_LENGTH], colour, first_own);
     }
 }
 
@@ -162,4 +161,43 @@ void marker_run(struct marker *marker, enum colour colour)
         marker->doubtful.count = 0;
         follow_pointers(marker, colour);
     }
+}
+
+/* Tags wait in a queue too, since most of those that the marker has not read are in no cache. */
+struct sifting {
+    const struct marker *marker;
+    void (*visit)(struct block block, block_tag tag, void *argument);
+    void *argument;
+    size_t count;
+    struct block queue[QUEUE_LENGTH];
+};
+
+static inline void sift(const struct sifting *sifting, size_t position)
+{
+    struct block block = sifting->queue[position % QUEUE_LENGTH];
+    block_tag tag = block_read_tag(block);
+    if (!tag_has_state(tag, BLOCK_FREED) || !tag_is_intact(tag))
+        sifting->visit(block, tag, sifting->argument);
+}
+
+static inline void queue_if_unmarked(struct block block, void *argument)
+{
+    struct sifting *sifting = argument;
+    if (marker_colour(sifting->marker, block.start) != COLOUR_NONE)
+        return;
+    __builtin_prefetch((const void *)block.tag);
+    if (sifting->count >= QUEUE_LENGTH)
+        sift(sifting, sifting->count);
+    sifting->queue[sifting->count++ % QUEUE_LENGTH] = block;
+}
+
+void marker_each_unmarked(const struct marker *marker,
+                          void (*visit)(struct block block, block_tag tag, void *argument),
+                          void *argument)
+{
+    struct sifting sifting = { marker, visit, argument, .count = 0 };
+    heap_each_place(queue_if_unmarked, &sifting);
+    size_t first = sifting.count > QUEUE_LENGTH ? sifting.count - QUEUE_LENGTH : 0;
+    for (size_t position = first; position < sifting.count; position++)
+        sift(&sifting, position);
 }

@@ -36,6 +36,12 @@ static inline enum colour marker_colour(const struct marker *marker, uintptr_t s
     return (enum colour)(marker->colours[index / 4] >> index % 4 * 2 & 3);
 }
 
+/* Calls `visit` for each place in the heap that has no colour and is not free, in order of address.
+ * Its tag may be damaged, or a zombie's. */
+void marker_each_unmarked(const struct marker *marker,
+                          void (*visit)(struct block block, block_tag tag, void *argument),
+                          void *argument);
+
 /* Whether a plain pointer this far into an intact block reaches it under the strict reading. */
 static inline bool offset_is_inside(struct block block, block_tag tag, size_t offset)
 {

@@ -69,6 +69,7 @@ void probation_review(struct probation *next, struct arena *arena, const struct 
     const struct suspect *old = last->suspects.items, *old_end = old + last->suspects.count;
     vector_each(found, &census->lost) {
         const struct suspect *earlier = NULL;
+        found_blocks_look_ahead(&census->lost, (size_t)(found - census->lost.items));
         for (; old != old_end && old->found.start <= found->start; old++) {
             if (old->found.start == found->start && old->found.tag == found->tag &&
                 old->standing != SUSPECT_SWEPT)

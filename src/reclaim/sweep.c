@@ -3,11 +3,26 @@
 #include "heap/heap.h"
 #include "heap/usage.h"
 
+static void look_ahead(const struct suspects *suspects, const struct suspect *suspect, bool whole)
+{
+    if (suspects->items + suspects->count - suspect <= 2 * FOUND_LOOKAHEAD)
+        return;
+    suspect += 2 * FOUND_LOOKAHEAD;
+    if (suspect->standing != SUSPECT_DOOMED)
+        return;
+    struct block block = found_block_place(suspect->found);
+    if (whole)
+        block_prefetch(block);
+    else
+        __builtin_prefetch((const void *)block.tag, 1);
+}
+
 bool sweep_confirm(struct probation *probation)
 {
     bool confirmed = true;
     vector_each(suspect, &probation->suspects) {
         struct block block;
+        look_ahead(&probation->suspects, suspect, true);
         if (suspect->standing == SUSPECT_DOOMED &&
             !(suspect_is_in_place(suspect, &block) && block_checksum(block) == suspect->checksum)) {
             sites_get(&probation->sites, tag_stack(suspect->found.tag))->misuses++;
@@ -28,6 +43,7 @@ struct record_amount sweep_claim(struct probation *probation, struct words *swep
     vector_each(suspect, &probation->suspects) {
         struct block block;
         block_tag tag = suspect->found.tag;
+        look_ahead(&probation->suspects, suspect, false);
         if (suspect->standing != SUSPECT_DOOMED || !suspect_is_in_place(suspect, &block))
             continue;
         if (swept) {

@@ -16,10 +16,8 @@
 enum { RECORD_VERSION = 1, RECORD_MAX_FRAMES = 30, RECORD_MAX_BUILD_ID = 32 };
 
 enum record_purpose {
-    RECORD_STARTED = 1, /* a process, or a new image in one, is now under bilge */
-    RECORD_LAUNCHING,   /* a process is about to run, or has spawned, another program */
-    RECORD_FINAL,       /* the check at the end of a process */
-    RECORD_INTERIM,     /* a check after which the process goes on */
+    RECORD_FINAL = 1, /* the check at the end of a process */
+    RECORD_INTERIM,   /* a check after which the process goes on */
     /* Asks which stacks the rules suppress. Each group is a direct loss at one stack; the reply is
      * one byte for each stack, not zero if its blocks must be kept. */
     RECORD_QUERY,

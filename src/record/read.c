@@ -320,7 +320,7 @@ const char *record_read(struct record *record, const void *bytes, size_t size)
     memcpy(&header, bytes, sizeof header);
     if (header.version > RECORD_VERSION)
         return "the record is from a newer version of bilge";
-    if (header.version == 0 || header.purpose < RECORD_STARTED || header.purpose > RECORD_QUERY)
+    if (header.version == 0 || header.purpose < RECORD_FINAL || header.purpose > RECORD_QUERY)
         return "the record's header is damaged";
     record->purpose = header.purpose;
     const char *problem = read_sections(record, bytes, size);
