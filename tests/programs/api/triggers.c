@@ -1,0 +1,104 @@
+/* What starts a collection in a program that asks for none, under `collect`. */
+#include "scenario.h"
+
+#include <sys/resource.h>
+
+enum { MEGABYTE = 1 << 20, SLACK = 32 * MEGABYTE };
+
+static void *volatile list;
+
+static size_t resident_bytes(void)
+{
+
+    char text[128] = "";
+    int file = open("/proc/self/statm", O_RDONLY);
+    CHECK(read(file, text, sizeof text - 1) > 0 && close(file) == 0);
+    return strtoul(strchr(text, ' '), NULL, 10) * 4096;
+}
+
+static NOINLINE void build_list(size_t total, size_t size)
+{
+    for (size_t built = 0; built < total; built += size) {
+        void **link = memset(malloc(size), 1, size);
+        *link = list;
+        list = link;
+    }
+}
+
+static NOINLINE void idle_until_small(void)
+{
+    list = NULL;
+    scrub();
+    while (resident_bytes() > SLACK)
+        nap(100);
+}
+
+SCENARIO(a_gigabyte_is_lost_at_once)
+{
+    build_list((size_t)1024 * MEGABYTE, 4000);
+    idle_until_small();
+}
+
+SCENARIO(one_great_block_is_lost)
+{
+    build_list(1, 100 * MEGABYTE);
+    idle_until_small();
+}
+
+SCENARIO(it_is_lost_after_an_idle_collection)
+{
+    build_list(100 * MEGABYTE, 4000);
+    while (statistics().collections.idleness == 0)
+        nap(100);
+    idle_until_small();
+}
+
+SCENARIO(freed_pages_go_back)
+{
+    build_list(100 * MEGABYTE, 4000);
+    for (void **link; (link = list); free(link))
+        list = *link;
+    idle_until_small();
+}
+
+SCENARIO(a_small_hidden_block_outlasts_idleness)
+{
+    static volatile uintptr_t hidden;
+    hidden = HIDE(block(2 * MEGABYTE, 1));
+    build_list(40 * MEGABYTE, 4000);
+    scrub();
+    while (statistics().collections.idleness == 0)
+        nap(100);
+    nap(500);
+    CHECK(intact(REVEAL(hidden), 2 * MEGABYTE, 1));
+}
+
+/* With a --threshold that it never reaches. */
+SCENARIO(lose_steadily)
+{
+    uint64_t most = 0;
+    for (int i = 0; i < 400; i++) {
+        build_list(MEGABYTE, 4000);
+        list = NULL;
+        uint64_t used = statistics().used_bytes;
+        most = used > most ? used : most;
+        if (i == 40)
+            nap(100);
+    }
+    printf("%d ", (int)(most / MEGABYTE));
+}
+
+SCENARIO(keep_more_than_the_limit)
+{
+    build_list(100 * MEGABYTE, 4000);
+    CHECK(statistics().collections.pressure > 0 && statistics().collections.pressure < 20);
+}
+
+SCENARIO(lose_until_allocation_fails)
+{
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){ 300 * MEGABYTE, 300 * MEGABYTE }) == 0);
+    bilge_collect();
+    for (int i = 0; i < 200; i++) {
+        CHECK((list = malloc(10 * MEGABYTE)));
+    }
+}
