@@ -8,9 +8,9 @@
 #include <criterion/criterion.h>
 
 /* The body is a function of its own, so that its locals are gone before the check. */
-#define BILGE_TEST_WITH(body, suite, name, ...)                                                    \
+#define BILGE_TEST_WITH(body, ...)                                                                 \
     static __attribute__((__noinline__)) void body(void);                                          \
-    Test(suite, name, __VA_ARGS__)                                                                 \
+    Test(__VA_ARGS__)                                                                              \
     {                                                                                              \
         static size_t lost;                                                                        \
         bilge_check();                                                                             \
@@ -21,9 +21,8 @@
     }                                                                                              \
     static void body(void)
 
-#define BILGE_TEST_NAMED(suite, name, ...)                                                         \
-    BILGE_TEST_WITH(bilge_body_##suite##_##name, suite, name, __VA_ARGS__)
+#define BILGE_BODY_OF(suite, name, ...) bilge_body_##suite##_##name
 
-#define BilgeTest(...) BILGE_TEST_NAMED(__VA_ARGS__, )
+#define BilgeTest(...) BILGE_TEST_WITH(BILGE_BODY_OF(__VA_ARGS__, ), __VA_ARGS__)
 
 #endif

@@ -123,7 +123,8 @@ void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns
     }
     pace.failures = 0;
     /* All that is left to learn of such a program is in the report. */
-    if (collector_settings.uncovered && outcome->found_steady_loss)
+    if (collector_settings.uncovered && outcome->found_steady_loss &&
+        !collector_settings.quarantine)
         collector_settings.paced = false;
     bool losing = outcome->found_steady_loss || outcome->newly_lost_bytes >= LEAST_STEP / 4;
     pace.barren_collections =

@@ -24,7 +24,8 @@ SCENARIO(stats_count_blocks_and_collections)
     scrub();
     bilge_collect();
     struct bilge_statistics after = statistics();
-    CHECK(after.live.blocks == before.live.blocks + 1 && after.live.bytes == before.live.bytes + 100);
+    CHECK(after.live.blocks == before.live.blocks + 1 &&
+          after.live.bytes == before.live.bytes + 100);
     CHECK(after.lost.blocks == 0 && after.reclaimed.blocks == 2 && after.reclaimed.bytes == 700);
     CHECK(after.collections.request == 2 && after.collections.growth == 0);
     CHECK(after.max_pause_ns > 0 && after.total_pause_ns > after.max_pause_ns);
@@ -130,8 +131,9 @@ struct node {
 
 static NOINLINE void lose_pointer_to(struct node *target)
 {
-    struct node *volatile stray = calloc(1, sizeof *stray);
+    struct node *stray = calloc(1, sizeof *stray);
     stray->second = target;
+    USE(stray);
 }
 
 SCENARIO(references_and_cycles_are_found)
@@ -147,7 +149,8 @@ SCENARIO(references_and_cycles_are_found)
     lose_pointer_to(a);
     CHECK(bilge_count_references(&a->second) == 4 && bilge_count_cycles(a) == 2);
     CHECK(bilge_find_cycle(a, 0, links, 3) == 2);
-    CHECK(links[0].block == a && links[0].offset == 8 && links[1].block == b && links[1].offset == 8);
+    CHECK(links[0].block == a && links[0].offset == 8 && links[1].block == b &&
+          links[1].offset == 8);
     links[2].block = NULL;
     CHECK(bilge_find_cycle(a, 1, links, 2) == 3 && links[1].offset == 0 && !links[2].block);
     CHECK(bilge_find_cycle(a, 2, links, 3) == 0 && bilge_count_references(links) == 0);
@@ -222,8 +225,9 @@ SCENARIO(nothing_is_collected_in_a_pause)
 
 static NOINLINE void lose_what_a_rule_excuses(void)
 {
-    struct parcel *volatile head = calloc(1, sizeof *head);
+    struct parcel *head = calloc(1, sizeof *head);
     head->next = kept;
+    USE(head);
     kept = NULL;
 }
 

@@ -70,7 +70,10 @@ static NOINLINE void lose_chain_into_cycle(void)
     third->owned = owner_new(3, third, record);
     struct owner **between = malloc(sizeof *between);
     *between = last;
-    struct { struct owner owner; void *more; } *wider = realloc(third->owned, sizeof *wider);
+    struct {
+        struct owner owner;
+        void *more;
+    } *wider = realloc(third->owned, sizeof *wider);
     wider->more = between;
     third->owned = &wider->owner;
     USE(first);

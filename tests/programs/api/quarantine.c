@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 struct cache {
-    long padding;
+    struct parcel *neighbour;
     struct parcel *entry;
 };
 
@@ -23,6 +23,7 @@ static NOINLINE void leave_dangling_entry(void)
 {
     the_cache = calloc(1, sizeof *the_cache);
     the_cache->entry = parcel_new(1);
+    the_cache->neighbour = parcel_new(1); /* keeps the slab in use */
     hidden = HIDE(the_cache->entry->next);
     evict(the_cache->entry);
 }

@@ -56,7 +56,8 @@ static NOINLINE void grow_heap(void)
 
 int main(int argc, char **argv)
 {
-    for (const struct scenario *one = __start_scenarios; argc > 1 && one < __stop_scenarios; one++) {
+    for (const struct scenario *one = __start_scenarios; argc > 1 && one < __stop_scenarios;
+         one++) {
         if (strcmp(one->name, argv[1]) == 0) {
             one->run();
             return done();

@@ -132,8 +132,8 @@ static NOINLINE bilge_weak *pair_new(bool tagged)
 
 static NOINLINE void check_tail(const struct tail *tail)
 {
-    CHECK(!tail || (!tail->finalized && parcel_ok(tail->parcel, 9) &&
-                    bilge_weak_get(tail->self) == tail));
+    CHECK(!tail ||
+          (!tail->finalized && parcel_ok(tail->parcel, 9) && bilge_weak_get(tail->self) == tail));
 }
 
 /* Cuts the tail off, so that only the heap as it was at the stop shows that the head led to it. */
