@@ -17,6 +17,7 @@ preload_sources += \
 # The runtime proper, which only the library has.
 preload_sources += \
 	src/runtime/allocator.c src/runtime/allocator.h \
+	src/runtime/control.c src/runtime/control.h \
 	src/runtime/ending.c src/runtime/ending.h \
 	src/runtime/heap_figures.c src/runtime/heap_figures.h \
 	src/runtime/next.h \

@@ -10,6 +10,7 @@
 #include "collect/journal.h"
 #include "collect/pace.h"
 #include "collect/publish.h"
+#include "collect/survey.h"
 #include "collect/turn.h"
 #include "collect/verdict.h"
 #include "heap/usage.h"
@@ -94,6 +95,8 @@ static void resume_world(struct cycle *cycle)
         heap_space.collection += !cycle->order.follows_up;
         weak_open_window();
         pace_note_stop(os_now() - cycle->world.stopped_at);
+    } else if (cycle->report && cycle->report->study) {
+        heap_space.collection++;
     }
     world_resume(&cycle->world);
 }
@@ -171,8 +174,12 @@ static void publish(void *argument)
     const struct ending *ending = cycle->report;
     struct findings findings = { .sites = &history.last.probation.sites };
     if (!cycle->failure)
-        findings = (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
-                                      &cycle->verdict->probation.sites, cycle->verdict->study };
+        findings =
+            (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
+                               &cycle->verdict->probation.sites, .study = cycle->verdict->study };
+    findings.failure = cycle->failure;
+    findings.pause_ns = cycle->world.pause_ns;
+    findings.deliver = ending->deliver;
     publish_findings(&cycle->scratch,
                      (struct delivery){ is_final(ending) ? RECORD_FINAL : RECORD_INTERIM,
                                         ending->kind, .status = ending->status },
@@ -304,6 +311,11 @@ static void publish_failure(void *cycle)
     arena_try(publish, cycle);
 }
 
+static bool gives_way(const struct cycle *cycle)
+{
+    return cycle->failure == superseded && cycle->report->deliver;
+}
+
 static long report(void *argument)
 {
     struct cycle *cycle = argument;
@@ -316,12 +328,12 @@ static long report(void *argument)
     cycle->failure = stood_down;
     for (int attempts = 0; !stood_down && attempts < ATTEMPTS_AT_A_REPORT; attempts++) {
         attempt(cycle);
-        if (succeeded(cycle))
+        if (succeeded(cycle) || gives_way(cycle))
             break;
         cycle->failure = cycle->failure ? cycle->failure : snapshot_lost;
     }
     ended = cycle->report->kind != RECORD_RUNNING;
-    if (cycle->failure) {
+    if (cycle->failure && !gives_way(cycle)) {
         journal_remark(sent_final_record ? RECORD_NOT_CHECKED : RECORD_DROPPED, cycle->failure);
         os_task_run(&worker, publish_failure, cycle);
     }
@@ -358,6 +370,7 @@ void cycle_after_fork(void)
     history = (struct history){ 0 };
     ended = sent_final_record = false;
     weak_shut_window();
+    survey_after_fork();
     turn_after_fork();
     journal_start();
 }

@@ -27,6 +27,7 @@ struct cycle_outcome cycle_collect(struct order order);
 
 struct arena;
 struct census;
+struct delivery;
 struct roots;
 struct study;
 
@@ -40,6 +41,9 @@ struct ending {
     /* If set, looks further into the frozen heap. Its result lies in `arena`, and is published. */
     const struct study *(*study)(const struct ending *ending, struct roots *roots,
                                  struct census *census, struct arena *arena);
+    /* If set, takes the record in the reporter's place; it gets none if the check had to give way.
+     */
+    bool (*deliver)(const struct delivery *delivery);
 };
 
 /* Checks the process and delivers its record. After a last one nothing more is collected.

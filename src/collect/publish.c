@@ -2,6 +2,7 @@
 
 #include "backtrace/modules.h"
 #include "collect/journal.h"
+#include "collect/survey.h"
 #include "heap/usage.h"
 #include "reclaim/probation.h"
 
@@ -69,7 +70,8 @@ static void add_modules(struct draft *draft)
     vector_push(&draft->parts, RECORD_PART(RECORD_MODULES, modules, count));
 }
 
-static bool deliver(struct draft *draft, struct delivery delivery)
+static bool deliver(struct draft *draft, struct delivery delivery,
+                    bool (*send)(const struct delivery *delivery))
 {
     add_modules(draft);
     ADD_VECTOR(draft, RECORD_STRINGS, &draft->strings);
@@ -78,7 +80,7 @@ static bool deliver(struct draft *draft, struct delivery delivery)
     ADD_VECTOR(draft, RECORD_NOTES, &draft->notes);
     delivery.parts = draft->parts.items;
     delivery.part_count = draft->parts.count;
-    return collector_settings.deliver(&delivery);
+    return send ? send(&delivery) : collector_settings.deliver(&delivery);
 }
 
 static void add_note(struct draft *draft, enum record_note_kind kind, const char *text,
@@ -127,6 +129,48 @@ static bool add_explanation(struct draft *draft, const struct explanation *expla
     return leaks;
 }
 
+static uint64_t lost_bytes_left(const struct explanation *explanation)
+{
+    uint64_t bytes = 0;
+    vector_each(group, &explanation->groups)
+        bytes += group->amount.bytes - group->reclaimed.bytes;
+    return bytes;
+}
+
+static void add_study(struct draft *draft, const struct findings *findings)
+{
+    const struct study *study = findings->study;
+    uint64_t lost_bytes = lost_bytes_left(findings->explanation);
+    const struct surveys *surveys =
+        survey_take(study, lost_bytes, findings->pause_ns, draft->arena);
+    journal_add_moment(findings->reachable.bytes, lost_bytes, findings->pause_ns);
+
+    struct record_sites sites;
+    struct record_lives live = { .arena = draft->arena };
+    struct record_links links;
+    vector_copy(&sites, &study->sites, draft->arena);
+    vector_copy(&links, &study->links, draft->arena);
+    vector_each(site, &sites)
+        site->stack = add_stack(draft, site->stack);
+    vector_each(link, &links)
+        if (link->holder <= RECORD_IN_LOST_BLOCK)
+            link->id = add_stack(draft, link->id);
+    vector_each(blocks, &study->live) {
+        if (blocks->amount.blocks == 0)
+            continue;
+        vector_push(&live, *blocks);
+        vector_last(&live).stack = add_stack(draft, blocks->stack);
+    }
+    vector_push(&draft->parts, RECORD_PART(RECORD_STUDY, &study->about, 1));
+    vector_push(&draft->parts, RECORD_PART(RECORD_SURVEYS, surveys->list, surveys->count));
+    vector_push(&draft->parts,
+                RECORD_PART(RECORD_SITE_HISTORY, surveys->history, surveys->count * sites.count));
+    ADD_VECTOR(draft, RECORD_SITES, &sites);
+    ADD_VECTOR(draft, RECORD_LIVE, &live);
+    ADD_VECTOR(draft, RECORD_LINKS, &links);
+    ADD_VECTOR(draft, RECORD_LIVE_CYCLES, &study->cycles);
+}
+
 void publish_findings(struct arena *arena, struct delivery delivery,
                       const struct findings *findings)
 {
@@ -137,12 +181,17 @@ void publish_findings(struct arena *arena, struct delivery delivery,
     if (findings->explanation) {
         vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
         leaks = add_explanation(&draft, findings->explanation);
+        if (findings->study)
+            add_study(&draft, findings);
+    } else if (delivery.purpose == RECORD_INTERIM) {
+        add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,
+                 1);
     }
     vector_push(&draft.parts, RECORD_PART(RECORD_COLLECTOR, &journal.totals, 1));
     vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
     add_notes(&draft, findings->sites);
-    delivery.clean = !leaks && draft.notes.count == 0;
-    deliver(&draft, delivery);
+    delivery.clean = !leaks && draft.notes.count == 0 && !findings->study;
+    deliver(&draft, delivery, findings->deliver);
 }
 
 void publish_query(struct arena *arena, const struct indexes *stacks, struct map *answers)
@@ -159,7 +208,8 @@ void publish_query(struct arena *arena, const struct indexes *stacks, struct map
     ADD_VECTOR(&draft, RECORD_GROUPS, &groups);
     uint8_t *reply = arena_allocate(arena, stacks->count);
     if (!deliver(&draft,
-                 (struct delivery){ RECORD_QUERY, .reply = reply, .reply_size = stacks->count }))
+                 (struct delivery){ RECORD_QUERY, .reply = reply, .reply_size = stacks->count },
+                 NULL))
         return;
     for (size_t i = 0; i < stacks->count; i++)
         map_set(answers, stacks->items[i], reply[i] ? RULE_SUPPRESSES : RULE_ALLOWS);

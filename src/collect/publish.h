@@ -12,6 +12,9 @@ struct findings {
     struct record_amount reachable;
     const struct sites *sites;
     const struct study *study; /* may be NULL */
+    const char *failure;       /* why it was not checked */
+    uint64_t pause_ns;
+    bool (*deliver)(const struct delivery *delivery); /* NULL for the reporter */
 };
 
 /* `delivery` gives the purpose and the ending. */

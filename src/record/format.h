@@ -50,7 +50,7 @@ enum record_section_type {
     RECORD_STUDY, /* one struct record_study */
     RECORD_SURVEYS,
     RECORD_SITES,
-    RECORD_SITE_HISTORY, /* uint64_t: for each site, its bytes at each survey */
+    RECORD_SITE_HISTORY, /* struct record_amount: for each site, one for each survey */
     RECORD_LIVE,
     RECORD_LINKS,
     RECORD_LIVE_CYCLES,
@@ -263,9 +263,9 @@ struct record_path {
     uint32_t first, count;
 };
 
-enum { RECORD_SITE_FRAMES = 6 };
+enum { RECORD_SITE_FRAMES = 12 };
 
-/* The reachable blocks whose stacks share their innermost frames. */
+/* The reachable blocks whose stacks share their innermost distinct frames. */
 struct record_site {
     uint32_t stack; /* the one with the most bytes */
     uint32_t reserved;
@@ -295,7 +295,8 @@ enum record_holder {
     RECORD_IN_EPOLL, /* `id` is the descriptor, for this and the next */
     RECORD_IN_CHANNEL,
     RECORD_IN_TIMER,
-    RECORD_IN_NOTHING, /* the next block is a root itself: ignored, damaged or inherited */
+    RECORD_IN_DECLARED, /* through the API */
+    RECORD_IN_NOTHING,  /* the next block is a root itself: ignored, damaged or inherited */
     RECORD_HOLDERS,
 };
 

@@ -2,6 +2,7 @@
 
 #include "report/catalog.h"
 #include "report/file.h"
+#include "report/live/heap.h"
 #include "report/order.h"
 #include "report/progress.h"
 #include "report/symbols/symbols.h"
@@ -284,6 +285,7 @@ struct process *report_load_process(struct report *report, const struct record *
     load_groups(&loader);
     load_notes(&loader);
     load_outcome(&loader);
+    process->live = live_heap_load(report, process, record);
     process_settle(report, process);
     progress_end();
     return process;

@@ -22,8 +22,13 @@ cli_sources += \
 	src/report/progress.c src/report/progress.h \
 	src/report/trace.c src/report/trace.h \
 	src/report/words.c src/report/words.h \
+	src/report/live/heap.c src/report/live/heap.h \
+	src/report/live/phrases.c src/report/live/phrases.h \
+	src/report/live/trend.c src/report/live/trend.h \
+	src/report/live/view.c src/report/live/view.h \
 	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
 	src/report/symbols/fields.c src/report/symbols/fields.h \
+	src/report/symbols/globals.c src/report/symbols/globals.h \
 	src/report/symbols/places.c src/report/symbols/places.h \
 	src/report/symbols/ranges.c src/report/symbols/ranges.h \
 	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
@@ -34,15 +39,19 @@ cli_sources += \
 	src/report/formats/html.c \
 	src/report/formats/json.c \
 	src/report/formats/junit.c \
+	src/report/formats/live.h src/report/formats/live_json.c src/report/formats/live_text.c \
 	src/report/formats/pprof.c \
+	src/report/formats/prometheus.c \
 	src/report/formats/sarif.c \
 	src/report/formats/saved.c \
 	src/report/formats/text.c src/report/formats/text.h \
 	src/report/formats/values.c src/report/formats/values.h
 
-page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js
+page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js \
+	src/report/formats/page_live.js
 report_generated = src/report/formats/profile.pb-c.c src/report/formats/profile.pb-c.h \
-	src/report/formats/page.html.inc src/report/formats/page.css.inc src/report/formats/page.js.inc
+	src/report/formats/page.html.inc src/report/formats/page.css.inc src/report/formats/page.js.inc \
+	src/report/formats/page_live.js.inc
 cli_built_sources += $(report_generated)
 BUILT_SOURCES += $(report_generated)
 CLEANFILES += $(report_generated)

@@ -140,6 +140,8 @@ struct process {
     struct stack **stacks; /* by their index in the record, to answer RECORD_QUERY */
     size_t stack_count;
 
+    struct live_heap *live; /* NULL unless it was studied */
+
     /* The rest is derived by process_settle, and leaves out what is suppressed. A finding is a
      * group with no owner: lost blocks, streams or, with `show_possible`, possible blocks. */
     struct group **findings; /* largest first */
@@ -168,6 +170,7 @@ struct report {
     const char **remarks; /* lines that close the report: the verdict, unused rules */
     size_t remark_count;
     const struct report *earlier; /* if set, findings are compared with this report's */
+    const struct report *since;   /* if set, live heaps' growth is measured from this report's */
     struct catalog *catalog;      /* private: the shared modules, frames and stacks */
 };
 

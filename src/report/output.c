@@ -17,10 +17,11 @@ static const struct format {
     bool holds_contents; /* under --show-contents */
     bool holds_every_stack;
 } formats[] = {
-    { ".txt", write_text, true, false },     { ".json", write_json, true, false },
-    { ".sarif", write_sarif, true, false },  { ".xml", write_junit, true, false },
-    { ".html", write_html, true, false },    { ".dot", write_dot, false, false },
-    { ".pb.gz", write_pprof, false, false }, { ".bilge", write_saved, true, true },
+    { ".txt", write_text, true, false },         { ".json", write_json, true, false },
+    { ".sarif", write_sarif, true, false },      { ".xml", write_junit, true, false },
+    { ".html", write_html, true, false },        { ".dot", write_dot, false, false },
+    { ".pb.gz", write_pprof, false, false },     { ".bilge", write_saved, true, true },
+    { ".prom", write_prometheus, false, false },
 };
 
 enum { FORMAT_COUNT = sizeof formats / sizeof *formats };

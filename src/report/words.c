@@ -38,7 +38,7 @@ const char *words_amount(struct arena *arena, struct record_amount amount)
                         words_count(arena, amount.blocks, "block"));
 }
 
-static const char *words_cycles(struct arena *arena, const struct cycle *cycles)
+const char *words_cycles(struct arena *arena, const struct cycle *cycles)
 {
     static const char *const shapes[RECORD_SHAPES] = {
         "a self-loop",           "a pair",   "a ring", "a doubly linked chain",

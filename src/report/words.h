@@ -13,6 +13,9 @@ const char *words_count(struct arena *arena, uint64_t count, const char *noun);
 /* "160 bytes in 10 blocks" */
 const char *words_amount(struct arena *arena, struct record_amount amount);
 
+/* "a cycle: a ring of 10 blocks" */
+const char *words_cycles(struct arena *arena, const struct cycle *cycles);
+
 /* "160 bytes in 10 blocks lost in a cycle: a ring of 10 blocks" */
 const char *words_finding(struct arena *arena, const struct finding *finding);
 

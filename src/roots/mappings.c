@@ -33,6 +33,8 @@ static void parse_detail(struct mapping *mapping, const char *line)
         mapping->wiped_on_fork = strstr(value, " wf");
         return;
     }
+    if (line[0] == 'R' && (value = text_after(line, "Rss:")))
+        mapping->resident = scan_number(&value, 10) * 1024;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         if (line[0] == sizes[i][0] && (value = text_after(line, sizes[i])))
             mapping->written |= scan_number(&value, 10) > 0;
@@ -53,6 +55,14 @@ bool mappings_read(struct mappings *mappings, bool detailed)
             parse_detail(&vector_last(mappings), line);
     }
     return mappings->count > 0;
+}
+
+bool mapping_is_memory_file(const struct mapping *mapping)
+{
+    const char *name = mapping->name;
+    return text_after(name, "/dev/zero") || text_after(name, "/dev/shm/") ||
+           text_after(name, "/memfd:") || text_after(name, "/SYSV") ||
+           text_after(name, "/anon_hugepage") || text_after(name, "[anon_shmem:");
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, uintptr_t address)

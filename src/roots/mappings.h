@@ -12,7 +12,8 @@ struct mapping {
     bool shared;
     bool has_file;
     /* Only in a detailed list: */
-    bool written; /* it has pages of its own, in memory or in swap */
+    bool written;    /* it has pages of its own, in memory or in swap */
+    size_t resident; /* bytes */
     bool device;
     bool wiped_on_fork;
 };
@@ -21,6 +22,9 @@ struct mappings VECTOR_OF(struct mapping);
 
 /* In order of address. Details cost a walk over the page tables. False if /proc cannot be read. */
 bool mappings_read(struct mappings *mappings, bool detailed);
+
+/* Whether its file is only a name for shared memory. */
+bool mapping_is_memory_file(const struct mapping *mapping);
 
 /* The mapping that holds the address, or NULL. */
 const struct mapping *mappings_find(const struct mappings *mappings, uintptr_t address);

@@ -96,13 +96,6 @@ static void add_written(struct roots *roots, struct pagemap *pagemap, struct ran
     }
 }
 
-static bool is_memory_file(const char *name)
-{
-    return text_after(name, "/dev/zero") || text_after(name, "/dev/shm/") ||
-           text_after(name, "/memfd:") || text_after(name, "/SYSV") ||
-           text_after(name, "/anon_hugepage") || text_after(name, "[anon_shmem:");
-}
-
 static const char unreadable[] = "the program has memory that bilge cannot read";
 
 static void capture_shared(struct roots *roots, const struct mapping *mapping)
@@ -110,7 +103,7 @@ static void capture_shared(struct roots *roots, const struct mapping *mapping)
     const char *name = mapping->name;
     if (strstr(name, "[io_uring]") || text_after(name, "/[aio]")) {
         roots->doubt = "the kernel holds requests of io_uring or AIO, which bilge cannot read";
-    } else if (is_memory_file(name)) {
+    } else if (mapping_is_memory_file(mapping)) {
         struct pagemap resident;
         pagemap_open_resident(&resident);
         if (!make_readable(roots, mapping))

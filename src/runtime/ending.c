@@ -5,6 +5,7 @@
 #include "os/cpu.h"
 #include "os/signals.h"
 #include "os/symbols.h"
+#include "runtime/control.h"
 #include "runtime/options.h"
 #include "runtime/process.h"
 #include "runtime/reporter.h"
@@ -21,12 +22,18 @@ static bool should_check(void)
     return process_options.detect_leaks && safepoint.adopted && !process_is_vfork_child();
 }
 
-static void check(const struct ending *ending)
+void ending_note_foreign_malloc(void)
+{
+    if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
+        cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
+}
+
+static void check(struct ending *ending)
 {
     if (!should_check())
         return;
-    if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
-        cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
+    ending_note_foreign_malloc();
+    ending->study = process_options.every ? control_study : NULL;
     cycle_report(ending);
 }
 

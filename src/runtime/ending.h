@@ -24,4 +24,7 @@ _Noreturn void ending_abort(void);
 /* Dies of the signal, unless the kernel would have ignored it. */
 void ending_by_signal(int number, const ucontext_t *frame);
 
+/* Stands down if the program has never used bilge's malloc. Context: anywhere. */
+void ending_note_foreign_malloc(void);
+
 #endif

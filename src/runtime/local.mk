@@ -16,6 +16,7 @@ cli_sources += $(launch_sources)
 
 core_sources += \
 	src/runtime/announce.c src/runtime/announce.h \
+	src/runtime/control_door.c src/runtime/control_door.h src/runtime/control_protocol.h \
 	src/runtime/exec.c src/runtime/exec.h \
 	src/runtime/identity.c src/runtime/identity.h \
 	src/runtime/reporter.c src/runtime/reporter.h \

@@ -34,8 +34,13 @@ struct options {
     bool unused_suppressions;
     bool close_streams;
     bool quarantine;
-    uint64_t threshold; /* bytes */
-    uint64_t max_heap;  /* bytes */
+    uint64_t threshold;    /* bytes */
+    uint64_t max_heap;     /* bytes */
+    uint64_t every, watch; /* nanoseconds */
+    const char *why;
+    const char *since;
+    bool tree;
+    bool cycles;
     const char *baseline;
     const char *gen_suppressions;
     struct text_list outputs;

@@ -10,6 +10,7 @@
 #include "os/syscall.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/quarantine.h"
+#include "runtime/control.h"
 #include "runtime/ending.h"
 #include "runtime/next.h"
 #include "runtime/options.h"
@@ -67,6 +68,7 @@ static void adopt_child(bool locked)
     cycle_after_fork();
     pace_start();
     reporter_after_fork();
+    control_after_fork();
 }
 
 static void after_fork_in_child(void)
@@ -141,6 +143,7 @@ void process_start(int argc, char **argv, char **environment)
     configure_collector();
     own_pid = os_syscall(SYS_getpid);
     safepoint.adopted = true;
+    control_start();
     errno = saved_errno;
 }
 
@@ -153,10 +156,12 @@ void process_before_exec(void)
 {
     if (!process_is_vfork_child())
         took_turn_for_exec = turn_take(true);
+    control_before_exec();
 }
 
 void process_after_failed_exec(void)
 {
+    control_after_failed_exec();
     if (!process_is_vfork_child() && took_turn_for_exec)
         turn_give();
 }
@@ -180,13 +185,15 @@ long process_after_vfork(long result)
 void process_step_aside(void)
 {
     if (!process_is_vfork_child())
-        background_step_aside(false);
+        background_step_aside(control_step_aside());
 }
 
 void process_step_back(void)
 {
-    if (!process_is_vfork_child())
-        background_step_back();
+    if (process_is_vfork_child())
+        return;
+    background_step_back();
+    control_step_back();
 }
 
 /* The background thread could hold one of jemalloc's locks in a program that has no other thread.
@@ -194,6 +201,7 @@ void process_step_back(void)
 void process_before_bare_fork(void)
 {
     process_prepare();
+    control_step_aside();
     background_step_aside(true);
     backtrace_before_fork();
 }
@@ -206,4 +214,5 @@ void process_after_bare_fork(bool in_child)
     }
     backtrace_after_fork_in_parent();
     background_step_back();
+    control_step_back();
 }

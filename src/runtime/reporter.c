@@ -94,12 +94,21 @@ static bool post(void *destination, const void *bytes, size_t size)
     return true;
 }
 
-static bool write_record(struct record_sink sink, const struct delivery *message,
-                         const struct record_process *process)
+bool reporter_write_record(struct record_sink sink, const struct delivery *message)
 {
     const struct identity *self = &process_identity;
+    struct record_process process = {
+        .pid = self->pid,
+        .ppid = self->ppid,
+        .started_ns = self->started_ns,
+        .written_ns = os_clock(CLOCK_REALTIME),
+        .ending = message->ending,
+        .status = message->status,
+        .mode = reporter_mode(),
+        .forked = self->forked,
+    };
     record_write_header(&sink, message->purpose);
-    record_write_part(&sink, RECORD_PART(RECORD_PROCESS, process, 1));
+    record_write_part(&sink, RECORD_PART(RECORD_PROCESS, &process, 1));
     record_write_part(&sink,
                       RECORD_PART(RECORD_COMMAND, self->command.bytes, self->command.length));
     record_write_part(&sink, RECORD_PART(RECORD_RULES, self->rules, strlen(self->rules)));
@@ -117,23 +126,12 @@ static bool send_record(int connection, const struct delivery *message)
     header.ppid = self->ppid;
     header.clean = message->clean && message->purpose == RECORD_FINAL;
     header.text_size = (uint32_t)self->lsan_text.length;
-    struct record_process process = {
-        .pid = header.pid,
-        .ppid = header.ppid,
-        .started_ns = self->started_ns,
-        .written_ns = header.event_ns,
-        .ending = message->ending,
-        .status = message->status,
-        .mode = reporter_mode(),
-        .forked = self->forked,
-    };
-    write_record((struct record_sink){ count_bytes, &header.record_size, false }, message,
-                 &process);
+    reporter_write_record((struct record_sink){ count_bytes, &header.record_size, false }, message);
 
     struct outbox outbox = { .connection = connection };
     return post(&outbox, &header, sizeof header) &&
            post(&outbox, self->lsan_text.bytes, header.text_size) &&
-           write_record((struct record_sink){ post, &outbox, false }, message, &process) &&
+           reporter_write_record((struct record_sink){ post, &outbox, false }, message) &&
            flush(&outbox);
 }
 

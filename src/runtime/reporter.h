@@ -33,6 +33,9 @@ bool reporter_send(const struct delivery *message);
 /* Whether the last record held leaks that no rule suppresses. */
 bool reporter_found_leaks(void);
 
+/* The whole record of a delivery. Context: anywhere that the sink allows. */
+bool reporter_write_record(struct record_sink sink, const struct delivery *message);
+
 /* After the final record was sent: the status that the process must end with in place of its own
  * (LeakSanitizer's `exitcode`), or -1. */
 int reporter_exit_status(void);

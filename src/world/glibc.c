@@ -85,6 +85,12 @@ struct range glibc_thread_stack(uintptr_t thread)
     return (struct range){ field[0], field[0] + field[1] };
 }
 
+struct range glibc_thread_storage(uintptr_t thread)
+{
+    /* glibc counts the descriptor as part of the static TLS. */
+    return (struct range){ thread + descriptor_size - static_tls_size, thread + descriptor_size };
+}
+
 int32_t glibc_thread_tid(uintptr_t thread)
 {
     return *(const volatile int32_t *)(thread + glibc_layout.tid_at);

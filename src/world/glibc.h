@@ -27,6 +27,9 @@ bool glibc_learn_layout(void);
 /* With its guard, TLS and descriptor; empty for the main thread. */
 struct range glibc_thread_stack(uintptr_t thread);
 
+/* Its static TLS and its descriptor. */
+struct range glibc_thread_storage(uintptr_t thread);
+
 /* Zero or less if the thread has ended, or not yet begun. */
 int32_t glibc_thread_tid(uintptr_t thread);
 

@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 
 static os_signal_handler *_Atomic libc_handler;
+static void (*value_handler)(void);
+static int awaited_value;
 
 static bool is_socket(long descriptor)
 {
@@ -91,6 +93,8 @@ static long finish_interrupted_call(void *argument)
 
 static void on_stop_signal(int number, siginfo_t *info, void *frame)
 {
+    if (info->si_code == SI_QUEUE && value_handler && info->si_int == awaited_value)
+        value_handler();
     if (info->si_code == SI_QUEUE)
         safepoint_run_parked(&(struct parking){ .frame = frame }, finish_interrupted_call, frame);
     else if (libc_handler)
@@ -110,6 +114,12 @@ bool stop_signal_install(void)
         (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
         libc_handler = old.handler;
     return true;
+}
+
+void stop_signal_on_value(int value, void (*handler)(void))
+{
+    awaited_value = value;
+    value_handler = handler;
 }
 
 long stop_signal_send(uint32_t tid)

@@ -12,6 +12,9 @@ enum { STOP_SIGNAL = 33 };
  * Returns whether it had to be installed. */
 bool stop_signal_install(void);
 
+/* Calls `handler`, in the signal's handler, whenever the signal carries this value. */
+void stop_signal_on_value(int value, void (*handler)(void));
+
 /* Returns 0 or -errno. */
 long stop_signal_send(uint32_t tid);
 

@@ -20,7 +20,7 @@ struct command {
 };
 
 extern const struct command command_run, command_gate, command_collect, command_serve;
-extern const struct command command_report;
+extern const struct command command_inspect, command_report;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];

@@ -9,7 +9,8 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &command_run, &command_gate, &command_collect, &command_report, &command_serve, NULL,
+    &command_run,   &command_gate, &command_collect, &command_inspect, &command_report,
+    &command_serve, NULL,
 };
 
 int complain(const char *format, ...)

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "report/file.h"
+#include "report/live/view.h"
 #include "report/load.h"
 #include "report/lsan_log.h"
 #include "report/output.h"
@@ -73,6 +74,21 @@ static bool load_rules(struct session *session, const struct rules_settings *giv
     return session->rules;
 }
 
+static bool load_since(struct session *session, struct failure *failure)
+{
+    const char *path = session->options->since;
+    if (!path)
+        return true;
+    session->report->since = session->since = report_new(&(struct report_settings){ 0 });
+    if (!report_load_file(session->since, path, failure))
+        return false;
+    for (size_t i = 0; i < session->since->process_count; i++)
+        if (session->since->processes[i]->live)
+            return true;
+    return fail(failure, "%s holds no live heap; `bilge inspect --output=FILE.bilge` saves one",
+                path);
+}
+
 bool session_open(struct session *session, struct options *options,
                   const struct rules_settings *settings, struct failure *failure)
 {
@@ -94,7 +110,7 @@ bool session_open(struct session *session, struct options *options,
         .context = &options->scope,
     });
     session->rule_files = table_new(session->report->arena);
-    if (load_rules(session, settings, failure))
+    if (load_rules(session, settings, failure) && load_since(session, failure))
         return true;
     session_close(session);
     return false;
@@ -208,6 +224,9 @@ int session_conclude(struct session *session, bool program_failed)
     const struct options *options = session->options;
     int verdict = (int)rules_conclude(session->rules, program_failed);
 
+    if (session->since && report->process_count && !live_has_baseline(report, report->processes[0]))
+        report_add_remark(report, "the record that --since names is of another program");
+
     bool written = true;
     for (size_t i = 0; i < options->outputs.count; i++) {
         struct failure failure;
@@ -231,4 +250,6 @@ int session_conclude(struct session *session, bool program_failed)
 void session_close(struct session *session)
 {
     report_free(session->report);
+    if (session->since)
+        report_free(session->since);
 }

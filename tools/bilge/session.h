@@ -10,6 +10,7 @@
 struct session {
     struct options *options;
     struct report *report;
+    struct report *since; /* as --since names it, or NULL */
     struct rules *rules;
     const char *lsan_suppressions; /* as the launcher's own LSAN_OPTIONS names them, if loaded */
     struct table *rule_files;      /* those that other processes' LSAN_OPTIONS name */

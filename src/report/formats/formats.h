@@ -13,6 +13,7 @@ void write_junit(FILE *stream, const struct digest *digest);
 void write_html(FILE *stream, const struct digest *digest);
 void write_dot(FILE *stream, const struct digest *digest);
 void write_pprof(FILE *stream, const struct digest *digest);
+void write_prometheus(FILE *stream, const struct digest *digest);
 void write_saved(FILE *stream, const struct digest *digest);
 
 #endif

@@ -1,6 +1,7 @@
 /* One page that needs no other file: page.html, page.css, page.js, and data for the script. */
 #include "report/capture.h"
 #include "report/formats/formats.h"
+#include "report/formats/live.h"
 #include "report/formats/values.h"
 #include "report/words.h"
 
@@ -12,6 +13,7 @@ static const unsigned char style[] = {
 };
 static const unsigned char script[] = {
 #include "src/report/formats/page.js.inc"
+#include "src/report/formats/page_live.js.inc"
 };
 
 enum { MAX_TIMELINES = 8 };
@@ -146,6 +148,7 @@ static json_t *page_value(const struct digest *digest)
         summary->mode == RECORD_RECLAIMING ? amount_value(summary->reclaimed) : NULL, "findings",
         findings_value(digest), "notices", notices_value(digest), "samples", samples_value(digest),
         "timelines", timelines_value(digest));
+    json_object_set_new(page, "live", live_page_value(digest));
     /* Last, since the rest may add labels. */
     return with(page, json_pack("{so}", "labels", labels_value(digest->tracer)));
 }

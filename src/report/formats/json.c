@@ -1,5 +1,6 @@
 /* docs/report.schema.json describes what this writes. */
 #include "report/formats/formats.h"
+#include "report/formats/live.h"
 #include "report/formats/values.h"
 #include "report/words.h"
 
@@ -25,8 +26,9 @@ static json_t *place_value(struct arena *arena, const struct frame *frame,
         "inlined", is_inlined ? json_true() : NULL);
 }
 
-static json_t *stack_value(struct writer *writer, const struct stack *stack)
+static json_t *stack_value(void *context, const struct stack *stack)
 {
+    struct writer *writer = context;
     if (!stack)
         return NULL;
     json_t *array = json_array();
@@ -211,6 +213,8 @@ static json_t *process_value(struct writer *writer, const struct process *proces
     /* A process that was killed outright may have left an earlier check. */
     if (!process->unchecked || process->group_count > 0)
         with(value, check_value(writer, process));
+    with(value, live_value(writer->digest, process,
+                           &(struct stack_writer){ stack_value, site_value, writer }));
     return with(value, json_pack("{so}", "notes", notes_value(writer, process)));
 }
 

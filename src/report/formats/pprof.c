@@ -1,5 +1,7 @@
-/* Lost blocks as a heap profile, with their kind as a label. */
+/* Lost blocks, and live ones where they were studied, as a heap profile, with their kind as a
+ * label. */
 #include "report/formats/formats.h"
+#include "report/live/heap.h"
 #include "report/printable.h"
 #include "report/words.h"
 
@@ -121,6 +123,14 @@ static void add_sample(struct writer *writer, const struct sample *source)
         keep(writer, &sample, sizeof sample);
 }
 
+static void add_live_samples(struct writer *writer, struct tracer *tracer,
+                             const struct live_heap *heap)
+{
+    for (size_t i = 0; heap && i < heap->blocks_count; i++)
+        add_sample(writer, &(struct sample){ trace_of(tracer, heap->blocks[i].stack),
+                                             RECORD_REACHABLE, heap->blocks[i].about.amount });
+}
+
 static void add_sample_type(struct writer *writer, const char *name, const char *unit)
 {
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
@@ -161,6 +171,8 @@ void write_pprof(FILE *stream, const struct digest *digest)
     }
     for (size_t i = 0; i < digest->sample_count; i++)
         add_sample(&writer, digest->samples[i]);
+    for (size_t i = 0; i < digest->report->process_count; i++)
+        add_live_samples(&writer, digest->tracer, digest->report->processes[i]->live);
     uint8_t *packed = arena_allocate(arena, pprof__profile__get_packed_size(&writer.profile), 1);
     write_gzip(stream, arena, packed, pprof__profile__pack(&writer.profile, packed));
 }

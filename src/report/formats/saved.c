@@ -1,6 +1,7 @@
 /* Writes the model back as records, with the sections of record/saved.h. */
 #include "record/read.h"
 #include "report/formats/formats.h"
+#include "report/live/heap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -181,6 +182,51 @@ static void save_note(struct saver *saver, const struct note *note)
     ADD(saver, SAVED_NOTES, saved);
 }
 
+static struct record_path save_path(struct saver *saver, const struct path *path)
+{
+    struct record_path raw = { next_index(saver, RECORD_LINKS), (uint32_t)path->count };
+    for (const struct link *link = path->links; link < path->links + path->count; link++) {
+        struct record_link about = link->about;
+        if (link->stack)
+            about.id = save_stack(saver, link->stack);
+        if (link->module)
+            about.id = save_module(saver, link->module);
+        about.name = save_string(saver, link->name);
+        about.file = save_string(saver, link->file);
+        ADD(saver, RECORD_LINKS, about);
+    }
+    return raw;
+}
+
+static void save_live_heap(struct saver *saver, const struct live_heap *heap)
+{
+    struct record_study study = heap->about;
+    study.why.path = save_path(saver, &heap->why);
+    study.why.referrers = save_path(saver, &heap->referrers);
+    ADD(saver, RECORD_STUDY, study);
+    add_items(saver, RECORD_SURVEYS, heap->surveys, sizeof *heap->surveys, heap->survey_count);
+    for (size_t i = 0; i < heap->site_count; i++) {
+        const struct live_site *site = &heap->sites[i];
+        struct record_site raw = { .stack = save_stack(saver, site->stack),
+                                   .amount = site->amount,
+                                   .retained = site->retained };
+        raw.path = save_path(saver, &site->path);
+        ADD(saver, RECORD_SITES, raw);
+        add_items(saver, RECORD_SITE_HISTORY, site->history, sizeof *site->history,
+                  heap->survey_count);
+    }
+    for (size_t i = 0; i < heap->blocks_count; i++) {
+        struct record_live raw = heap->blocks[i].about;
+        raw.stack = save_stack(saver, heap->blocks[i].stack);
+        ADD(saver, RECORD_LIVE, raw);
+    }
+    for (size_t i = 0; i < heap->cycle_count; i++) {
+        struct record_live_cycle raw = heap->cycles[i].about;
+        raw.loop = save_path(saver, &heap->cycles[i].loop);
+        ADD(saver, RECORD_LIVE_CYCLES, raw);
+    }
+}
+
 static void save_process(struct saver *saver, const struct process *process)
 {
     struct saved_process saved = { .unchecked = save_string(saver, process->unchecked) };
@@ -201,6 +247,8 @@ static void save_process(struct saver *saver, const struct process *process)
         save_group(saver, process, &process->groups[i]);
     for (size_t i = 0; i < process->note_count; i++)
         save_note(saver, &process->notes[i]);
+    if (process->live)
+        save_live_heap(saver, process->live);
 }
 
 static struct saver start_record(void)

@@ -2,6 +2,7 @@
 
 #include "report/capture.h"
 #include "report/formats/formats.h"
+#include "report/formats/live.h"
 #include "report/printable.h"
 #include "report/words.h"
 
@@ -371,6 +372,7 @@ static void print_hint(const struct printer *printer, const struct module *modul
 void text_report(FILE *stream, const struct digest *digest, struct text_style style)
 {
     struct printer printer = new_printer(stream, digest, style);
+    text_live_heaps(stream, digest, style);
     for (enum category category = 0; category < CATEGORIES; category++)
         print_category(&printer, category);
     if (digest->earlier)

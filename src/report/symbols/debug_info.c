@@ -48,7 +48,7 @@ static void add_die_ranges(struct debug_info *info, struct ranges *ranges, Dwarf
                        value);
 }
 
-static void index_symbols(struct debug_info *info)
+void debug_info_index_symbols(struct debug_info *info, unsigned type, struct ranges *symbols)
 {
     int count = dwfl_module_getsymtab(info->module);
     for (int i = 1; i < count; i++) {
@@ -57,13 +57,13 @@ static void index_symbols(struct debug_info *info)
         GElf_Word section;
         const char *name =
             dwfl_module_getsym_info(info->module, i, &symbol, &address, &section, NULL, NULL);
-        if (!name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+        if (!name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != type)
             continue;
-        ranges_add(info->arena, &info->symbols, address, address + symbol.st_size, (void *)name);
-        if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL)
+        ranges_add(info->arena, symbols, address, address + symbol.st_size, (void *)name);
+        if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL && type == STT_FUNC)
             info->quality = SYMBOLS_NAMES;
     }
-    ranges_sort(&info->symbols);
+    ranges_sort(symbols);
 }
 
 /* Compilers need not write .debug_aranges, and clang does not. */
@@ -127,7 +127,7 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
         debug_info_close(info);
         return NULL;
     }
-    index_symbols(info);
+    debug_info_index_symbols(info, STT_FUNC, &info->symbols);
     /* glibc is in every stack, and inflating its DWARF takes longer than the rest of a report. */
     if (module->is_users || !module_is_glibc(module))
         index_units(info);

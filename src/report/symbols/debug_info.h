@@ -27,12 +27,16 @@ struct debug_info {
     Dwfl_Module *module;
     Dwarf_Addr dwarf_bias;
     struct ranges symbols, units;
+    struct globals *globals; /* once one has been looked for */
 };
 
 /* NULL unless the path is an ELF file with the module's build id. */
 struct debug_info *debug_info_open(const char *path, const struct module *module,
                                    const char *debug_folder);
 void debug_info_close(struct debug_info *info);
+
+/* The names of the symbols of one type, such as STT_FUNC. */
+void debug_info_index_symbols(struct debug_info *info, unsigned type, struct ranges *symbols);
 
 /* Whether the file was written over, which its mapping does not survive. */
 bool debug_info_is_stale(const struct debug_info *info);

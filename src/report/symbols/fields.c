@@ -237,12 +237,11 @@ static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *type)
 }
 
 /* Which member of a union is in use is not known, so the path stops at the union. */
-static const char *name_field(struct arena *arena, const struct search *search, uint64_t offset)
+const char *name_member(struct arena *arena, const char *path, bool is_named, Dwarf_Die type,
+                        uint64_t offset)
 {
-    const char *path = arena_format(arena, "%s%s", search->keyword, search->name);
-    Dwarf_Die type = search->type, member;
+    Dwarf_Die member;
     int tag = dwarf_tag(&type);
-    bool is_named = false;
     for (int depth = 0; depth < MAX_NESTING; depth++) {
         if (is_structure(tag) && find_stored_type(&type, &type)) {
             path = arena_format(arena, "%s%s", keyword_of(&type), dwarf_diename(&type));
@@ -284,5 +283,8 @@ const char *find_field(struct arena *arena, struct debug_info *info, uint64_t re
         consider(&search, &search.function->die, 0);
     if (!search.name)
         consider_inlined_constructor(&search, scope);
-    return search.name && !search.ambiguous ? name_field(arena, &search, edge->offset) : NULL;
+    if (!search.name || search.ambiguous)
+        return NULL;
+    return name_member(arena, arena_format(arena, "%s%s", search.keyword, search.name), false,
+                       search.type, edge->offset);
 }

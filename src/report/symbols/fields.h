@@ -9,4 +9,9 @@
 const char *find_field(struct arena *arena, struct debug_info *info, uint64_t return_address,
                        const struct edge *edge, bool *returned);
 
+/* Extends `path`, which stands for an object of this type, to the word at `offset`; or gives NULL.
+ * `is_named` says whether the path is enough by itself, as a variable's name is. */
+const char *name_member(struct arena *arena, const char *path, bool is_named, Dwarf_Die type,
+                        uint64_t offset);
+
 #endif

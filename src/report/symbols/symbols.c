@@ -1,6 +1,7 @@
 #include "report/symbols/symbols.h"
 
 #include "report/symbols/fields.h"
+#include "report/symbols/globals.h"
 #include "report/symbols/places.h"
 
 #include <limits.h>
@@ -158,4 +159,11 @@ const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *ed
             return field;
     }
     return NULL;
+}
+
+const char *symbolize_global(struct symbolizer *symbolizer, struct module *module, uint64_t address,
+                             const char **file)
+{
+    struct debug_info *info = debug_info_of(symbolizer, module);
+    return info ? find_global(symbolizer->arena, info, address, file) : NULL;
 }

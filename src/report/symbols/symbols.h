@@ -19,4 +19,8 @@ void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack);
 /* "struct node.parent", or NULL unless the debug information settles the block's type. */
 const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *edge);
 
+/* The variable at this address of a module, or NULL. Sets `file` if its source is known. */
+const char *symbolize_global(struct symbolizer *symbolizer, struct module *module, uint64_t address,
+                             const char **file);
+
 #endif

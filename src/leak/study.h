@@ -1,0 +1,30 @@
+/* The study of the live heap: its sites, what each retains, and who holds it. Every stack in it is
+ * one of the depot's. Context: the world stopped or the snapshot, inside arena_try. */
+#ifndef BILGE_LEAK_STUDY_H
+#define BILGE_LEAK_STUDY_H
+
+#include "leak/census.h"
+
+struct study_request {
+    uintptr_t why; /* an address to explain, or 0 */
+    bool cycles;
+    /* The program waits for the study, so paths are found only in a small heap. */
+    bool holds_program;
+};
+
+struct study {
+    struct record_study about;
+    struct record_sites VECTOR_OF(struct record_site) sites;
+    struct words site_keys; /* for each site; the same in every study */
+    struct record_lives VECTOR_OF(struct record_live) live;
+    struct record_links VECTOR_OF(struct record_link) links;
+    struct record_live_cycles VECTOR_OF(struct record_live_cycle) cycles;
+    uint64_t inherited_bytes;
+    struct ranges stacks; /* of the threads, normalized */
+};
+
+/* The result lies in `arena`. */
+struct study *study_live_heap(const struct study_request *request, struct roots *roots,
+                              const struct census *census, struct arena *arena);
+
+#endif

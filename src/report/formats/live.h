@@ -1,0 +1,30 @@
+/* The live heap's part of each format. */
+#ifndef BILGE_REPORT_FORMATS_LIVE_H
+#define BILGE_REPORT_FORMATS_LIVE_H
+
+#include "report/formats/text.h"
+#include "report/live/view.h"
+
+#include <jansson.h>
+
+/* Of each process that was studied. */
+void text_live_heaps(FILE *stream, const struct digest *digest, struct text_style style);
+
+/* One screen of growth, cut to this many rows and columns. */
+void text_watch_table(FILE *stream, const struct digest *digest, size_t rows, size_t columns);
+
+/* How the JSON report writes a stack and its site. */
+struct stack_writer {
+    json_t *(*stack)(void *context, const struct stack *stack);
+    json_t *(*site)(struct arena *arena, const struct stack *stack);
+    void *context;
+};
+
+/* Members for the process's object; none if it was not studied. */
+json_t *live_value(const struct digest *digest, const struct process *process,
+                   const struct stack_writer *writer);
+
+/* For page_live.js. */
+json_t *live_page_value(const struct digest *digest);
+
+#endif

@@ -1,0 +1,301 @@
+#include "report/formats/live.h"
+
+#include "report/live/phrases.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What is shown without --show-all. */
+enum { SITES = 10, SITES_WITH_PATHS = 5, REFERRERS = 20, PROCESSES = 8 };
+
+struct page {
+    FILE *out;
+    const struct digest *digest;
+    struct arena *arena;
+    const struct live_view *view;
+    bool complete;
+    const char *bold, *alarm, *quiet, *reset;
+};
+
+static size_t shown_of(const struct page *page, size_t count, size_t limit)
+{
+    return page->complete || count < limit ? count : limit;
+}
+
+static void print_rest(const struct page *page, size_t count, const char *noun)
+{
+    if (count > 0)
+        fprintf(page->out, "    ... and %s; --show-all lists everything\n",
+                words_count(page->arena, count, noun));
+}
+
+static const char *span_of(struct arena *arena, const struct live_view *view)
+{
+    uint64_t from = view->surveys[0]->taken_ns, to = live_heap_now(view->heap)->taken_ns;
+    double seconds = (double)(to > from ? to - from : from - to) / 1e9;
+    return seconds < 120    ? arena_format(arena, "%.1f s", seconds)
+           : seconds < 7200 ? arena_format(arena, "%.0f min", seconds / 60)
+                            : arena_format(arena, "%.1f h", seconds / 3600);
+}
+
+static const char *gain_of_use(struct arena *arena, const struct live_view *view,
+                               enum record_use use)
+{
+    return phrase_gain(
+        arena, (int64_t)(live_heap_now(view->heap)->bytes[use] - view->surveys[0]->bytes[use]));
+}
+
+static const char *headline(struct arena *arena, const struct live_view *view)
+{
+    const struct record_survey *now = live_heap_now(view->heap);
+    const char *change =
+        view->survey_count < 2
+            ? ""
+            : arena_format(arena, " (%s in %s)",
+                           phrase_gain(arena, (int64_t)(now->resident_bytes -
+                                                        view->surveys[0]->resident_bytes)),
+                           span_of(arena, view));
+    return arena_format(arena, "%s (pid %" PRIu32 "): %s resident%s",
+                        process_title(arena, view->process), view->process->about.pid,
+                        phrase_size(arena, now->resident_bytes), change);
+}
+
+static void print_memory(const struct page *page)
+{
+    const struct live_view *view = page->view;
+    const struct record_survey *now = live_heap_now(view->heap);
+    fprintf(page->out, "%s%s%s\n", page->bold, headline(page->arena, view), page->reset);
+    for (enum record_use use = 0; use < RECORD_USES; use++) {
+        if (use == RECORD_USE_INHERITED && now->bytes[use] == 0)
+            continue;
+        fprintf(page->out, "    %-28s %9s", use_phrases[use],
+                phrase_size(page->arena, now->bytes[use]));
+        if (view->survey_count > 1)
+            fprintf(page->out, " %10s", gain_of_use(page->arena, view, use));
+        fputc('\n', page->out);
+    }
+    fprintf(page->out,
+            "    %sthe heap peaked at %s; this check paused the program for %.2f ms%s\n\n",
+            page->quiet, phrase_size(page->arena, view->process->totals.peak_bytes),
+            (double)now->pause_ns / 1e6, page->reset);
+}
+
+static void print_path(const struct page *page, const struct path *path)
+{
+    for (size_t i = 0; i < path->count; i++)
+        fprintf(page->out, "        %s%s%s %s\n", page->quiet, i ? "  ->" : "held by", page->reset,
+                phrase_link(page->digest, &path->links[i], i + 1 == path->count));
+}
+
+/* Gains that no live site accounts for. */
+static void print_other_growth(const struct page *page)
+{
+    enum { NOTABLE = 1 << 20 };
+    const struct record_survey *now = live_heap_now(page->view->heap);
+    for (enum record_use use = RECORD_USE_LOST; use < RECORD_USES; use++)
+        if (now->bytes[use] >= page->view->surveys[0]->bytes[use] + NOTABLE)
+            fprintf(page->out, "    %9s  outside the live heap: %s\n",
+                    gain_of_use(page->arena, page->view, use), use_phrases[use]);
+}
+
+static void print_growth(const struct page *page)
+{
+    const struct live_view *view = page->view;
+    size_t count = 0;
+    fprintf(page->out, "%sGrowth in %s%s\n", page->bold, span_of(page->arena, view), page->reset);
+    for (size_t i = 0; i < view->row_count; i++) {
+        const struct live_row *row = view->by_gain[i];
+        if (row->trend == TREND_STEADY || (count++ >= SITES && !page->complete))
+            continue;
+        fprintf(page->out, "    %9s  %s%-8s%s  %s\n", phrase_gain(page->arena, row->gained_bytes),
+                row->trend == TREND_RISING ? page->alarm : "", trend_names[row->trend], page->reset,
+                phrase_site(page->arena, row->trace));
+        fprintf(page->out, "        %s%+" PRId64 " blocks; now %s%s\n", page->quiet,
+                row->gained_blocks, words_amount(page->arena, row->site->amount), page->reset);
+        print_path(page, &row->site->path);
+    }
+    print_rest(page, count - shown_of(page, count, SITES), "more site");
+    if (count == 0)
+        fputs("    no site of the live heap has grown\n", page->out);
+    print_other_growth(page);
+    fputc('\n', page->out);
+}
+
+static void print_sites(const struct page *page)
+{
+    const struct live_view *view = page->view;
+    struct arena *arena = page->arena;
+    size_t shown = shown_of(page, view->row_count, SITES);
+    fprintf(page->out, "%sThe live heap%s\n    %s%9s %9s %11s %5s  %s%s\n", page->bold, page->reset,
+            page->quiet, "retained", "own", "blocks", "new", "site", page->reset);
+    for (size_t i = 0; i < shown; i++) {
+        const struct live_row *row = view->by_size[i];
+        const struct live_site *site = row->site;
+        uint64_t blocks = site->amount.blocks;
+        fprintf(page->out, "    %9s %9s %11s %4.0f%%  %s\n",
+                phrase_size(arena, site->retained.bytes), phrase_size(arena, site->amount.bytes),
+                words_number(arena, blocks),
+                blocks ? 100 * (double)site->generations[0] / (double)blocks : 0,
+                phrase_site(arena, row->trace));
+        if (i < SITES_WITH_PATHS || page->complete)
+            print_path(page, &site->path);
+    }
+    print_rest(page, view->row_count - shown, "more site");
+    if (!view->heap->about.has_paths)
+        fputs("    retained sizes and paths are left out: they need a running process, and free "
+              "memory for a snapshot of it\n",
+              page->out);
+    fputc('\n', page->out);
+}
+
+static void print_why(const struct page *page)
+{
+    static const char *const standings[RECORD_ANSWERS] = {
+        [RECORD_IS_REACHABLE] = "reachable",
+        [RECORD_IS_POSSIBLE] = "possibly lost",
+        [RECORD_IS_LOST] = "lost",
+    };
+    const struct live_heap *heap = page->view->heap;
+    const struct record_why *why = &heap->about.why;
+    if (why->answer == RECORD_IS_NO_BLOCK) {
+        fprintf(page->out, "%s0x%" PRIx64 " is in no block that is in use%s\n\n", page->bold,
+                why->address, page->reset);
+        return;
+    }
+    fprintf(page->out, "%s0x%" PRIx64 " is %s%s, in %s\n", page->bold, why->address,
+            standings[why->answer], page->reset,
+            phrase_link(page->digest, &heap->why.links[heap->why.count - 1], true));
+    if (heap->why.count > 1) {
+        fprintf(page->out, "    it retains %s\n", words_amount(page->arena, why->retained));
+        print_path(page, &heap->why);
+    }
+    fprintf(page->out, "    %s to it%s\n",
+            why->referrer_count ? words_count(page->arena, why->referrer_count, "pointer")
+                                : "no pointer",
+            why->referrer_count ? ", in" : "");
+    size_t shown = shown_of(page, heap->referrers.count, REFERRERS);
+    for (size_t i = 0; i < shown; i++)
+        fprintf(page->out, "        %s\n",
+                phrase_link(page->digest, &heap->referrers.links[i], false));
+    if (shown < why->referrer_count)
+        fprintf(page->out, "        ... and %s more\n",
+                words_number(page->arena, why->referrer_count - shown));
+    fputc('\n', page->out);
+}
+
+static void print_loop(const struct page *page, const struct live_cycle *cycle)
+{
+    const char *previous = "";
+    for (size_t i = 0; i < cycle->loop.count; i++) {
+        const char *link = phrase_link(page->digest, &cycle->loop.links[i], false);
+        if (strcmp(link, previous) != 0)
+            fprintf(page->out, "        %s %s\n", i ? "->" : "  ", link);
+        previous = link;
+    }
+    fprintf(page->out, "        -> back to the first block, after %s in all\n",
+            words_count(page->arena, cycle->about.loop_length, "pointer"));
+}
+
+static void print_cycles(const struct page *page)
+{
+    const struct live_heap *heap = page->view->heap;
+    size_t shown = shown_of(page, heap->cycle_count, SITES);
+    fprintf(page->out, "%sReachable cycles%s\n", page->bold, page->reset);
+    for (const struct live_cycle *cycle = heap->cycles; cycle < heap->cycles + shown; cycle++) {
+        const struct record_live_cycle *about = &cycle->about;
+        struct cycle like = { .shape = about->shape,
+                              .count = about->count,
+                              .smallest = about->smallest,
+                              .largest = about->largest };
+        fprintf(page->out, "    %s in %s\n", words_amount(page->arena, about->amount),
+                words_cycles(page->arena, &like));
+        print_loop(page, cycle);
+    }
+    print_rest(page, heap->cycle_count - shown, "more kind");
+    fputs(heap->cycle_count ? "\n" : "    there are none\n\n", page->out);
+}
+
+void text_live_heaps(FILE *stream, const struct digest *digest, struct text_style style)
+{
+    struct page page = { stream, digest, digest->arena, NULL, style.complete, "", "", "", "" };
+    if (style.colour) {
+        page.bold = "\033[1m";
+        page.alarm = "\033[1;31m";
+        page.quiet = "\033[2m";
+        page.reset = "\033[0m";
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < digest->report->process_count; i++) {
+        const struct process *process = digest->report->processes[i];
+        if (!process->live || (count++ >= PROCESSES && !style.complete))
+            continue;
+        page.view = live_view_of(digest, process);
+        const struct record_study *about = &process->live->about;
+        /* A question gets only its answer. */
+        if (about->why.answer != RECORD_NOT_ASKED) {
+            print_why(&page);
+        } else {
+            print_memory(&page);
+            if (page.view->survey_count > 1)
+                print_growth(&page);
+            print_sites(&page);
+        }
+        if (about->has_cycles)
+            print_cycles(&page);
+    }
+    print_rest(&page, count - shown_of(&page, count, PROCESSES), "more live heap");
+}
+
+/* Cuts between characters. */
+static void print_cut(FILE *stream, const char *line, size_t columns)
+{
+    size_t length = strlen(line);
+    if (length > columns)
+        for (length = columns; (line[length] & 0xc0) == 0x80;)
+            length--;
+    fprintf(stream, "%.*s\n", (int)length, line);
+}
+
+static void print_watched(FILE *stream, const struct digest *digest, const struct live_view *view,
+                          size_t rows, size_t columns)
+{
+    enum { HEADING_ROWS = 4 };
+    struct arena *arena = digest->arena;
+    print_cut(stream, headline(arena, view), columns);
+    const char *uses = "";
+    for (enum record_use use = 0; use < RECORD_USES; use++)
+        if (use != RECORD_USE_INHERITED && use < RECORD_USE_FILES)
+            uses = arena_format(arena, "%s%s %s  ", uses, use_names[use],
+                                gain_of_use(arena, view, use));
+    print_cut(stream, uses, columns);
+    print_cut(stream, "   gained       own  retained  trend     site, and what holds it", columns);
+    for (size_t i = 0; i < view->row_count && (i == 0 || i + HEADING_ROWS < rows); i++) {
+        const struct live_row *row = view->by_gain[i];
+        const struct path *path = &row->site->path;
+        print_cut(stream,
+                  arena_format(arena, "%9s %9s %9s  %-8s  %s%s%s",
+                               phrase_gain(arena, row->gained_bytes),
+                               phrase_size(arena, row->site->amount.bytes),
+                               phrase_size(arena, row->site->retained.bytes),
+                               row->trend == TREND_STEADY ? "" : trend_names[row->trend],
+                               row->trace->site->text, path->count ? "; " : "",
+                               path->count ? phrase_link(digest, path->links, false) : ""),
+                  columns);
+    }
+}
+
+void text_watch_table(FILE *stream, const struct digest *digest, size_t rows, size_t columns)
+{
+    const struct report *report = digest->report;
+    for (size_t i = 0; i < report->process_count; i++) {
+        const struct live_view *view = live_view_of(digest, report->processes[i]);
+        if (i > 0)
+            fputc('\n', stream);
+        if (view)
+            print_watched(stream, digest, view, rows / report->process_count, columns);
+    }
+    for (size_t i = 0; i < digest->notice_count; i++)
+        if (digest->notices[i]->kind == RECORD_NOT_CHECKED)
+            print_cut(stream, words_notice(digest->arena, digest->notices[i]), columns);
+}

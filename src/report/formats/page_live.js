@@ -1,0 +1,82 @@
+// @ts-check
+// Draws the live heaps that live_json.c writes. It follows page.js, and uses its helpers.
+
+/** @typedef {{title: string, own: Amount, retained: Amount, trend: string, path: string[], history: number[]}} LiveSite */
+/** @typedef {{title: string, pid: number, uses: [string, string][], surveys: Record<string, number>[],
+ *     sites: LiveSite[]}} LiveHeap */
+/** @typedef {{name: string, values: number[]}} Series */
+
+/** @param {number[]} values */
+const gainOf = (values) => values[values.length - 1] - values[0];
+
+/** @param {number} bytes */
+const formatGain = (bytes) => (bytes < 0 ? "−" : "+") + formatBytes(Math.abs(bytes));
+
+/** @param {string} title @param {number[]} times in milliseconds @param {Series[]} series */
+function drawSeries(title, times, series) {
+  const [left, right, top, bottom, ticks] = [72, 1060, 12, 180, 4];
+  const peak = Math.max(1, ...series.flatMap(({ values }) => values));
+  const duration = gainOf(times) || 1;
+  const chart = shape("svg", { class: "chart", viewBox: "0 0 1092 204", role: "img" });
+  chart.ariaLabel = series.map(({ name, values }) => `${name}: ${formatGain(gainOf(values))}`).join("; ");
+  for (let tick = 0; tick <= ticks; tick++) {
+    const part = tick / ticks;
+    const y = bottom - (bottom - top) * part;
+    const seconds = `${Number(((duration * part) / 1000).toPrecision(3))} s`;
+    chart.append(
+      shape("line", { x1: left, x2: right, y1: y, y2: y }),
+      shape("text", { class: "quiet", x: left - 8, y: y + 4, "text-anchor": "end" }, formatBytes(peak * part)),
+      shape("text", { class: "quiet", x: left + (right - left) * part, y: bottom + 20, "text-anchor": "middle" }, seconds),
+    );
+  }
+  const caption = element("figcaption", "", element("b", "", title));
+  series.forEach(({ name, values }, index) => {
+    const points = values.map((bytes, at) => [
+      left + ((right - left) * (times[at] - times[0])) / duration,
+      bottom - ((bottom - top) * bytes) / peak,
+    ]);
+    const [line, key] = [shape("polyline", { points: points.join(" ") }), element("span", "", name)];
+    line.style.color = key.style.color = `oklch(60% 0.15 ${25 + index * 137.5})`;
+    chart.append(line);
+    caption.append(key);
+  });
+  return element("figure", "card", caption, chart);
+}
+
+/** @param {LiveSite} site @param {number} index */
+function drawLiveSite({ title, own, retained, trend, path, history }, index) {
+  const heading = element(
+    "summary", "",
+    element("span", "title", `${formatBytes(retained.bytes)} retained`),
+    element("span", "quiet", `${formatBytes(own.bytes)} of its own in ${formatCount(own.blocks)} blocks`),
+  );
+  if (trend !== "steady") heading.append(element("span", "badge", `${trend}, ${formatGain(gainOf(history))}`));
+  heading.append(element("code", "", title));
+  const links = path.map((text, at) => element("li", "", at ? `→ ${text}` : `held by ${text}`));
+  const body = element("div", "body", element("ol", "trace", ...links));
+  const details = /** @type {HTMLDetailsElement} */ (element("details", trend === "rising" ? "fails" : "", heading, body));
+  details.open = index < 3;
+  return details;
+}
+
+/** @param {LiveHeap} heap */
+function drawLiveHeap({ title, pid, uses, surveys, sites }) {
+  const times = surveys.map((survey) => survey.time_ms);
+  const memory = uses
+    .map(([key, name]) => ({ name, values: surveys.map((survey) => survey[key]) }))
+    .filter(({ values }) => values.some(Boolean));
+  const tiles = memory.map(({ name, values }) =>
+    element("div", "", element("dt", "", name), element("dd", "", formatBytes(values[values.length - 1]))));
+  const section = element("div", "", element("h3", "", `${title} (pid ${pid})`), element("dl", "tiles", ...tiles));
+  const grown = sites
+    .filter((site) => site.trend !== "steady")
+    .sort((a, b) => gainOf(b.history) - gainOf(a.history))
+    .slice(0, 6)
+    .map((site) => ({ name: site.title.split(" < ")[0], values: site.history }));
+  if (surveys.length > 1) section.append(drawSeries("Resident memory", times, memory));
+  if (grown.length) section.append(drawSeries("Sites that grew", times, grown));
+  section.append(element("div", "entries", ...sites.map(drawLiveSite)));
+  return section;
+}
+
+showSection("live", /** @type {{live: LiveHeap[]}} */ (/** @type {unknown} */ (data)).live.map(drawLiveHeap));

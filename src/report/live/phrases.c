@@ -1,0 +1,118 @@
+#include "report/live/phrases.h"
+
+#include "report/printable.h"
+#include "report/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const use_names[] = { "live",   "lost",     "inherited", "slack",
+                                  "stacks", "mappings", "files",     "bilge" };
+const char *const use_phrases[] = {
+    "live blocks",           "lost blocks",   "blocks from before the fork",
+    "allocator slack",       "thread stacks", "the program's own mappings",
+    "code and mapped files", "bilge itself",
+};
+const char *const trend_names[] = { "steady", "levelled", "rising" };
+
+const char *phrase_size(struct arena *arena, uint64_t bytes)
+{
+    static const char *const units[] = { "B", "kB", "MB", "GB", "TB", "PB", "EB" };
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 999.5; unit++)
+        size /= 1000;
+    int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+    return arena_format(arena, "%.*f %s", decimals, size, units[unit]);
+}
+
+const char *phrase_gain(struct arena *arena, int64_t bytes)
+{
+    if (bytes == 0)
+        return "0";
+    return arena_format(arena, "%c%s", bytes < 0 ? '-' : '+',
+                        phrase_size(arena, bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes));
+}
+
+const char *phrase_site(struct arena *arena, const struct trace *trace)
+{
+    enum { WIDTH = 66 };
+    const char *text = trace->site->text;
+    for (size_t i = trace->site_index + 1; i < trace->label_count; i++) {
+        const struct label *label = trace->labels[i];
+        const char *name = label->function ? label->function : label->where;
+        if (label->family == trace->labels[i - 1]->family)
+            continue;
+        if (strlen(text) + strlen(name) > WIDTH)
+            break;
+        text = arena_format(arena, "%s < %s", text, name);
+    }
+    return text;
+}
+
+static const char *phrase_global(struct arena *arena, const struct link *link)
+{
+    const char *module = printable(arena, link->module->name);
+    if (!link->name)
+        return arena_format(arena, "a global at %s+0x%" PRIx64, module, link->about.offset);
+    return arena_format(arena, "`%s`, a global in %s", printable(arena, link->name),
+                        link->file ? printable(arena, basename(link->file)) : module);
+}
+
+static const char *phrase_block(const struct digest *digest, const struct link *link,
+                                bool is_target)
+{
+    struct arena *arena = digest->arena;
+    const struct record_link *about = &link->about;
+    const char *site = trace_of(digest->tracer, link->stack)->site->text;
+    const char *field = link->name ? printable(arena, link->name)
+                                   : arena_format(arena, "offset %" PRIu64, about->offset);
+    if (about->times > 1)
+        return arena_format(arena, "%s, along a chain of %s from %s", field,
+                            words_count(arena, about->times, "block"), site);
+    const char *block = arena_format(
+        arena, "a %sblock of %s%s from %s", about->holder == RECORD_IN_LOST_BLOCK ? "lost " : "",
+        phrase_size(arena, about->size),
+        about->address ? arena_format(arena, " at 0x%" PRIx64, about->address) : "", site);
+    return is_target ? block : arena_format(arena, "%s of %s", field, block);
+}
+
+const char *phrase_link(const struct digest *digest, const struct link *link, bool is_target)
+{
+    static const char *const parts_of_threads[RECORD_HOLDERS] = {
+        [RECORD_IN_STACK] = "stack",
+        [RECORD_IN_THREAD_LOCAL] = "thread-local storage",
+        [RECORD_IN_REGISTERS] = "registers",
+        [RECORD_IN_SIGNAL_STACK] = "signal stack",
+    };
+    struct arena *arena = digest->arena;
+    const struct record_link *about = &link->about;
+    switch (about->holder) {
+    case RECORD_IN_BLOCK:
+    case RECORD_IN_LOST_BLOCK:
+        return phrase_block(digest, link, is_target);
+    case RECORD_IN_GAP:
+        return arena_format(arena, "%s, not shown", words_count(arena, about->times, "block"));
+    case RECORD_IN_GLOBAL:
+        return phrase_global(arena, link);
+    case RECORD_IN_MAPPING:
+        return about->address ? arena_format(arena, "memory that the program mapped, at 0x%" PRIx64,
+                                             about->address)
+                              : "the C library, for a thread that has ended";
+    case RECORD_IN_SHARED_MEMORY:
+        return "shared memory or a mapped file";
+    case RECORD_IN_EPOLL:
+        return arena_format(arena, "an epoll registration on descriptor %" PRIu32, about->id);
+    case RECORD_IN_CHANNEL:
+        return arena_format(arena, "bytes waiting to be read from descriptor %" PRIu32, about->id);
+    case RECORD_IN_TIMER:
+        return "a timer";
+    case RECORD_IN_DECLARED:
+        return "a root or finalizer that the program declared to bilge";
+    case RECORD_IN_NOTHING:
+        return "no root: the block is kept because it is ignored, overrun or from before the fork";
+    default:
+        return arena_format(arena, "thread %" PRIu32 "'s %s", about->id,
+                            parts_of_threads[about->holder]);
+    }
+}

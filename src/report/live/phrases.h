@@ -1,0 +1,22 @@
+/* The words for the live heap. All are printable, and live in the digest's arena. */
+#ifndef BILGE_REPORT_LIVE_PHRASES_H
+#define BILGE_REPORT_LIVE_PHRASES_H
+
+#include "report/live/view.h"
+
+/* "12.3 MB", and "+12.3 MB" */
+const char *phrase_size(struct arena *arena, uint64_t bytes);
+const char *phrase_gain(struct arena *arena, int64_t bytes);
+
+/* "remember (service.c:40) < handle < main" */
+const char *phrase_site(struct arena *arena, const struct trace *trace);
+
+/* "`clients`, a global in server.c", or "struct client.next of a block from add (server.c:9)". */
+const char *phrase_link(const struct digest *digest, const struct link *link, bool is_target);
+
+/* Names for programs to read, and for people. */
+extern const char *const use_names[RECORD_USES];
+extern const char *const use_phrases[RECORD_USES];
+extern const char *const trend_names[TREND_RISING + 1];
+
+#endif

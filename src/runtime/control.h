@@ -1,0 +1,26 @@
+/* Checks a running process when `bilge inspect` asks, or each time that --every comes round.
+ * No thread exists until one of them does. */
+#ifndef BILGE_RUNTIME_CONTROL_H
+#define BILGE_RUNTIME_CONTROL_H
+
+#include "collect/cycle.h"
+
+/* Context: the library's constructor, and a forked child once its collector is ready. */
+void control_start(void);
+void control_after_fork(void);
+
+/* Bracket background_step_aside and background_step_back. The first returns whether a check is
+ * under way, which is not worth waiting for. Context: a thread of the program. */
+bool control_step_aside(void);
+void control_step_back(void);
+
+/* A knock that arrived during exec would kill the new image, so it is ignored meanwhile.
+ * Context: a thread of the program, or a vfork child. */
+void control_before_exec(void);
+void control_after_failed_exec(void);
+
+/* For `ending.study`, in the checks that no inspector has asked for. */
+const struct study *control_study(const struct ending *ending, struct roots *roots,
+                                  struct census *census, struct arena *arena);
+
+#endif

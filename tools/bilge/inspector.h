@@ -1,0 +1,27 @@
+/* The asking end of runtime/control_protocol.h. The process may be another user's, so nothing that
+ * it offers is trusted. */
+#ifndef BILGE_TOOLS_INSPECTOR_H
+#define BILGE_TOOLS_INSPECTOR_H
+
+#include "runtime/control_protocol.h"
+#include "session.h"
+
+#include <sys/types.h>
+
+struct inspection {
+    pid_t pid;
+    int folder;                     /* from procs_open */
+    struct control_request request; /* but for its knock and serial number */
+    bool has_its_rules;             /* the session does, so they are not read again */
+    bool may_be_starting;           /* it is known to be on its way under bilge */
+    /* If set, is called while there is nothing to do but wait. */
+    void (*meanwhile)(void *context);
+    void *context;
+};
+
+/* The judged process, not yet listed, under the pid that it has here. A failure is a phrase about
+ * "it". */
+struct process *inspect(struct session *session, const struct inspection *inspection,
+                        struct failure *failure);
+
+#endif

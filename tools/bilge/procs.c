@@ -1,0 +1,192 @@
+#include "procs.h"
+
+#include "base/text.h"
+#include "report/capture.h"
+#include "runtime/control_protocol.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int procs_open(pid_t pid)
+{
+    char path[sizeof "/proc/-2147483648"];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+pid_t *procs_numbered(struct arena *arena, int parent, const char *folder)
+{
+    pid_t *numbers = NULL;
+    size_t count = 0;
+    DIR *entries = fdopendir(openat(parent, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            ARENA_APPEND(arena, numbers, count) = number;
+    }
+    if (entries)
+        closedir(entries);
+    ARENA_APPEND(arena, numbers, count) = 0;
+    return numbers;
+}
+
+/* NULL, with errno set, if it cannot be opened. */
+static const char *read_entry(struct arena *arena, int process, const char *path, size_t *size)
+{
+    int file = openat(process, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    struct capture capture;
+    FILE *text = capture_start(&capture);
+    char bytes[BUFSIZ];
+    *size = 0;
+    for (ssize_t got; (got = read(file, bytes, sizeof bytes)) > 0;)
+        *size += fwrite(bytes, 1, (size_t)got, text);
+    close(file);
+    return capture_end(&capture, arena);
+}
+
+static const char *read_text(struct arena *arena, int process, const char *path)
+{
+    return read_entry(arena, process, path, &(size_t){ 0 });
+}
+
+static const char *field(struct arena *arena, const char *status, const char *label)
+{
+    const char *line = status ? strstr(status, arena_format(arena, "\n%s\t", label)) : NULL;
+    return line ? line + strlen(label) + 2 : "";
+}
+
+uint64_t procs_status(int process, const char *label)
+{
+    struct arena *arena = arena_new();
+    uint64_t number = strtoull(field(arena, read_text(arena, process, "status"), label), NULL, 10);
+    arena_free(arena);
+    return number;
+}
+
+static enum presence presence_of_thread(struct arena *arena, int process, pid_t thread)
+{
+    const char *status = read_text(arena, process, arena_format(arena, "task/%d/status", thread));
+    char state = *field(arena, status, "State:");
+    if (!state || state == 'Z' || state == 'X')
+        return PRESENCE_GONE;
+    const char *maps = read_text(arena, process, arena_format(arena, "task/%d/maps", thread));
+    if (!maps)
+        return errno == EACCES || errno == EPERM ? PRESENCE_FORBIDDEN : PRESENCE_GONE;
+    if (!strstr(maps, "/libbilge.so"))
+        return PRESENCE_WITHOUT_BILGE;
+    if (state == 'T')
+        return PRESENCE_STOPPED;
+    bool catches = strtoull(field(arena, status, "SigCgt:"), NULL, 16) >> (CONTROL_SIGNAL - 1) & 1;
+    return catches ? PRESENCE_READY : PRESENCE_STARTING;
+}
+
+/* The main thread may have ended before the others. */
+enum presence procs_presence(int process)
+{
+    struct arena *arena = arena_new();
+    enum presence presence = PRESENCE_GONE;
+    for (const pid_t *thread = procs_numbered(arena, process, "task");
+         *thread && presence == PRESENCE_GONE; thread++)
+        presence = presence_of_thread(arena, process, *thread);
+    arena_free(arena);
+    return presence;
+}
+
+pid_t procs_find_thread(int process, const char *name)
+{
+    struct arena *arena = arena_new();
+    const char *line = arena_format(arena, "%s\n", name);
+    const pid_t *thread = procs_numbered(arena, process, "task");
+    for (; *thread; thread++) {
+        const char *found = read_text(arena, process, arena_format(arena, "task/%d/comm", *thread));
+        if (found && strcmp(found, line) == 0)
+            break;
+    }
+    pid_t tid = *thread;
+    arena_free(arena);
+    return tid;
+}
+
+const char **procs_command(struct arena *arena, int process)
+{
+    const char **words = NULL;
+    size_t count = 0, size = 0;
+    const char *text = read_entry(arena, process, "cmdline", &size);
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+        if (text[at])
+            ARENA_APPEND(arena, words, count) = text + at;
+    ARENA_APPEND(arena, words, count) = NULL;
+    return words;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    int process = procs_open(pid);
+    pid_t parent = (pid_t)procs_status(process, "PPid:");
+    close(process);
+    return parent;
+}
+
+struct kin {
+    pid_t *children;
+    size_t count;
+};
+
+static struct kin *kin_of(struct arena *arena, struct table *kin, pid_t pid)
+{
+    void **slot = table_slot(kin, &pid, sizeof pid);
+    if (!*slot)
+        *slot = ARENA_NEW(arena, struct kin, 1);
+    return *slot;
+}
+
+pid_t *procs_tree(struct arena *arena, pid_t root)
+{
+    struct table *kin = table_new(arena);
+    for (const pid_t *pid = procs_numbered(arena, AT_FDCWD, "/proc"); *pid; pid++) {
+        struct kin *parent = kin_of(arena, kin, parent_of(*pid));
+        if (*pid != root)
+            ARENA_APPEND(arena, parent->children, parent->count) = *pid;
+    }
+    pid_t *tree = NULL;
+    size_t count = 0;
+    ARENA_APPEND(arena, tree, count) = root;
+    for (size_t next = 0; next < count; next++) {
+        const struct kin *parent = kin_of(arena, kin, tree[next]);
+        for (size_t i = 0; i < parent->count; i++)
+            ARENA_APPEND(arena, tree, count) = parent->children[i];
+    }
+    ARENA_APPEND(arena, tree, count) = 0;
+    return tree;
+}
+
+bool procs_is_bilge(pid_t pid)
+{
+    struct arena *arena = arena_new();
+    int process = procs_open(pid);
+    const char *name = read_text(arena, process, "comm");
+    bool is_bilge = name && (strcmp(name, "bilge\n") == 0 || text_after(name, "bilge-") ||
+                             strcmp(name, "signal witness\n") == 0);
+    close(process);
+    arena_free(arena);
+    return is_bilge;
+}
+
+pid_t procs_program_of(pid_t pid)
+{
+    if (!procs_is_bilge(pid))
+        return pid;
+    struct arena *arena = arena_new();
+    const pid_t *next = procs_tree(arena, pid);
+    while (*next && procs_is_bilge(*next))
+        next++;
+    pid_t program = *next ? *next : pid;
+    arena_free(arena);
+    return program;
+}
