@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, processes, programs, reports, servers, threads
+from . import collector, processes, programs, reports, scale, servers, threads
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -20,6 +20,7 @@ SUITES: list[Suite] = [
     servers.SUITE,
     threads.SUITE,
     reports.SUITE,
+    scale.SUITE,
 ]
 
 
