@@ -2,16 +2,15 @@
  * callback. A thread in one is parked, so it is never signalled. Never add stdio, getaddrinfo,
  * system or pthread_join here. */
 #include "interpose.h"
-#include "world/safepoint.h"
+#include "parked.h"
 
 /* Registers beyond a call's own arguments hold stale values, which must not become roots. */
 #define BLOCKING(name, count)                                                                      \
     long blocking_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);           \
     EXPORT long blocking_##name(long a, long b, long c, long d, long e, long f)                    \
     {                                                                                              \
-        return safepoint_call_parked(                                                              \
-            (count) > 0 ? a : 0, (count) > 1 ? b : 0, (count) > 2 ? c : 0, (count) > 3 ? d : 0,    \
-            (count) > 4 ? e : 0, (count) > 5 ? f : 0, NEXT_NAMED(void *, #name));                  \
+        return CALL_PARKED(#name, (count) > 0 ? a : 0, (count) > 1 ? b : 0, (count) > 2 ? c : 0,   \
+                           (count) > 3 ? d : 0, (count) > 4 ? e : 0, (count) > 5 ? f : 0);         \
     }
 
 /* clang-format off */
@@ -33,6 +32,9 @@ BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwrit
 BLOCKING(sendfile, 4) BLOCKING(sendfile64, 4) BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
 BLOCKING(sync_file_range, 4) BLOCKING(flock, 2) BLOCKING(tcdrain, 1)
+BLOCKING(splice, 6) BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
+BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
+BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)
 
 BLOCKING(connect, 3)
 BLOCKING(recv, 4) BLOCKING(__recv_chk, 5) BLOCKING(recvfrom, 6) BLOCKING(recvmsg, 3)
@@ -48,10 +50,10 @@ BLOCKING(semop, 3) BLOCKING(semtimedop, 4) BLOCKING(msgrcv, 5)
 BLOCKING(mq_receive, 4) BLOCKING(mq_timedreceive, 5)
 
 BLOCKING(wait, 1) BLOCKING(waitpid, 3) BLOCKING(waitid, 4) BLOCKING(wait3, 3) BLOCKING(wait4, 4)
-    /* clang-format on */
 
-    long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
-                          long address, long address_size) __asm__("__recvfrom_chk");
+long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
+                      long address, long address_size) __asm__("__recvfrom_chk");
+/* clang-format on */
 
 /* The only one with a seventh argument. */
 EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
@@ -59,6 +61,5 @@ EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room,
 {
     if (size > room)
         NEXT_NAMED(void (*)(void), "__chk_fail")();
-    return safepoint_call_parked(socket, buffer, (long)size, flags, address, address_size,
-                                 NEXT_NAMED(void *, "recvfrom"));
+    return CALL_PARKED("recvfrom", socket, buffer, (long)size, flags, address, address_size);
 }

@@ -1,10 +1,13 @@
 /* The start of the process, forks and endings. */
 #include "interpose.h"
 #include "os/procfs.h"
+#include "runtime/clones.h"
 #include "runtime/ending.h"
 #include "runtime/options.h"
 #include "runtime/process.h"
 
+#include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -32,6 +35,20 @@ EXPORT pid_t _Fork(void)
     process_after_bare_fork(child == 0);
     return child;
 }
+
+EXPORT int clone(int (*routine)(void *), void *stack, int flags, void *argument, ...)
+{
+    struct clone_call call = { routine, stack, flags, .argument = argument };
+    va_list rest;
+    va_start(rest, argument);
+    call.parent_tid = va_arg(rest, void *);
+    call.storage = va_arg(rest, void *);
+    call.child_tid = va_arg(rest, void *);
+    va_end(rest);
+    return clones_start(REAL(clone), call);
+}
+
+EXPORT_ALIAS(__clone, clone);
 
 EXPORT void _exit(int status)
 {

@@ -10,14 +10,19 @@ preload_sources += \
 	preload/lsan.c \
 	preload/malloc.c \
 	preload/operators.c \
+	preload/parked.h \
+	preload/queues.c \
 	preload/signals.c \
 	preload/surroundings.c \
+	preload/syscall.c \
 	preload/threads.c
 
 # The runtime proper, which only the library has.
 preload_sources += \
 	src/runtime/allocator.c src/runtime/allocator.h \
 	src/runtime/control.c src/runtime/control.h \
+	src/runtime/clones.c src/runtime/clones.h \
+	src/runtime/confinement.c src/runtime/confinement.h \
 	src/runtime/ending.c src/runtime/ending.h \
 	src/runtime/heap_figures.c src/runtime/heap_figures.h \
 	src/runtime/next.h \

@@ -10,20 +10,20 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 
 EXPORT_ALIAS(__sigaction, sigaction);
 
-#define SETS_HANDLER(name)                                                                         \
+#define SETS_HANDLER(name, once)                                                                   \
     sighandler_t set_by_##name(int number, sighandler_t handler) __asm__(#name);                   \
     EXPORT sighandler_t set_by_##name(int number, sighandler_t handler)                            \
     {                                                                                              \
-        return signals_set_handler(NEXT_NAMED(__typeof__(&set_by_##name), #name), number,          \
-                                   handler);                                                       \
+        return signals_set_handler(NEXT_NAMED(__typeof__(&set_by_##name), #name), number, handler, \
+                                   once);                                                          \
     }
 
-SETS_HANDLER(signal)
-SETS_HANDLER(bsd_signal)
-SETS_HANDLER(ssignal)
-SETS_HANDLER(sysv_signal)
-SETS_HANDLER(__sysv_signal)
-SETS_HANDLER(sigset)
+SETS_HANDLER(signal, false)
+SETS_HANDLER(bsd_signal, false)
+SETS_HANDLER(ssignal, false)
+SETS_HANDLER(sysv_signal, true)
+SETS_HANDLER(__sysv_signal, true)
+SETS_HANDLER(sigset, false)
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {

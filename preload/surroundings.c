@@ -1,8 +1,7 @@
 /* Calls that change what the process may do or see. */
 #include "backtrace/backtrace.h"
 #include "interpose.h"
-#include "os/memory.h"
-#include "os/procfs.h"
+#include "runtime/confinement.h"
 #include "runtime/process.h"
 
 #include <dlfcn.h>
@@ -37,18 +36,32 @@ ALONE(setuid) ALONE(setreuid) ALONE(setresuid) ALONE(setgid) ALONE(setregid) ALO
 
 EXPORT int chroot(const char *path)
 {
-    if (!process_is_vfork_child())
-        procfs_hold();
+    process_before_new_root();
     return REAL(chroot)(path);
 }
 
-/* Nothing in bilge's window is a root, so a mere hint must not put the program's memory there. */
+EXPORT int pivot_root(const char *root, const char *old_root);
+
+EXPORT int pivot_root(const char *root, const char *old_root)
+{
+    process_before_new_root();
+    return REAL(pivot_root)(root, old_root);
+}
+
+long control_process(long option, long a, long b, long c, long d) __asm__("prctl");
+
+EXPORT long control_process(long option, long a, long b, long c, long d)
+{
+    confinement_begin_prctl((int)option, a, (const void *)b);
+    long result = NEXT_NAMED(__typeof__(&control_process), "prctl")(option, a, b, c, d);
+    confinement_end();
+    return result;
+}
+
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
 {
-    if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) &&
-        os_window_overlaps((uintptr_t)address, size))
-        address = NULL;
-    return REAL(mmap)(address, size, protection, flags, file, offset);
+    return REAL(mmap)(process_place_mapping(address, size, flags), size, protection, flags, file,
+                      offset);
 }
 
 EXPORT_ALIAS(mmap64, mmap);

@@ -45,6 +45,7 @@ core_sources += \
 	src/os/assembly.h \
 	src/os/clock.h \
 	src/os/cpu.c src/os/cpu.h \
+	src/os/filter.c src/os/filter.h \
 	src/os/futex.h \
 	src/os/headroom.c src/os/headroom.h \
 	src/os/memory.c src/os/memory.h \
@@ -69,9 +70,11 @@ core_sources += \
 	src/record/write.c src/record/write.h \
 	src/roots/kernel.c \
 	src/roots/mappings.c src/roots/mappings.h \
+	src/roots/queues.c src/roots/queues.h \
 	src/roots/roots.c src/roots/roots.h \
 	src/roots/threads.c \
 	src/world/glibc.c src/world/glibc.h \
+	src/world/guests.c src/world/guests.h \
 	src/world/safepoint.c src/world/safepoint.h \
 	src/world/snapshot.c src/world/snapshot.h \
 	src/world/stop_signal.c src/world/stop_signal.h \

@@ -141,7 +141,6 @@ static void examine(void *argument)
         cycle->failure = superseded;
         return;
     }
-    os_open_protection_keys();
     roots_capture_kernel(&cycle->roots);
     close_descriptors(cycle);
     if (wants_snapshot(cycle)) {
@@ -202,6 +201,7 @@ static void work(void *argument)
 {
     struct cycle *cycle = argument;
     roots_init(&cycle->roots, &cycle->scratch, &cycle->world);
+    cycle->roots.wary = cycle->trigger == RECORD_BY_GROWTH;
     if (!arena_try(examine, cycle))
         cycle->failure = no_memory;
     roots_release(&cycle->roots);

@@ -24,6 +24,13 @@ static inline uint64_t os_now(void)
     return os_clock(CLOCK_MONOTONIC);
 }
 
+/* Processor time of a thread of this process. */
+static inline uint64_t os_thread_run_time(uint32_t tid)
+{
+    enum { ONE_THREAD = 4, SCHEDULED = 2 };
+    return os_clock((clockid_t)(~tid << 3 | ONE_THREAD | SCHEDULED));
+}
+
 static inline struct timespec os_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){ (time_t)(nanoseconds / OS_SECOND), (long)(nanoseconds % OS_SECOND) };

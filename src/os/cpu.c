@@ -5,6 +5,7 @@
 #include <cpuid.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/platform/x86.h>
 #include <unwind.h>
 
 void (*os_unwinding_hook)(void);
@@ -52,12 +53,15 @@ size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGIST
     return count;
 }
 
-void os_open_protection_keys(void)
+uint32_t os_swap_key_rights(uint32_t rights)
 {
-    unsigned features, unused;
-    __cpuid_count(7, 0, unused, unused, features, unused);
-    if (features & bit_OSPKE)
-        __asm__ volatile("wrpkru" : : "a"(0), "c"(0), "d"(0) : "memory");
+    /* In a virtual machine cpuid is slow, and glibc has asked already. */
+    uint32_t old = 0;
+    if (CPU_FEATURE_PRESENT(OSPKE)) {
+        __asm__ volatile("rdpkru" : "=a"(old) : "c"(0) : "edx");
+        __asm__ volatile("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
+    }
+    return old;
 }
 
 /* The kernel overwrites the call's number, but compilers load it just before the instruction. */

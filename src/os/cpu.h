@@ -3,6 +3,7 @@
 #define BILGE_OS_CPU_H
 
 #include "base/range.h"
+#include "os/syscall.h"
 
 #include <stdint.h>
 #include <ucontext.h>
@@ -27,17 +28,46 @@ long os_call_with_registers_saved(long (*work)(void *argument, uintptr_t stack_p
                                   void *argument);
 extern void (*os_unwinding_hook)(void);
 
+/* The same within the caller's own frame, which must hold `saved` until it returns. Whichever of
+ * those registers the caller has changed, it has pushed. Returns the stack pointer. */
+static inline __attribute__((always_inline)) uintptr_t os_save_registers(uintptr_t (*saved)[6])
+{
+    uintptr_t stack_pointer;
+    __asm__ volatile("mov %%rbx, (%2)\n"
+                     "mov %%rbp, 8(%2)\n"
+                     "mov %%r12, 16(%2)\n"
+                     "mov %%r13, 24(%2)\n"
+                     "mov %%r14, 32(%2)\n"
+                     "mov %%r15, 40(%2)\n"
+                     "mov %%rsp, %0"
+                     : "=a"(stack_pointer), "=m"(*saved)
+                     : "a"(saved));
+    return stack_pointer;
+}
+
+/* Has os_unwinding_hook called if the thread is unwound through the call that follows. */
+#define OS_WATCH_UNWINDING() __asm__ volatile(".cfi_personality 0x1b, os_unwinding_personality")
+
 void os_call_with_stack_top(void (*work)(void *), void *argument, void *top);
 
+long os_clone_anyway(void (*work)(void *), void *argument, void *stack_top, unsigned long flags,
+                     _Atomic uint32_t *tid, uintptr_t thread_pointer);
+
 /* The clone system call. The new task runs `work` on the stack and then ends. */
-long os_clone(void (*work)(void *), void *argument, void *stack_top, unsigned long flags,
-              _Atomic uint32_t *tid, uintptr_t thread_pointer);
+static inline long os_clone(void (*work)(void *), void *argument, void *stack_top,
+                            unsigned long flags, _Atomic uint32_t *tid, uintptr_t thread_pointer)
+{
+    return os_call_is_refused(SYS_clone)
+               ? -EPERM
+               : os_clone_anyway(work, argument, stack_top, flags, tid, thread_pointer);
+}
 
 /* Where a signal frame holds the general and vector registers. Returns how many ranges. */
 size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGISTER_RANGES]);
 
-/* Lets this thread read memory whatever its protection key. */
-void os_open_protection_keys(void);
+/* Sets this thread's rights to protection keys, and returns the old ones. Zero allows everything.
+ */
+uint32_t os_swap_key_rights(uint32_t rights);
 
 /* A system call that a signal made fail with EINTR. */
 struct os_interrupted_call {

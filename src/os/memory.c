@@ -9,8 +9,16 @@
 static const size_t private_span = OS_HEAP_TABLES_START - OS_PRIVATE_START;
 static _Atomic size_t private_cursor;
 
+static struct {
+    uintptr_t start, end;
+} ahead[4];
+static size_t ahead_count;
+
 long os_map_at(uintptr_t start, size_t size)
 {
+    for (size_t i = 0; os_call_is_refused(SYS_mmap) && i < ahead_count; i++)
+        if (start >= ahead[i].start && start + size <= ahead[i].end)
+            return 0;
     long result = os_syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
     return result < 0 ? result : 0;
@@ -36,6 +44,30 @@ void *os_map_private(size_t size)
 void os_prefer_huge_pages(uintptr_t start, size_t size)
 {
     os_syscall(SYS_madvise, start, size, MADV_HUGEPAGE);
+}
+
+static bool fill_gaps(uintptr_t start, size_t size)
+{
+    long error = os_map_at(start, size);
+    size_t half = align_down(size / 2, OS_PAGE_SIZE);
+    if (error != -EEXIST || !half)
+        return !error || error == -EEXIST;
+    return fill_gaps(start, half) && fill_gaps(start + half, size - half);
+}
+
+bool os_map_ahead(uintptr_t start, size_t size)
+{
+    size = align_up(size, OS_PAGE_SIZE);
+    if (ahead_count == sizeof ahead / sizeof *ahead || !fill_gaps(start, size))
+        return false;
+    ahead[ahead_count].start = start;
+    ahead[ahead_count++].end = start + size;
+    return true;
+}
+
+void os_map_private_ahead(size_t size)
+{
+    os_map_ahead(OS_PRIVATE_START + private_cursor % private_span, size);
 }
 
 void os_unmap(void *start, size_t size)

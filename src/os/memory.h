@@ -43,6 +43,11 @@ void *os_map_private(size_t size);
 /* Asks for huge pages wherever whole ones fit. */
 void os_prefer_huge_pages(uintptr_t start, size_t size);
 
+/* For a process that is about to lose mmap: maps what is not yet mapped of a range, so that the two
+ * above go on working inside it. At most four times in all. */
+bool os_map_ahead(uintptr_t start, size_t size);
+void os_map_private_ahead(size_t size);
+
 void os_unmap(void *start, size_t size);
 
 #endif

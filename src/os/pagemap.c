@@ -15,7 +15,7 @@ void pagemap_open_resident(struct pagemap *map)
     /* Common system call filters kill on mincore, and it takes a swapped page for an unused one. */
     struct sysinfo system = { 0 };
     bool usable = os_syscall(SYS_prctl, PR_GET_SECCOMP) == 0 &&
-                  os_syscall(SYS_sysinfo, &system) == 0 && system.totalswap == 0;
+                  os_syscall(SYS_sysinfo, &system) == 0 && system.freeswap == system.totalswap;
     *map = (struct pagemap){ .source = usable ? PAGEMAP_RESIDENT : PAGEMAP_UNKNOWN, .file = -1 };
 }
 

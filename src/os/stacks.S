@@ -30,7 +30,7 @@ FUNCTION os_call_with_stack_top
     ret
 END os_call_with_stack_top
 
-FUNCTION os_clone
+FUNCTION os_clone_anyway
     mov %rdi, -16(%rdx)
     mov %rsi, -8(%rdx)
     lea -16(%rdx), %rsi
@@ -52,7 +52,7 @@ FUNCTION os_clone
     mov $SYS_exit, %eax
     syscall
     hlt
-END os_clone
+END os_clone_anyway
 
 /* Unwinders know a signal frame by these exact bytes, provided that no unwind entry covers them or
  * the byte before. */

@@ -7,13 +7,7 @@
 #include "os/procfs.h"
 #include "os/signals.h"
 
-#include <sched.h>
-
 enum { STACK_SIZE = 256 << 10 };
-
-static const unsigned long thread_flags = CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD |
-                                          CLONE_SYSVSEM | CLONE_UNTRACED | CLONE_PARENT_SETTID |
-                                          CLONE_CHILD_CLEARTID;
 
 static struct os_task *_Atomic tasks;
 static _Thread_local bool owns_descriptors;
@@ -35,8 +29,8 @@ static bool have_stack(struct os_task *task)
 static bool start(struct os_task *task, void (*work)(void *), void *argument, unsigned long flags,
                   uintptr_t thread_pointer)
 {
-    long tid =
-        os_clone(work, argument, task->stack_top, thread_flags | flags, &task->tid, thread_pointer);
+    long tid = os_clone(work, argument, task->stack_top, OS_TASK_FLAGS | flags, &task->tid,
+                        thread_pointer);
     if (tid > 0)
         task->last_tid = (uint32_t)tid;
     return tid > 0;
@@ -71,6 +65,7 @@ bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
     if (!have_stack(task))
         return false;
     os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    uint32_t key_rights = os_swap_key_rights(0);
     bool outer = owns_descriptors;
     owns_descriptors = true;
     bool started = start(task, work_and_close, &(struct job){ work, argument }, 0, 0) &&
@@ -78,6 +73,7 @@ bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
     owns_descriptors = outer;
     if (!started)
         os_call_with_stack_top(work, argument, task->stack_top);
+    os_swap_key_rights(key_rights);
     os_set_signal_mask(mask);
     return true;
 }
@@ -122,6 +118,14 @@ bool os_task_is_ours(uint32_t tid)
 {
     for (const struct os_task *task = tasks; task; task = task->next)
         if (task->tid == tid)
+            return true;
+    return false;
+}
+
+bool os_tasks_are_running(void)
+{
+    for (const struct os_task *task = tasks; task; task = task->next)
+        if (task->tid)
             return true;
     return false;
 }

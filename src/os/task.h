@@ -5,9 +5,14 @@
 #ifndef BILGE_OS_TASK_H
 #define BILGE_OS_TASK_H
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#define OS_TASK_FLAGS                                                                              \
+    (CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_UNTRACED |         \
+     CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
 
 /* Static, and all zero at first. It runs one piece of work at a time, and keeps its stack. */
 struct os_task {
@@ -23,7 +28,8 @@ bool os_task_start(struct os_task *task, void (*work)(void *), void *argument,
 
 /* Runs `work` as a worker and waits: on the task's stack, with the caller's thread-local storage
  * and a copy of the descriptor table, so that nothing it opens or closes shows. If no thread can be
- * started the caller does the work itself. False if there is no memory for the stack. */
+ * started the caller does the work itself. Protection keys do not hold for it.
+ * False if there is no memory for the stack. */
 bool os_task_run(struct os_task *task, void (*work)(void *), void *argument);
 
 /* Whether the caller is a worker with a table of its own. */
@@ -37,6 +43,8 @@ bool os_task_wait(struct os_task *task, uint64_t deadline);
 
 /* Whether a thread is a task that is running. */
 bool os_task_is_ours(uint32_t tid);
+
+bool os_tasks_are_running(void);
 
 /* Waits until the kernel counts no task as a thread of the process. */
 void os_tasks_wait_gone(uint64_t deadline);

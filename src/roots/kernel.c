@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -70,49 +71,97 @@ static bool set_peek_offset(uint32_t descriptor, int offset)
                       sizeof offset) == 0;
 }
 
+/* Only such a socket can have been sent something by the program itself. */
+static bool is_local(uint32_t descriptor)
+{
+    union {
+        struct sockaddr_in four;
+        struct sockaddr_in6 six;
+    } own = { .six = { 0 } };
+    socklen_t size = sizeof own;
+    if (os_syscall(SYS_getsockname, descriptor, &own, &size) != 0)
+        return true;
+    const struct in6_addr *six = &own.six.sin6_addr;
+    bool is_six = own.six.sin6_family == AF_INET6;
+    if (is_six && !IN6_IS_ADDR_V4MAPPED(six))
+        return IN6_IS_ADDR_LOOPBACK(six) || IN6_IS_ADDR_UNSPECIFIED(six);
+    uint32_t four = ntohl(is_six ? six->s6_addr32[3] : own.four.sin_addr.s_addr);
+    return four == INADDR_ANY || four >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+static long peek(struct bytes *seen, uint32_t descriptor)
+{
+    long got = os_syscall(SYS_recvfrom, descriptor, seen->items + seen->count,
+                          seen->capacity - seen->count, MSG_PEEK | MSG_DONTWAIT);
+    seen->count += got > 0 ? (size_t)got : 0;
+    return got;
+}
+
 /* With a peek offset, each peek goes on where the last ended, across messages. A blocked reader
  * that takes bytes meanwhile moves the offset back by as much. */
-static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
+static bool peek_messages(struct bytes *seen, uint32_t descriptor, bool stream)
 {
     enum { MOST_EMPTY_MESSAGES = 1024 };
-    struct pollfd state = { (int)descriptor, POLLIN, 0 };
-    if (socket_option(descriptor, SO_DOMAIN) != AF_UNIX ||
-        socket_option(descriptor, SO_ACCEPTCONN) > 0)
-        return true;
-    bool stream = socket_option(descriptor, SO_TYPE) == SOCK_STREAM;
-    if (stream && waiting_bytes(descriptor) == 0)
-        return true;
-    /* A peek would use up a pending error. */
-    if (os_syscall(SYS_poll, &state, 1, 0) < 0 || state.revents & POLLERR)
-        return !stream && waiting_bytes(descriptor) == 0;
-    struct bytes *seen = &inspection->buffer;
-    buffer_of(inspection, DATAGRAM_BUFFER);
     int old_offset = socket_option(descriptor, SO_PEEK_OFF);
-    if (!set_peek_offset(descriptor, 0))
-        return false;
     long got;
-    unsigned empty = 0;
     do {
-        got = os_syscall(SYS_recvfrom, descriptor, seen->items + seen->count,
-                         seen->capacity - seen->count, MSG_PEEK | MSG_DONTWAIT);
-        seen->count += got > 0 ? (size_t)got : 0;
-    } while (seen->count < seen->capacity &&
-             (got > 0 || (got == 0 && !stream && ++empty < MOST_EMPTY_MESSAGES)));
-    set_peek_offset(descriptor, old_offset);
-    size_t size = seen->count;
-    seen->count = 0;
-    if (size == seen->capacity) {
-        buffer_of(inspection, 2 * size);
-        return peek_socket(inspection, descriptor);
-    }
-    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, seen->items, size);
+        seen->count = 0;
+        vector_reserve(seen, seen->capacity < DATAGRAM_BUFFER ? DATAGRAM_BUFFER : seen->capacity);
+        if (!set_peek_offset(descriptor, 0))
+            return false;
+        unsigned empty = 0;
+        do
+            got = peek(seen, descriptor);
+        while (seen->count < seen->capacity &&
+               (got > 0 || (got == 0 && !stream && ++empty < MOST_EMPTY_MESSAGES)));
+        set_peek_offset(descriptor, old_offset);
+    } while (seen->count == seen->capacity && (vector_reserve(seen, 1), true));
     return got == 0 || got == -EAGAIN;
+}
+
+static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
+{
+    struct pollfd state = { (int)descriptor, POLLIN, 0 };
+    if (os_syscall(SYS_poll, &state, 1, 0) < 0)
+        return false;
+    /* A stream below its low-water mark has bytes, but is not ready. */
+    size_t waiting = waiting_bytes(descriptor);
+    if (!waiting && !(state.revents & POLLIN))
+        return true;
+    int domain = socket_option(descriptor, SO_DOMAIN), type = socket_option(descriptor, SO_TYPE);
+    bool stream = type == SOCK_STREAM;
+    if (domain < 0)
+        return state.revents & POLLNVAL;
+    if ((stream && !waiting) || socket_option(descriptor, SO_ACCEPTCONN) > 0 ||
+        (domain != AF_UNIX &&
+         !((domain == AF_INET || domain == AF_INET6) && type != SOCK_RAW && is_local(descriptor))))
+        return true;
+    /* A peek would use up a pending error, except in TCP while there are bytes. */
+    if (state.revents & POLLERR && (domain == AF_UNIX || !stream))
+        return !waiting;
+
+    /* Other processes may share the socket, so its offset is touched only if one peek is too few.
+     */
+    struct bytes *seen = &inspection->buffer;
+    buffer_of(inspection, waiting);
+    long got = stream && socket_option(descriptor, SO_PEEK_OFF) < 0 ? peek(seen, descriptor) : 0;
+    bool whole = got == -EAGAIN || (got > 0 && (size_t)got >= waiting_bytes(descriptor)) ||
+                 (got > 0 && domain != AF_UNIX && (size_t)got >= waiting) ||
+                 peek_messages(seen, descriptor, stream);
+    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, seen->items, seen->count);
+    seen->count = 0;
+    return whole;
+}
+
+static const char *read_details(struct roots *roots, uint32_t descriptor)
+{
+    struct numbered_path path = numbered_path("thread-self/fdinfo/", descriptor, "");
+    return scan_file(roots->arena, procfs_open(path.text, O_RDONLY));
 }
 
 static bool read_epoll(struct roots *roots, uint32_t descriptor)
 {
-    struct numbered_path path = numbered_path("thread-self/fdinfo/", descriptor, "");
-    const char *text = scan_file(roots->arena, procfs_open(path.text, O_RDONLY));
+    const char *text = read_details(roots, descriptor);
     struct words words = { .arena = roots->arena };
     for (const char *at = text; at && (at = strstr(at, "data:"));) {
         at += strlen("data:");
@@ -128,6 +177,9 @@ static void inspect_anonymous(struct roots *roots, uint32_t descriptor)
     procfs_read_link(numbered_path("thread-self/fd/", descriptor, "").text, name, sizeof name);
     if (!*name || (strstr(name, "[eventpoll]") && !read_epoll(roots, descriptor)))
         roots->doubt = "the program's epoll registrations could not be read";
+    else if (strstr(name, "[eventfd]"))
+        roots_add_word(roots, ROOT_CHANNEL, descriptor,
+                       scan_field(read_details(roots, descriptor), "eventfd-count:", 16, 0));
     else if (strstr(name, "[io_uring]"))
         roots->doubt = "the kernel holds requests of io_uring, which bilge cannot read";
 }
@@ -200,6 +252,7 @@ void roots_capture_kernel(struct roots *roots)
         roots->doubt = "the program's descriptors could not be listed";
     vector_each(descriptor, &descriptors)
         inspect(&inspection, *descriptor);
+    roots_capture_queues(roots, &descriptors);
 
     const char *timers = scan_file(roots->arena, procfs_open("self/timers", O_RDONLY));
     if (!timers && may_have_timers())

@@ -35,6 +35,8 @@ static void parse_detail(struct mapping *mapping, const char *line)
     }
     if (line[0] == 'R' && (value = text_after(line, "Rss:")))
         mapping->resident = scan_number(&value, 10) * 1024;
+    if ((value = text_after(line, "ProtectionKey:")))
+        mapping->has_key = scan_number(&value, 10) != 0;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         if (line[0] == sizes[i][0] && (value = text_after(line, sizes[i])))
             mapping->written |= scan_number(&value, 10) > 0;

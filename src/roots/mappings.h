@@ -15,6 +15,7 @@ struct mapping {
     bool written;    /* it has pages of its own, in memory or in swap */
     size_t resident; /* bytes */
     bool device;
+    bool has_key; /* of memory protection */
     bool wiped_on_fork;
 };
 

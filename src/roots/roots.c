@@ -11,11 +11,19 @@
 
 enum { COPY_SIZE = 64 << 10, LARGEST_SHARED_FILE = 1 << 30 };
 
+static const char *_Atomic lasting_doubt;
+
+void roots_doubt_forever(const char *doubt)
+{
+    lasting_doubt = doubt;
+}
+
 void roots_init(struct roots *roots, struct arena *arena, const struct world *world)
 {
     *roots = (struct roots){ .arena = arena,
                              .world = world,
                              .list.arena = arena,
+                             .doubt = lasting_doubt,
                              .special.arena = arena,
                              .pagemap.source = PAGEMAP_UNKNOWN,
                              .at_stop.arena = arena,
@@ -98,25 +106,34 @@ static void add_written(struct roots *roots, struct pagemap *pagemap, struct ran
 
 static const char unreadable[] = "the program has memory that bilge cannot read";
 
-static void capture_shared(struct roots *roots, const struct mapping *mapping)
+/* A file that cannot be written at the moment is the program's own if no one else can open it, or
+ * if it is not mapped for reading either. */
+static bool is_working_file(const struct mapping *mapping)
 {
     const char *name = mapping->name;
-    if (strstr(name, "[io_uring]") || text_after(name, "/[aio]")) {
+    return *name == '/' && !text_after(name, "/dev/") && !text_after(name, "/sys/") &&
+           (mapping->protection & PROT_WRITE || mapping->protection == PROT_NONE ||
+            strstr(name, " (deleted)"));
+}
+
+static void capture_shared(struct roots *roots, const struct mapping *mapping)
+{
+    struct pagemap used = { .source = PAGEMAP_UNKNOWN };
+    if (strstr(mapping->name, "[io_uring]") || text_after(mapping->name, "/[aio]")) {
         roots->doubt = "the kernel holds requests of io_uring or AIO, which bilge cannot read";
-    } else if (mapping_is_memory_file(mapping)) {
-        struct pagemap resident;
-        pagemap_open_resident(&resident);
-        if (!make_readable(roots, mapping))
-            roots->doubt = unreadable;
-        add_written(roots, &resident, mapping->range, true);
-    } else if (mapping->protection & PROT_WRITE && *name == '/' && !text_after(name, "/dev/") &&
-               !text_after(name, "/sys/")) {
-        if (range_size(mapping->range) <= LARGEST_SHARED_FILE)
-            copy_carefully(roots, mapping->range);
-        else
-            roots->doubt = "the program has a file of over 1 GiB mapped for writing, which bilge "
-                           "does not read";
+        return;
     }
+    if (mapping_is_memory_file(mapping))
+        pagemap_open_resident(&used);
+    else if (!is_working_file(mapping))
+        return;
+    /* Reading a page that was never used would make it take memory. */
+    if (used.source == PAGEMAP_UNKNOWN && range_size(mapping->range) > LARGEST_SHARED_FILE)
+        roots->doubt = "the program has a shared mapping of over 1 GiB, which bilge does not read";
+    else if (make_readable(roots, mapping))
+        add_written(roots, &used, mapping->range, true);
+    else
+        roots->doubt = unreadable;
 }
 
 static void restore_protection(struct roots *roots)
@@ -167,7 +184,7 @@ bool roots_find_unfrozen(struct roots *roots, struct ranges *unfrozen)
 
 static void find_special_heap_pages(struct roots *roots, const struct mapping *mapping)
 {
-    if (mapping->protection == (PROT_READ | PROT_WRITE) && !mapping->has_file)
+    if (mapping->protection == (PROT_READ | PROT_WRITE) && !mapping->has_file && !mapping->has_key)
         return;
     vector_push(&roots->special, mapping->range);
     if (!make_readable(roots, mapping))

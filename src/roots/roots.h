@@ -17,6 +17,7 @@ enum root_kind {
     ROOT_EPOLL,  /* `id` is the descriptor */
     ROOT_CHANNEL,
     ROOT_TIMER,
+    ROOT_QUEUE, /* of signals or messages */
 };
 
 struct root {
@@ -34,6 +35,9 @@ struct roots {
     /* Heap pages that the program has protected or remapped. Their blocks must never be swept. */
     struct ranges special;
     struct pagemap pagemap;
+    /* Set by the caller: takes even the stack below each stack pointer for a root, in case of a
+     * coroutine or a signal handler that bilge does not know of. */
+    bool wary;
 
     struct mappings at_stop, opened;
     int copy_pipe[2];
@@ -41,6 +45,9 @@ struct roots {
 };
 
 void roots_init(struct roots *roots, struct arena *arena, const struct world *world);
+
+/* Gives every later collection this doubt. Context: anywhere. */
+void roots_doubt_forever(const char *doubt);
 
 /* With the world stopped, and the program's descriptors at hand. */
 void roots_capture_kernel(struct roots *roots);
@@ -67,6 +74,8 @@ void roots_add_word(struct roots *roots, enum root_kind kind, uint32_t id, uintp
 /* Keeps just the words of a buffer that could be pointers. */
 void roots_add_copy(struct roots *roots, enum root_kind kind, uint32_t id, const void *bytes,
                     size_t size);
+
+void roots_capture_queues(struct roots *roots, const struct indexes *descriptors);
 
 /* Adds each thread's registers, and lists the dead parts of stacks and bilge's own TLS. */
 void roots_of_threads(struct roots *roots, struct ranges *dead);

@@ -48,7 +48,7 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
     /* A signal stack or coroutine may be a local array, with live frames below it. */
     if (range_holds(signal_stack, in_use))
         roots_add(roots, ROOT_MEMORY, 0, (struct range){ in_use, signal_stack.end });
-    else if (range_holds(stack, in_use) && !thread->switches_stacks)
+    else if (range_holds(stack, in_use) && !thread->switches_stacks && !roots->wary)
         vector_push(dead, (struct range){ stack.start, in_use });
 }
 

@@ -3,6 +3,7 @@
 #include "backtrace/depot.h"
 #include "collect/cycle.h"
 #include "os/cpu.h"
+#include "os/procfs.h"
 #include "os/signals.h"
 #include "os/symbols.h"
 #include "runtime/control.h"
@@ -16,6 +17,22 @@
 uintptr_t ending_main_frame;
 
 static int quick_exit_status;
+
+/* The signal that would have ended all threads at once. No later ending may overtake it. */
+static _Atomic int dying_of;
+
+static void die_of(int number)
+{
+    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number);
+    os_set_signal_mask(~OS_SIGNAL_BIT(number));
+}
+
+static void yield_to_signal(void)
+{
+    if (dying_of && !process_is_vfork_child())
+        die_of(dying_of);
+}
 
 static bool should_check(void)
 {
@@ -35,6 +52,7 @@ static void check(struct ending *ending)
     ending_note_foreign_malloc();
     ending->study = process_options.every ? control_study : NULL;
     cycle_report(ending);
+    yield_to_signal();
 }
 
 /* Below the caller of `function` lie only the frames of libc's exit code, with whatever they did
@@ -91,8 +109,9 @@ static void after_exit_handlers(int status, void *unused)
 static _Noreturn void exit_group(int status)
 {
     int replaced = should_check() ? reporter_exit_status() : -1;
+    yield_to_signal();
     for (;;)
-        os_syscall(SYS_exit_group, replaced >= 0 ? replaced : status);
+        os_syscall6(SYS_exit_group, replaced >= 0 ? replaced : status, 0, 0, 0, 0, 0);
 }
 
 static void after_quick_exit_handlers(void *unused)
@@ -134,12 +153,20 @@ void ending_exit_now(int status)
     exit_group(status);
 }
 
+void ending_exit_thread(int status)
+{
+    if (!should_check())
+        return;
+    /* The kernel takes the status of the last thread to end, which must not be one of bilge's. */
+    process_step_aside();
+    if (procfs_thread_count() == 1)
+        ending_exit_now(status);
+    process_step_back();
+}
+
 static void end_by_signal(const struct ending *ending)
 {
-    int number = (int)ending->status;
-    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
-    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number);
-    os_set_signal_mask(~OS_SIGNAL_BIT(number));
+    die_of((int)ending->status);
 }
 
 void ending_by_signal(int number, const ucontext_t *frame)
@@ -150,8 +177,16 @@ void ending_by_signal(int number, const ucontext_t *frame)
     /* The first process of a PID namespace dies of no such signal. */
     if (os_syscall(SYS_getpid) == 1)
         return;
+    int none = 0;
+    if (should_check())
+        atomic_compare_exchange_strong(&dying_of, &none, number);
     check(&ending);
     end_by_signal(&ending);
+}
+
+void ending_after_fork(void)
+{
+    dying_of = 0;
 }
 
 void ending_abort(void)

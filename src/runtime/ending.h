@@ -21,6 +21,11 @@ void ending_note_quick_exit(int status);
 _Noreturn void ending_exit_now(int status);
 _Noreturn void ending_abort(void);
 
+/* Comes before the exit system call, and ends the process if this is its only thread. */
+void ending_exit_thread(int status);
+
+void ending_after_fork(void);
+
 /* Dies of the signal, unless the kernel would have ignored it. */
 void ending_by_signal(int number, const ucontext_t *frame);
 

@@ -2,6 +2,7 @@
 
 #include "os/memory.h"
 #include "runtime/announce.h"
+#include "runtime/confinement.h"
 #include "runtime/executable.h"
 #include "runtime/identity.h"
 #include "runtime/process.h"
@@ -25,6 +26,8 @@ static __attribute__((noinline)) enum obstacle examine(const struct exec_call *c
         path = executable_search(path, environment_get(environ, "PATH"), found);
     enum obstacle obstacle = executable_examine(call->folder, path, call->words, call->environment,
                                                 process_identity.library, program);
+    if (obstacle != OBSTACLE_NO_FILE && confinement_forbids_preload())
+        return OBSTACLE_FILTER;
     bool adopted = environment_get(call->environment, PARENT_VARIABLE);
     return adopted && obstacle != OBSTACLE_NO_FILE ? OBSTACLE_OTHER_LAUNCHER : obstacle;
 }
@@ -54,7 +57,7 @@ int exec_follow(const struct exec_call *call)
     if (!inheritance->options || !call->path)
         return call->perform(call, call->environment);
 
-    if (process_identity.stood_down)
+    if (confinement_is_total())
         return call->perform(
             call, environment_for_child(call->environment, NULL,
                                         alloca(environment_room(call->environment, NULL))));
@@ -106,8 +109,8 @@ struct shell_command shell_command_follow(const char *command)
     const struct inheritance *inheritance = &process_identity.inheritance;
     char *const *entries = environ;
     char program[EXECUTABLE_PATH_SIZE];
-    if (!command || !inheritance->options || process_identity.stood_down ||
-        environment_get(entries, PARENT_VARIABLE) ||
+    if (!command || !inheritance->options || confinement_is_total() ||
+        confinement_forbids_preload() || environment_get(entries, PARENT_VARIABLE) ||
         obstacle_forbids_preload(
             executable_examine(AT_FDCWD, "/bin/sh", NULL, entries, inheritance->library, program)))
         return followed;

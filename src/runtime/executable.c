@@ -38,6 +38,8 @@ const char *obstacle_text(enum obstacle obstacle)
             "it is Valgrind, under which bilge cannot run; use bilge-valgrind in its place",
         [OBSTACLE_LOADER_QUERY] =
             "the loader was only asked about it; unset LD_TRACE_LOADED_OBJECTS",
+        [OBSTACLE_FILTER] = "it inherits a seccomp filter that kills on system calls that bilge "
+                            "makes; run it outside the sandbox",
         [OBSTACLE_NO_LIBRARY] = "libbilge.so cannot be read by its user or from its root folder; "
                                 "install bilge where it can",
         [OBSTACLE_OTHER_LAUNCHER] = "it ran under another bilge; see that one's report",

@@ -7,9 +7,12 @@
 #include "collect/turn.h"
 #include "heap/heap.h"
 #include "leak/streams.h"
+#include "os/procfs.h"
 #include "os/syscall.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/quarantine.h"
+#include "roots/roots.h"
+#include "runtime/confinement.h"
 #include "runtime/control.h"
 #include "runtime/ending.h"
 #include "runtime/next.h"
@@ -17,9 +20,12 @@
 #include "runtime/reporter.h"
 #include "runtime/signals.h"
 #include "world/glibc.h"
+#include "world/guests.h"
 #include "world/stop_signal.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
 
 static const char *const malloc_family[] = {
     "malloc",          "free",
@@ -37,18 +43,23 @@ static const char *const malloc_family[] = {
 bool process_prepared;
 
 static long own_pid;
-static _Thread_local bool took_turn_for_exec;
+static _Thread_local bool took_turn_for_exec, locked_for_fork;
 
+/* Like glibc, a lone thread takes no lock: it may be in a signal handler that interrupted malloc.
+ */
 static void before_fork(void)
 {
     attachments_lock();
     backtrace_before_fork();
-    heap_before_fork();
+    locked_for_fork = !__libc_single_threaded || os_tasks_are_running();
+    if (locked_for_fork)
+        heap_before_fork();
 }
 
 static void after_fork_in_parent(void)
 {
-    heap_after_fork_in_parent();
+    if (locked_for_fork)
+        heap_after_fork_in_parent();
     backtrace_after_fork_in_parent();
     attachments_unlock();
 }
@@ -60,9 +71,14 @@ static void adopt_child(bool locked)
     threads_after_fork();
     usage_after_fork();
     finalizers_after_fork();
+    guests_after_fork();
     if (!own_pid)
         return;
     own_pid = os_syscall(SYS_getpid);
+    if (confinement_is_total())
+        return;
+    signals_start(own_pid);
+    ending_after_fork();
     safepoint.adopted = true;
     background_after_fork();
     cycle_after_fork();
@@ -73,7 +89,7 @@ static void adopt_child(bool locked)
 
 static void after_fork_in_child(void)
 {
-    adopt_child(true);
+    adopt_child(locked_for_fork);
 }
 
 void process_prepare_once(void)
@@ -138,10 +154,11 @@ void process_start(int argc, char **argv, char **environment)
     streams_start();
     modules_note_loaded();
     stop_signal_install();
-    signals_start();
+    long pid = os_syscall(SYS_getpid);
+    signals_start(pid);
     ending_start();
     configure_collector();
-    own_pid = os_syscall(SYS_getpid);
+    own_pid = pid;
     safepoint.adopted = true;
     control_start();
     errno = saved_errno;
@@ -149,6 +166,8 @@ void process_start(int argc, char **argv, char **environment)
 
 bool process_is_vfork_child(void)
 {
+    if (confinement_is_total())
+        return thread_storage_shared;
     return own_pid && own_pid != os_syscall(SYS_getpid);
 }
 
@@ -176,6 +195,7 @@ void process_before_vfork(void)
 long process_after_vfork(long result)
 {
     thread_storage_shared--;
+    confinement_after_vfork();
     if (result >= 0)
         return result;
     errno = (int)-result;
@@ -184,13 +204,13 @@ long process_after_vfork(long result)
 
 void process_step_aside(void)
 {
-    if (!process_is_vfork_child())
+    if (!confinement_is_total() && !process_is_vfork_child())
         background_step_aside(control_step_aside());
 }
 
 void process_step_back(void)
 {
-    if (process_is_vfork_child())
+    if (confinement_is_total() || process_is_vfork_child())
         return;
     background_step_back();
     control_step_back();
@@ -201,8 +221,10 @@ void process_step_back(void)
 void process_before_bare_fork(void)
 {
     process_prepare();
-    control_step_aside();
-    background_step_aside(true);
+    if (!confinement_is_total() && !process_is_vfork_child()) {
+        control_step_aside();
+        background_step_aside(true);
+    }
     backtrace_before_fork();
 }
 
@@ -213,6 +235,23 @@ void process_after_bare_fork(bool in_child)
         return;
     }
     backtrace_after_fork_in_parent();
-    background_step_back();
-    control_step_back();
+    process_step_back();
+}
+
+void process_before_new_root(void)
+{
+    if (!confinement_is_total() && !process_is_vfork_child())
+        procfs_hold();
+}
+
+void *process_place_mapping(void *address, size_t size, int flags)
+{
+    if (!os_window_overlaps((uintptr_t)address, size))
+        return address;
+    if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
+        return NULL;
+    if (!heap_holds((uintptr_t)address))
+        roots_doubt_forever("the program has mapped memory in the range that bilge keeps for "
+                            "itself, from 0x1b0000000000 to 0x1f0000000000");
+    return address;
 }

@@ -3,6 +3,7 @@
 #define BILGE_RUNTIME_PROCESS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 extern bool process_prepared __attribute__((visibility("hidden")));
 
@@ -41,5 +42,12 @@ void process_after_bare_fork(bool in_child);
 /* Bracket a call that needs the process to have no other thread, or that changes its privileges. */
 void process_step_aside(void);
 void process_step_back(void);
+
+/* Comes before a call that may hide /proc. */
+void process_before_new_root(void);
+
+/* The address to pass to mmap in place of the program's. Nothing in bilge's window is a root, so a
+ * mere hint must not put the program's memory there. */
+void *process_place_mapping(void *address, size_t size, int flags);
 
 #endif

@@ -21,12 +21,8 @@ union handler {
 };
 
 static os_signal_handler *_Atomic handlers[NSIG];
-static bool catching_fatal;
-
-static void on_signal(int number, siginfo_t *info, void *frame)
-{
-    safepoint_run_handler(handlers[number], number, info, frame);
-}
+static _Atomic bool runs_once[NSIG];
+static bool catching_fatal, stood_down;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *frame)
 {
@@ -35,17 +31,41 @@ static void on_fatal_signal(int number, siginfo_t *info, void *frame)
     ending_by_signal(number, frame);
 }
 
+static void catch_if_default(int number)
+{
+    struct os_signal_action ours = os_action_for(on_fatal_signal, SA_ONSTACK | SA_RESTART),
+                            old = { 0 };
+    if (catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number) &&
+        os_signal_action(number, NULL, &old) == 0 && !old.handler)
+        os_signal_action(number, &ours, NULL);
+}
+
+static __attribute__((noinline)) void catch_after_reset(int number)
+{
+    if (!thread_storage_shared)
+        catch_if_default(number);
+}
+
+static void on_signal(int number, siginfo_t *info, void *frame)
+{
+    if (runs_once[number])
+        catch_after_reset(number);
+    safepoint_run_handler(handlers[number], number, info, frame);
+}
+
 /* What to install for the program. A vfork child has its own actions, but its parent's table. */
-static union handler substitute(int number, union handler wanted)
+static union handler substitute(int number, union handler wanted, bool once)
 {
     if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
-        wanted.full == on_signal || wanted.full == on_fatal_signal || process_is_vfork_child())
+        wanted.full == on_signal || wanted.full == on_fatal_signal || stood_down ||
+        process_is_vfork_child())
         return wanted;
     if (wanted.plain == SIG_DFL)
         return catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number)
                    ? (union handler){ .full = on_fatal_signal }
                    : wanted;
     handlers[number] = wanted.full;
+    runs_once[number] = once;
     return (union handler){ .full = on_signal };
 }
 
@@ -65,7 +85,9 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
     struct sigaction changed;
     if (action) {
         changed = *action;
-        changed.sa_handler = substitute(number, (union handler){ action->sa_handler }).plain;
+        changed.sa_handler = substitute(number, (union handler){ action->sa_handler },
+                                        (unsigned)action->sa_flags & SA_RESETHAND)
+                                 .plain;
         /* A set that was filled by memset would block the stop. */
         changed.sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
     }
@@ -80,23 +102,61 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
 }
 
 sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int number,
-                                 sighandler_t handler)
+                                 sighandler_t handler, bool once)
 {
     if (number <= 0 || number >= NSIG)
         return real(number, handler);
     os_signal_handler *before = handlers[number];
-    sighandler_t old = real(number, substitute(number, (union handler){ handler }).plain);
+    sighandler_t old = real(number, substitute(number, (union handler){ handler }, once).plain);
     return disguise((union handler){ old }, before).plain;
 }
 
-void signals_start(void)
+long signals_set_raw_action(int number, const struct os_signal_action *action,
+                            struct os_signal_action *old, long set_size)
+{
+    bool known = number > 0 && number < NSIG && number != STOP_SIGNAL;
+    os_signal_handler *before = known ? handlers[number] : NULL;
+    struct os_signal_action changed;
+    if (known && action && action->flags & OS_SA_RESTORER) {
+        changed = *action;
+        changed.handler = substitute(number, (union handler){ .full = action->handler },
+                                     action->flags & SA_RESETHAND)
+                              .full;
+        changed.mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
+        action = &changed;
+    }
+    long result = os_syscall6(SYS_rt_sigaction, number, (long)action, (long)old, set_size, 0, 0);
+    if (result != 0 || !old || !known)
+        return result;
+    if (old->restorer == os_signal_return)
+        *old = (struct os_signal_action){ 0 };
+    old->handler = disguise((union handler){ .full = old->handler }, before).full;
+    return 0;
+}
+
+static void set_catching(bool wanted)
+{
+    if (wanted == catching_fatal)
+        return;
+    catching_fatal = wanted;
+    struct os_signal_action old = { 0 };
+    for (int number = 1; number < NSIG; number++) {
+        if (wanted)
+            catch_if_default(number);
+        else if (quietly_fatal & OS_SIGNAL_BIT(number) &&
+                 os_signal_action(number, NULL, &old) == 0 && old.handler == on_fatal_signal)
+            os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    }
+}
+
+void signals_start(long pid)
 {
     /* Catching what the kernel ignores for the first process would interrupt its calls. */
-    catching_fatal = os_syscall(SYS_getpid) != 1;
-    struct os_signal_action ours = os_action_for(on_fatal_signal, SA_ONSTACK | SA_RESTART),
-                            old = { 0 };
-    for (int number = 1; catching_fatal && number < NSIG; number++)
-        if (quietly_fatal & OS_SIGNAL_BIT(number) && os_signal_action(number, NULL, &old) == 0 &&
-            !old.handler)
-            os_signal_action(number, &ours, NULL);
+    set_catching(pid != 1);
+}
+
+void signals_stop_catching(void)
+{
+    set_catching(false);
+    stood_down = true;
 }

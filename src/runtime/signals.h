@@ -4,15 +4,22 @@
 #ifndef BILGE_RUNTIME_SIGNALS_H
 #define BILGE_RUNTIME_SIGNALS_H
 
-#include <signal.h>
+#include "os/signals.h"
 
-/* Context: the constructor. */
-void signals_start(void);
+/* Context: the constructor, and a forked child. */
+void signals_start(long pid);
+
+/* Leaves all further signals to the kernel and the program. */
+void signals_stop_catching(void);
 
 /* Each does what `real`, libc's function of that kind, would have done. */
 int signals_set_action(int (*real)(int, const struct sigaction *, struct sigaction *), int number,
                        const struct sigaction *action, struct sigaction *old);
 sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int number,
-                                 sighandler_t handler);
+                                 sighandler_t handler, bool once);
+
+/* The rt_sigaction system call. Returns 0 or -errno. */
+long signals_set_raw_action(int number, const struct os_signal_action *action,
+                            struct os_signal_action *old, long set_size);
 
 #endif

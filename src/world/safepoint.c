@@ -2,6 +2,8 @@
 
 #include "os/cpu.h"
 #include "os/futex.h"
+#include "os/signals.h"
+#include "world/stop_signal.h"
 
 #include <sys/mman.h>
 
@@ -9,7 +11,7 @@ struct safepoint safepoint;
 
 static _Thread_local volatile uint32_t handlers_run;
 
-static __attribute__((noinline)) void await_end_of_stop(uint32_t stop)
+void safepoint_await_end(uint32_t stop)
 {
     safepoint.arrivals++;
     os_futex_wake(&safepoint.arrivals, 1);
@@ -17,24 +19,9 @@ static __attribute__((noinline)) void await_end_of_stop(uint32_t stop)
         os_futex_wait(&safepoint.stops, stop, OS_FOREVER);
 }
 
-/* Waiting here lets a stop signal that is already on its way land before the blocking call. */
-static inline void park(struct thread *self, const struct parking *parking)
-{
-    self->parked = parking;
-    uint32_t stop = safepoint.stops;
-    if (stop & 1)
-        await_end_of_stop(stop);
-}
-
-static inline void unpark(struct thread *self, const struct parking *parking)
-{
-    for (self->parked = NULL; safepoint.stops & 1; self->parked = NULL)
-        park(self, parking);
-}
-
 static long unpark_here(void *self, uintptr_t stack_pointer)
 {
-    unpark(self, &(struct parking){ .stack_pointer = stack_pointer });
+    safepoint_unpark(self, &(struct parking){ .stack_pointer = stack_pointer });
     return 0;
 }
 
@@ -64,9 +51,9 @@ static long run_errand(void *argument, uintptr_t stack_pointer)
     struct thread *self = current_thread;
     struct parking here = { .stack_pointer = stack_pointer };
     const struct parking *parking = errand->parking ? errand->parking : &here;
-    park(self, parking);
+    safepoint_park(self, parking);
     long result = errand->work(errand->argument);
-    unpark(self, parking);
+    safepoint_unpark(self, parking);
     return result;
 }
 
@@ -83,36 +70,6 @@ long safepoint_run_parked(const struct parking *parking, long (*work)(void *), v
     if (borrowed)
         thread_give_back(borrowed);
     return result;
-}
-
-typedef long libc_function(long, long, long, long, long, long);
-
-/* It lies above the saved stack pointer, so the arguments are roots. */
-struct call {
-    long arguments[6];
-    libc_function *function;
-    struct thread *self;
-};
-
-static long make_call(void *argument, uintptr_t stack_pointer)
-{
-    const struct call *call = argument;
-    const long *with = call->arguments;
-    struct parking here = { .stack_pointer = stack_pointer };
-    park(call->self, &here);
-    long result = call->function(with[0], with[1], with[2], with[3], with[4], with[5]);
-    unpark(call->self, &here);
-    return result;
-}
-
-long safepoint_call_parked(long a, long b, long c, long d, long e, long f, void *function)
-{
-    struct call call = { { a, b, c, d, e, f }, function, current_thread };
-    if (!call.self)
-        call.self = thread_self();
-    if (!call.self || thread_storage_shared || call.self->parked)
-        return call.function(a, b, c, d, e, f);
-    return os_call_with_registers_saved(make_call, &call);
 }
 
 struct wait {
@@ -142,7 +99,7 @@ static __attribute__((noinline)) const struct parking *leave_for_handler(const u
     if (!self || thread_storage_shared)
         return NULL;
     const struct parking *outer = self->parked;
-    unpark(self, &(struct parking){ .frame = frame });
+    safepoint_unpark(self, &(struct parking){ .frame = frame });
     return outer;
 }
 
@@ -155,8 +112,11 @@ void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number
         handler(number, info, frame);
         return;
     }
+    /* The mask of sigsuspend or ppoll is in force, and may have been filled by memset. */
+    os_signal_set stop_signal = OS_SIGNAL_BIT(STOP_SIGNAL);
+    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stop_signal, NULL, sizeof stop_signal);
     handler(number, info, frame);
-    park(current_thread, outer);
+    safepoint_park(current_thread, outer);
 }
 
 uint32_t safepoint_handlers_run(void)

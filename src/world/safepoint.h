@@ -12,6 +12,7 @@
 #ifndef BILGE_WORLD_SAFEPOINT_H
 #define BILGE_WORLD_SAFEPOINT_H
 
+#include "os/cpu.h"
 #include "os/memory.h"
 #include "world/thread.h"
 
@@ -38,8 +39,47 @@ bool safepoint_start(void);
  * pointer and allocate nothing, unless it is itself the collector. */
 long safepoint_run_parked(const struct parking *parking, long (*work)(void *), void *argument);
 
-/* The same for a function of libc. Arguments that it does not take must be zero. */
-long safepoint_call_parked(long a, long b, long c, long d, long e, long f, void *function);
+void safepoint_await_end(uint32_t stop);
+
+/* Waiting here lets a stop signal that is already on its way land before the blocking call. */
+static inline void safepoint_park(struct thread *self, const struct parking *parking)
+{
+    self->parked = parking;
+    uint32_t stop = safepoint.stops;
+    if (__builtin_expect(stop & 1, 0))
+        safepoint_await_end(stop);
+}
+
+static inline void safepoint_unpark(struct thread *self, const struct parking *parking)
+{
+    for (self->parked = NULL; __builtin_expect(safepoint.stops & 1, 0); self->parked = NULL)
+        safepoint_park(self, parking);
+}
+
+typedef long safepoint_function(long, long, long, long, long, long);
+
+/* The same for a function of libc, if `may_park`. Arguments that it does not take must be zero.
+ * Inlined, so that a debugger shows no frame but the interposer's. */
+static inline __attribute__((always_inline, artificial)) long
+safepoint_call_parked(bool may_park, safepoint_function *function, long a, long b, long c, long d,
+                      long e, long f)
+{
+    struct thread *self = current_thread ? current_thread : thread_self();
+    if (!may_park || !self || thread_storage_shared || self->parked)
+        return function(a, b, c, d, e, f);
+    /* It lies above the saved stack pointer, so the arguments are roots. */
+    struct {
+        struct parking here;
+        uintptr_t registers[6];
+        long arguments[6];
+    } frame = { .arguments = { a, b, c, d, e, f } };
+    frame.here.stack_pointer = os_save_registers(&frame.registers);
+    safepoint_park(self, &frame.here);
+    OS_WATCH_UNWINDING();
+    long result = function(a, b, c, d, e, f);
+    safepoint_unpark(self, &frame.here);
+    return result;
+}
 
 /* Waits, parked, while the word holds `value`; false once os_now() passes the deadline. */
 bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);

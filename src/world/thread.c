@@ -12,7 +12,7 @@
 enum { SIGNAL_STACK_SIZE = 64 << 10 };
 
 _Thread_local struct thread *current_thread;
-_Thread_local uint32_t thread_storage_shared;
+_Thread_local _Atomic uint32_t thread_storage_shared;
 static _Thread_local bool ending, disowned;
 
 enum block_state thread_usual_state = BLOCK_LIVE;

@@ -31,7 +31,7 @@ struct thread {
 extern _Thread_local struct thread *current_thread __attribute__((visibility("hidden")));
 
 /* Above zero while another task, such as a vfork child, runs on this thread's storage. */
-extern _Thread_local uint32_t thread_storage_shared __attribute__((visibility("hidden")));
+extern _Thread_local _Atomic uint32_t thread_storage_shared __attribute__((visibility("hidden")));
 
 /* The state of new blocks that are not ignored. Threads that start afterwards take it up. */
 extern enum block_state thread_usual_state __attribute__((visibility("hidden")));

@@ -5,6 +5,7 @@
 #include "os/futex.h"
 #include "os/procfs.h"
 #include "os/signals.h"
+#include "world/guests.h"
 #include "world/stop_signal.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 /* For a thread that cannot take the signal, and for one that has only not had the chance. */
 #define PATIENCE_IF_DEAF (100 * OS_MILLISECOND)
 #define PATIENCE (3 * OS_SECOND)
+#define MASKED_RUN_MS 20
 
 static const char no_procfs[] =
     "/proc could not be read; mount it, and leave a few descriptors free";
@@ -23,6 +25,10 @@ static const char deaf_thread[] =
     "by a raw system call or a debugger holds it";
 static const char slow_thread[] =
     "a thread never reached the safepoint, because it stayed in the kernel";
+static const char no_signal[] = "a thread could not be sent the signal that stops it; raise the "
+                                "limit on pending signals (ulimit -i)";
+static const char guest[] = "a task that the program started with clone shares its memory, and "
+                            "cannot be stopped; let it end first";
 
 enum standing { UNSEEN, SIGNALLED, STOPPED, NOT_THE_PROGRAMS };
 
@@ -30,6 +36,7 @@ struct stop {
     struct world *world;
     struct arena *arena;
     struct map standings; /* by tid */
+    struct map run_times; /* by tid: its processor time when it was first seen masked, plus one */
     bool foreign_ids;     /* /proc belongs to an outer PID namespace */
     bool resend;
     const char *failure;
@@ -62,6 +69,15 @@ static uint32_t own_id(struct stop *stop, uint32_t listed)
     return listed;
 }
 
+/* libc masks the signal for moments, which last long for a thread that waits for a processor. */
+static bool has_had_its_chance(struct stop *stop, uint32_t tid, const char *status)
+{
+    uint32_t now = (uint32_t)(os_thread_run_time(tid) / OS_MILLISECOND) + 1;
+    if (!map_get(&stop->run_times, tid))
+        map_set(&stop->run_times, tid, now);
+    return strstr(status, "\nState:\tS") || now - map_get(&stop->run_times, tid) > MASKED_RUN_MS;
+}
+
 /* Looks at a thread that is slow to answer. */
 static void examine(struct stop *stop, uint32_t listed, uint32_t tid, uint64_t waited)
 {
@@ -72,7 +88,8 @@ static void examine(struct stop *stop, uint32_t listed, uint32_t tid, uint64_t w
     /* An ended main thread stays listed, and io_uring's threads never leave the kernel. */
     if (strstr(status, "\nState:\tZ") || (masked && strstr(status, "Name:\tiou-")))
         map_set(&stop->standings, tid, NOT_THE_PROGRAMS);
-    else if ((masked || strstr(status, "\nState:\tt")) && waited > PATIENCE_IF_DEAF)
+    else if (((masked && has_had_its_chance(stop, tid, status)) || strstr(status, "\nState:\tt")) &&
+             waited > PATIENCE_IF_DEAF)
         stop->failure = deaf_thread;
 }
 
@@ -87,8 +104,11 @@ static uint32_t call_running_threads(struct stop *stop, const struct indexes *li
         if (standing >= STOPPED || os_task_is_ours(tid))
             continue;
         running++;
-        if ((standing == UNSEEN || stop->resend) && stop_signal_send(tid) == 0)
+        long sent = standing == UNSEEN || stop->resend ? stop_signal_send(tid) : -EALREADY;
+        if (sent == 0)
             map_set(&stop->standings, tid, SIGNALLED);
+        else if (sent != -EALREADY && sent != -ESRCH && waited > PATIENCE_IF_DEAF)
+            stop->failure = no_signal;
         else if (overdue)
             examine(stop, *listed, tid, waited);
     }
@@ -152,11 +172,17 @@ static void take_lone_thread(void *stop)
 const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker)
 {
     *world = (struct world){ .threads.arena = arena, .stopped_at = os_now() };
-    struct stop stop = { .world = world, .arena = arena, .standings.arena = arena };
+    struct stop stop = {
+        .world = world, .arena = arena, .standings.arena = arena, .run_times.arena = arena
+    };
+    if (guests_are_present())
+        return guest;
     safepoint.stops |= 1;
     bool alone = current_thread && procfs_thread_count() == 1;
     if (alone ? !arena_try(take_lone_thread, &stop) : !os_task_run(worker, gather_in_worker, &stop))
         stop.failure = no_memory;
+    if (guests_are_present())
+        stop.failure = guest;
     if (stop.failure)
         world_resume(world);
     return stop.failure;
