@@ -3,6 +3,7 @@
 #include "collect/settings.h"
 #include "collect/triggers.h"
 #include "interpose.h"
+#include "parked.h"
 #include "reclaim/finalizers.h"
 
 #include <dirent.h>
@@ -106,23 +107,16 @@ EXPORT_ALIAS(fopen64, fopen);
 EXPORT_ALIAS(tmpfile64, tmpfile);
 EXPORT_ALIAS(fileno_unlocked, fileno);
 
-static int accept_parked(long socket, long address, long size, long flags, void *real)
-{
-    RETURN_WITH_ROOM(-1, (int)safepoint_call_parked(socket, address, size, flags, 0, 0, real),
-                     (int))
-}
-
 int roomy_accept(long socket, long address, long size) __asm__("accept");
 int roomy_accept4(long socket, long address, long size, long flags) __asm__("accept4");
 
-EXPORT int roomy_accept(long socket, long address, long size)
-{
-    return accept_parked(socket, address, size, 0, NEXT_NAMED(void *, "accept"));
+EXPORT int roomy_accept(long socket, long address, long size){
+    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept", socket, address, size, 0, 0, 0), (int))
 }
 
 EXPORT int roomy_accept4(long socket, long address, long size, long flags)
 {
-    return accept_parked(socket, address, size, flags, NEXT_NAMED(void *, "accept4"));
+    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept4", socket, address, size, flags, 0, 0), (int))
 }
 
 /* Their arguments are all passed in registers, and none has an effect when it fails this way. */

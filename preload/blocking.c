@@ -3,15 +3,21 @@
  * system or pthread_join here. */
 #include "interpose.h"
 #include "parked.h"
+#include "runtime/process.h"
 
 /* Registers beyond a call's own arguments hold stale values, which must not become roots. */
-#define BLOCKING(name, count)                                                                      \
+#define BLOCKING_AFTER(preparation, name, count)                                                   \
     long blocking_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);           \
     EXPORT long blocking_##name(long a, long b, long c, long d, long e, long f)                    \
     {                                                                                              \
+        preparation;                                                                               \
         return CALL_PARKED(#name, (count) > 0 ? a : 0, (count) > 1 ? b : 0, (count) > 2 ? c : 0,   \
                            (count) > 3 ? d : 0, (count) > 4 ? e : 0, (count) > 5 ? f : 0);         \
     }
+
+#define BLOCKING(name, count) BLOCKING_AFTER((void)0, name, count)
+#define WAITING(name, count, options)                                                              \
+    BLOCKING_AFTER(process_before_wait((int)(options)), name, count)
 
 /* clang-format off */
 BLOCKING(sleep, 1) BLOCKING(usleep, 1) BLOCKING(nanosleep, 2) BLOCKING(clock_nanosleep, 4)
@@ -49,7 +55,8 @@ BLOCKING(cnd_wait, 2) BLOCKING(cnd_timedwait, 3)
 BLOCKING(semop, 3) BLOCKING(semtimedop, 4) BLOCKING(msgrcv, 5)
 BLOCKING(mq_receive, 4) BLOCKING(mq_timedreceive, 5)
 
-BLOCKING(wait, 1) BLOCKING(waitpid, 3) BLOCKING(waitid, 4) BLOCKING(wait3, 3) BLOCKING(wait4, 4)
+BLOCKING(wait, 1) WAITING(waitpid, 3, c) WAITING(waitid, 4, d) WAITING(wait3, 3, b)
+WAITING(wait4, 4, c)
 
 long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
                       long address, long address_size) __asm__("__recvfrom_chk");

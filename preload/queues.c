@@ -3,6 +3,7 @@
 #include "heap/tag.h"
 #include "interpose.h"
 #include "parked.h"
+#include "runtime/process.h"
 
 #include <aio.h>
 #include <mqueue.h>
@@ -59,6 +60,7 @@ EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
     struct thread *self = event ? thread_self() : NULL;
     if (!self)
         return REAL(mq_notify)(queue, event);
+    process_before_message_notice();
     queues_note(QUEUE_NOTIFICATION, 0, &event->sigev_value, sizeof event->sigev_value);
     uint64_t state_bits = self->state_bits;
     self->state_bits = tag_state_bits(BLOCK_IGNORED);

@@ -25,6 +25,14 @@ SETS_HANDLER(sysv_signal, true)
 SETS_HANDLER(__sysv_signal, true)
 SETS_HANDLER(sigset, false)
 
+EXPORT int kill(pid_t target, int number)
+{
+    int result = REAL(kill)(target, number);
+    if (result == 0)
+        signals_after_kill(target, number);
+    return result;
+}
+
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     return thread_signal_stack(REAL(sigaltstack), stack, old);

@@ -209,6 +209,9 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     case SYS_rt_tgsigqueueinfo:
         *result = queue_signal(call, with[2], with[3]);
         return true;
+    case SYS_mq_notify:
+        process_before_message_notice();
+        return false;
     case SYS_msgsnd:
         *result = send_message(call, QUEUE_SYSTEM_V, sizeof(long));
         return true;
@@ -246,6 +249,8 @@ EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, lon
          */
         for (int i = count; count >= 0 && i < 6; i++)
             call.with[i] = 0;
+        if (call.number == SYS_wait4 || call.number == SYS_waitid)
+            process_before_wait((int)(call.number == SYS_wait4 ? c : d));
         if (count >= 0)
             return safepoint_call_parked(hides_libcs(), make_waiting, (long)&call, 0, 0, 0, 0, 0);
         if (call.number != SYS_futex && attend(&call, &result))

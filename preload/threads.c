@@ -11,6 +11,9 @@
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument)
 {
+    size_t stack_size;
+    if (attributes && pthread_attr_getstacksize(attributes, &stack_size) == 0)
+        routine = thread_routine_for(routine, stack_size);
     int error = REAL(pthread_create)(thread, attributes, routine, argument);
     stop_signal_install();
     return error;

@@ -8,8 +8,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { COLLAPSE_ADVICE = 25 }; /* Linux 6.1 */
-
 static enum { UNASKED, ALLOWED, FORBIDDEN } permission;
 static size_t next_offset;
 
@@ -18,8 +16,10 @@ static void read_setting(void *unused)
 {
     (void)unused;
     char text[64] = { 0 };
-    long file = os_syscall(SYS_openat, AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/enabled", O_CLOEXEC);
-    bool allowed = os_syscall(SYS_read, file, text, sizeof text - 1) > 0 && !strstr(text, "[never]");
+    long file =
+        os_syscall(SYS_openat, AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/enabled", O_CLOEXEC);
+    bool allowed =
+        os_syscall(SYS_read, file, text, sizeof text - 1) > 0 && !strstr(text, "[never]");
     os_syscall(SYS_close, file);
     permission = allowed ? ALLOWED : FORBIDDEN;
 }
@@ -44,7 +44,7 @@ void heap_restore_huge_pages(bool (*interrupted)(void))
         uintptr_t start = heap_space.start + next_offset;
         next_offset = (next_offset + OS_HUGE_PAGE_SIZE) % heap_space.size;
         if (is_full_of_small_blocks(start) &&
-            os_syscall(SYS_madvise, start, OS_HUGE_PAGE_SIZE, COLLAPSE_ADVICE) == -ENOMEM)
+            os_syscall(SYS_madvise, start, OS_HUGE_PAGE_SIZE, OS_COLLAPSE_ADVICE) == -ENOMEM)
             return;
     }
 }

@@ -18,6 +18,9 @@
 #define OS_HEAP_START ((uintptr_t)0x1e81 << 32)
 #define OS_WINDOW_END ((uintptr_t)0x1f00 << 32)
 
+/* MADV_COLLAPSE, of Linux 6.1. */
+enum { OS_COLLAPSE_ADVICE = 25 };
+
 static inline bool os_window_overlaps(uintptr_t start, size_t size)
 {
     return start < OS_WINDOW_END && start + size > OS_WINDOW_START;

@@ -11,6 +11,7 @@ enum { STACK_SIZE = 256 << 10 };
 
 static struct os_task *_Atomic tasks;
 static _Thread_local bool owns_descriptors;
+static _Atomic bool must_not_copy_descriptors;
 
 static bool have_stack(struct os_task *task)
 {
@@ -68,7 +69,8 @@ bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
     uint32_t key_rights = os_swap_key_rights(0);
     bool outer = owns_descriptors;
     owns_descriptors = true;
-    bool started = start(task, work_and_close, &(struct job){ work, argument }, 0, 0) &&
+    bool started = !must_not_copy_descriptors &&
+                   start(task, work_and_close, &(struct job){ work, argument }, 0, 0) &&
                    os_task_wait(task, OS_FOREVER);
     owns_descriptors = outer;
     if (!started)
@@ -76,6 +78,11 @@ bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
     os_swap_key_rights(key_rights);
     os_set_signal_mask(mask);
     return true;
+}
+
+void os_tasks_never_copy_descriptors(void)
+{
+    must_not_copy_descriptors = true;
 }
 
 bool os_task_owns_descriptors(void)

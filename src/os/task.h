@@ -32,6 +32,9 @@ bool os_task_start(struct os_task *task, void (*work)(void *), void *argument,
  * False if there is no memory for the stack. */
 bool os_task_run(struct os_task *task, void (*work)(void *), void *argument);
 
+/* From now on callers do the work themselves: closing even a copy would have an effect. */
+void os_tasks_never_copy_descriptors(void);
+
 /* Whether the caller is a worker with a table of its own. */
 bool os_task_owns_descriptors(void);
 

@@ -26,6 +26,7 @@ static int run_forked(void *argument)
 static int run_guest(void *argument)
 {
     const struct start *start = argument;
+    guest_enter(start->guest);
     int status = start->routine(start->argument);
     guest_leave(start->guest);
     return status;

@@ -45,6 +45,7 @@ static const struct footprint {
         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE } }, ESSENTIAL },
     { { SYS_mmap, 3 << 2, { [2] = PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS } }, ESSENTIAL },
     ANY(munmap, ESSENTIAL), WITH(madvise, 2, MADV_DONTNEED, OPTIONAL),
+    WITH(madvise, 2, MADV_HUGEPAGE, OPTIONAL), WITH(madvise, 2, OS_COLLAPSE_ADVICE, OPTIONAL),
     WITH(mprotect, 2, PROT_READ, OPTIONAL), WITH(mprotect, 2, PROT_NONE, OPTIONAL),
 
     WITH(futex, 1, FUTEX_WAIT_BITSET, ESSENTIAL), WITH(futex, 1, FUTEX_WAIT_BITSET_PRIVATE, ESSENTIAL),
@@ -52,7 +53,7 @@ static const struct footprint {
     ANY(getpid, ESSENTIAL), ANY(gettid, ESSENTIAL), ANY(getppid, OPTIONAL), ANY(nanosleep, OPTIONAL),
     ANY(rt_sigaction, ESSENTIAL), ANY(rt_sigprocmask, ESSENTIAL), ANY(rt_sigreturn, ESSENTIAL),
     ANY(rt_tgsigqueueinfo, ESSENTIAL), ANY(tgkill, ESSENTIAL), ANY(sigaltstack, OPTIONAL),
-    ANY(restart_syscall, OPTIONAL),
+    ANY(restart_syscall, OPTIONAL), ANY(getpgrp, OPTIONAL),
 
     WITH(clone, 0, OS_TASK_FLAGS, OPTIONAL), WITH(clone, 0, CLONE_UNTRACED, OPTIONAL),
     WITH(clone, 0, OS_TASK_FLAGS | CLONE_FILES | CLONE_SETTLS, OPTIONAL),
@@ -134,7 +135,7 @@ static void stand_down(void)
     cycle_stand_down("it installs a seccomp filter that forbids system calls that bilge needs; "
                      "turn its sandbox off to check it");
     if (safepoint.adopted && process_options.detect_leaks)
-        cycle_report(&(struct ending){ .kind = RECORD_RETURNED });
+        cycle_report(&(struct ending){ .kind = RECORD_RUNNING, .replaces_last = true });
     reporter_stand_down();
     signals_stop_catching();
     safepoint.adopted = false;

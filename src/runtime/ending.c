@@ -2,6 +2,7 @@
 
 #include "backtrace/depot.h"
 #include "collect/cycle.h"
+#include "os/clock.h"
 #include "os/cpu.h"
 #include "os/procfs.h"
 #include "os/signals.h"
@@ -11,6 +12,7 @@
 #include "runtime/process.h"
 #include "runtime/reporter.h"
 #include "world/glibc.h"
+#include "world/guests.h"
 
 #include <stdlib.h>
 
@@ -19,7 +21,7 @@ uintptr_t ending_main_frame;
 static int quick_exit_status;
 
 /* The signal that would have ended all threads at once. No later ending may overtake it. */
-static _Atomic int dying_of;
+static _Atomic uint32_t dying_of;
 
 static void die_of(int number)
 {
@@ -31,7 +33,7 @@ static void die_of(int number)
 static void yield_to_signal(void)
 {
     if (dying_of && !process_is_vfork_child())
-        die_of(dying_of);
+        die_of((int)dying_of);
 }
 
 static bool should_check(void)
@@ -149,6 +151,7 @@ static long check_and_exit(void *status, uintptr_t stack_pointer)
 
 void ending_exit_now(int status)
 {
+    guest_leave(guest_self());
     os_call_with_registers_saved(check_and_exit, (void *)(uintptr_t)status);
     exit_group(status);
 }
@@ -177,11 +180,20 @@ void ending_by_signal(int number, const ucontext_t *frame)
     /* The first process of a PID namespace dies of no such signal. */
     if (os_syscall(SYS_getpid) == 1)
         return;
-    int none = 0;
+    uint32_t none = 0;
     if (should_check())
-        atomic_compare_exchange_strong(&dying_of, &none, number);
+        atomic_compare_exchange_strong(&dying_of, &none, (uint32_t)number);
     check(&ending);
     end_by_signal(&ending);
+}
+
+void ending_await_signal(void)
+{
+    /* A thread in sigwait may have taken it instead. */
+    if (should_check())
+        safepoint_wait(&dying_of, 0, os_now() + 100 * OS_MILLISECOND);
+    if (dying_of && should_check())
+        safepoint_wait(&dying_of, dying_of, OS_FOREVER);
 }
 
 void ending_after_fork(void)

@@ -24,6 +24,9 @@ _Noreturn void ending_abort(void);
 /* Comes before the exit system call, and ends the process if this is its only thread. */
 void ending_exit_thread(int status);
 
+/* Holds the caller while another thread is about to end the process by a signal. */
+void ending_await_signal(void);
+
 void ending_after_fork(void);
 
 /* Dies of the signal, unless the kernel would have ignored it. */

@@ -21,11 +21,13 @@
 #include "runtime/signals.h"
 #include "world/glibc.h"
 #include "world/guests.h"
+#include "world/snapshot.h"
 #include "world/stop_signal.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
+#include <sys/wait.h>
 
 static const char *const malloc_family[] = {
     "malloc",          "free",
@@ -236,6 +238,30 @@ void process_after_bare_fork(bool in_child)
     }
     backtrace_after_fork_in_parent();
     process_step_back();
+}
+
+/* Makes a change, once, that a collection under way has not heard of. */
+static void change_between_collections(_Atomic bool *changed, void (*change)(void))
+{
+    if (*changed)
+        return;
+    process_step_aside();
+    change();
+    *changed = true;
+    process_step_back();
+}
+
+void process_before_message_notice(void)
+{
+    static _Atomic bool changed;
+    change_between_collections(&changed, os_tasks_never_copy_descriptors);
+}
+
+void process_before_wait(int options)
+{
+    static _Atomic bool changed;
+    if (options & (__WALL | (int)__WCLONE))
+        change_between_collections(&changed, snapshot_forbid);
 }
 
 void process_before_new_root(void)

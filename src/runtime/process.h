@@ -43,6 +43,12 @@ void process_after_bare_fork(bool in_child);
 void process_step_aside(void);
 void process_step_back(void);
 
+/* Comes before mq_notify, which the closing of any copy of the queue's descriptor would cancel. */
+void process_before_message_notice(void);
+
+/* Comes before waiting for a child with these options, some of which would show a snapshot. */
+void process_before_wait(int options);
+
 /* Comes before a call that may hide /proc. */
 void process_before_new_root(void);
 

@@ -6,6 +6,8 @@
 #include "world/safepoint.h"
 #include "world/stop_signal.h"
 
+#include <sys/single_threaded.h>
+
 /* Those that end a process without a core dump. A crash is left alone. */
 static const os_signal_set quietly_fatal =
     OS_SIGNAL_BIT(SIGHUP) | OS_SIGNAL_BIT(SIGINT) | OS_SIGNAL_BIT(SIGTERM) |
@@ -132,6 +134,20 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
         *old = (struct os_signal_action){ 0 };
     old->handler = disguise((union handler){ .full = old->handler }, before).full;
     return 0;
+}
+
+void signals_after_kill(pid_t target, int number)
+{
+    struct os_signal_action action = { 0 };
+    os_signal_set blocked = 0;
+    if (__libc_single_threaded || !catching_fatal || number <= 0 ||
+        !(quietly_fatal & OS_SIGNAL_BIT(number)) ||
+        (target != 0 && target != os_syscall(SYS_getpid) && target != -os_syscall(SYS_getpgrp)))
+        return;
+    os_signal_action(number, NULL, &action);
+    os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    if (action.handler == on_fatal_signal && !(blocked & OS_SIGNAL_BIT(number)))
+        ending_await_signal();
 }
 
 static void set_catching(bool wanted)

@@ -9,6 +9,9 @@
 /* Context: the constructor, and a forked child. */
 void signals_start(long pid);
 
+/* Had the signal been left to the kernel, and ended this process, kill would not have returned. */
+void signals_after_kill(pid_t target, int number);
+
 /* Leaves all further signals to the kernel and the program. */
 void signals_stop_catching(void);
 

@@ -13,9 +13,25 @@ enum { MOST_GUESTS = 256, EXPECTED = -1 };
 static struct guest {
     _Atomic int id;                      /* zero for none */
     _Atomic(_Atomic uint32_t *) sharing; /* its host's thread_storage_shared */
+    long own_id;                         /* as it sees it, which differs in a new PID namespace */
 } guests[MOST_GUESTS];
 
 static _Atomic bool any, uncounted;
+
+void guest_enter(struct guest *guest)
+{
+    if (guest)
+        guest->own_id = os_syscall(SYS_gettid);
+}
+
+struct guest *guest_self(void)
+{
+    long id = any ? os_syscall(SYS_gettid) : 0;
+    for (struct guest *guest = guests; id && guest < guests + MOST_GUESTS; guest++)
+        if (guest->id && guest->own_id == id)
+            return guest;
+    return NULL;
+}
 
 void guest_leave(struct guest *guest)
 {

@@ -13,8 +13,12 @@ struct guest;
 struct guest *guest_expect(bool shares_storage);
 void guest_arrive(struct guest *guest, int id);
 
-/* Called by the guest as it ends, if it gets the chance. */
+/* Called by the guest as it begins, and as it ends if it gets the chance. */
+void guest_enter(struct guest *guest);
 void guest_leave(struct guest *guest);
+
+/* The caller, if it is one. */
+struct guest *guest_self(void);
 
 /* Whether any is left. */
 bool guests_are_present(void);

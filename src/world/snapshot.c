@@ -13,6 +13,8 @@
 
 enum { POLL_MS = 5, PIPE_SIZE = 1 << 20 };
 
+static _Atomic bool forbidden;
+
 static bool send_all(int pipe, const void *bytes, size_t size)
 {
     for (long sent; size > 0; size -= (size_t)sent, bytes = (const char *)bytes + sent)
@@ -33,11 +35,16 @@ static void become_expendable(void)
     }
 }
 
+void snapshot_forbid(void)
+{
+    forbidden = true;
+}
+
 bool snapshot_start(struct snapshot *snapshot, void (*work)(void *), void *argument,
                     struct arena *result)
 {
     int ends[2] = { -1, -1 };
-    if (os_syscall(SYS_pipe2, ends, O_CLOEXEC) != 0)
+    if (forbidden || os_syscall(SYS_pipe2, ends, O_CLOEXEC) != 0)
         return false;
     /* With no exit signal, the child is hidden from wait and SIGCHLD. */
     *snapshot = (struct snapshot){ os_syscall(SYS_clone, CLONE_UNTRACED), ends[0] };

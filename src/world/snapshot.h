@@ -16,6 +16,9 @@ struct snapshot {
 bool snapshot_start(struct snapshot *snapshot, void (*work)(void *), void *argument,
                     struct arena *result);
 
+/* Makes every later snapshot_start fail. Context: anywhere. */
+void snapshot_forbid(void);
+
 /* Waits for the result, and asks `give_up` now and then. The child is gone afterwards.
  * False if it was given up, was killed or ran out of memory. */
 bool snapshot_finish(struct snapshot *snapshot, struct arena *result, bool (*give_up)(void *),

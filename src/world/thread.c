@@ -138,6 +138,32 @@ struct thread *thread_self(void)
     return current_thread;
 }
 
+/* Each stands for one routine, so the argument passes as it is and stays where it is a root. */
+#define EACH_STARTER(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7) DO(8) DO(9) DO(10) DO(11)
+#define DEFINE_STARTER(index)                                                                      \
+    static void *start_##index(void *argument)                                                     \
+    {                                                                                              \
+        thread_self();                                                                             \
+        return started_routines[index](argument);                                                  \
+    }
+#define NAME_STARTER(index) start_##index,
+
+enum { STARTERS = 12 };
+static thread_routine *_Atomic started_routines[STARTERS];
+EACH_STARTER(DEFINE_STARTER)
+
+thread_routine *thread_routine_for(thread_routine *routine, size_t stack_size)
+{
+    static thread_routine *const starters[STARTERS] = { EACH_STARTER(NAME_STARTER) };
+    for (size_t i = 0; stack_size < SIGNAL_STACK_SIZE && i < STARTERS; i++) {
+        thread_routine *found = NULL;
+        if (atomic_compare_exchange_strong(&started_routines[i], &found, routine) ||
+            found == routine)
+            return starters[i];
+    }
+    return routine;
+}
+
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack, stack_t *old)
 {
     struct thread *self = thread_storage_shared ? NULL : thread_self();

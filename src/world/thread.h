@@ -54,6 +54,11 @@ void thread_disown(void);
 
 struct thread *threads_first(void);
 
+typedef void *thread_routine(void *);
+
+/* What to start a thread with. One with a small stack needs its record before the first stop. */
+thread_routine *thread_routine_for(thread_routine *routine, size_t stack_size);
+
 /* The sigaltstack call, which hides the signal stack that bilge gives a thread with a small one. */
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack,
                         stack_t *old);
