@@ -50,8 +50,9 @@ static void set_pace(int64_t step, int64_t urgent, int64_t limit)
 static void set_idle_pace(void)
 {
     int64_t half = (int64_t)usage_in_use() / 2;
-    set_pace(larger(LEAST_STEP, half), larger(LEAST_IDLE_STEP, half),
-             larger(LEAST_IDLE_STEP, half));
+    int64_t step = larger(LEAST_IDLE_STEP, half);
+    /* A large heap that merely grows should not have to wait for its marking. */
+    set_pace(larger(LEAST_STEP, half), step, larger(step, 2 * (half - 2 * LEAST_IDLE_STEP)));
 }
 
 void pace_start(void)

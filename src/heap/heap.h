@@ -72,6 +72,9 @@ size_t heap_size_for(const struct heap_request *request);
 /* Gives a block another size where it is; false if it would have to move. */
 bool heap_resize(struct block *block, size_t requested, uint64_t origin);
 
+/* Copies the start of a block that is about to be freed, without holding a large one twice. */
+void heap_move_contents(void *to, struct block from, size_t size);
+
 /* Whether this is the start of a small block in the plain state, which needs nothing special. */
 static inline bool heap_find_plain_small(const void *pointer, struct block *block)
 {

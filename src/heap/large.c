@@ -1,5 +1,6 @@
 #include "heap/large.h"
 
+#include "os/pagemap.h"
 #include "os/syscall.h"
 
 #include <sys/mman.h>
@@ -7,6 +8,10 @@
 enum {
     /* From here on, calloc lets the kernel supply the zeros. */
     ZEROED_BY_KERNEL = 1 << 20,
+    ASK_RESIDENCE_FROM = 256 << 10,
+    ROOM_TO_GROW_FROM = 256 << 10,
+    /* jemalloc gives the pages of such a block back as soon as it is freed. */
+    RELEASE_WHILE_MOVING_FROM = 8 << 20,
     ASK_KERNEL_FROM = 1 << 30,
 };
 
@@ -19,13 +24,29 @@ static void clear_if_used(uintptr_t start, uintptr_t end)
 }
 
 /* Clears [start, end). Clean pages may hold jemalloc's own words, so only `exactly` reads them. */
-static void clear(uintptr_t start, uintptr_t end, bool exactly)
+static void clear_pages(uintptr_t start, uintptr_t end, bool exactly)
 {
     while (start < end) {
         uintptr_t next = align_down(start, OS_PAGE_SIZE) + OS_PAGE_SIZE;
         if (exactly || heap_page_get(start) != PAGE_CLEAN)
             clear_if_used(start, next < end ? next : end);
         start = next;
+    }
+}
+
+/* Programs reuse large buffers of which they touch little. The kernel knows which part that was. */
+static void clear(uintptr_t start, uintptr_t end, bool exactly)
+{
+    if (exactly || end - start < ASK_RESIDENCE_FROM || heap_page_get(start) == PAGE_CLEAN) {
+        clear_pages(start, end, exactly);
+        return;
+    }
+    struct pagemap resident;
+    pagemap_open_resident(&resident);
+    for (struct range rest = { start, end }; rest.start < rest.end;) {
+        struct range used = pagemap_first_written(&resident, rest);
+        clear_pages(used.start, used.end, false);
+        rest.start = used.end;
     }
 }
 
@@ -53,16 +74,27 @@ static bool kernel_would_grant(size_t size)
     return probe >= 0;
 }
 
+/* A block that has outgrown its place gets untouched room to do so again, since moving it costs a
+ * fault for each page. */
+static uintptr_t take_pages(const struct heap_request *request, size_t size, int flags)
+{
+    bool growing =
+        request->overwritten >= ROOM_TO_GROW_FROM && request->overwritten < request->size;
+    heap_space_may_be_sparse = true;
+    void *pages = growing ? jemalloc_mallocx(2 * size, flags) : NULL;
+    if (!pages)
+        pages = jemalloc_mallocx(size > LARGE_SPACING ? size : LARGE_SPACING, flags);
+    heap_space_may_be_sparse = false;
+    return (uintptr_t)pages;
+}
+
 struct block large_allocate(const struct heap_request *request, int flags, uint64_t origin)
 {
     size_t size = large_block_size(request->size);
     bool by_kernel = request->zeroed && size >= ZEROED_BY_KERNEL;
     if (!kernel_would_grant(size))
         return (struct block){ 0 };
-    heap_space_may_be_sparse = true;
-    uintptr_t start = (uintptr_t)jemalloc_mallocx(size > LARGE_SPACING ? size : LARGE_SPACING,
-                                                  flags | (by_kernel ? MALLOCX_ZERO : 0));
-    heap_space_may_be_sparse = false;
+    uintptr_t start = take_pages(request, size, flags | (by_kernel ? MALLOCX_ZERO : 0));
     if (!start)
         return (struct block){ 0 };
     struct large_record *record = heap_large_record(start);
@@ -100,6 +132,19 @@ bool large_resize(struct block *block, size_t requested, uint64_t origin)
     block->size = size;
     block_write_tag(*block, tag_seal(origin));
     return true;
+}
+
+void heap_move_contents(void *to, struct block from, size_t size)
+{
+    size_t moved = 0;
+    /* In any other state the old contents may still be wanted, as in quarantine. */
+    if (size >= RELEASE_WHILE_MOVING_FROM && tag_has_state(block_read_tag(from), BLOCK_LIVE)) {
+        for (; size - moved >= OS_HUGE_PAGE_SIZE; moved += OS_HUGE_PAGE_SIZE) {
+            memcpy((char *)to + moved, (const char *)from.start + moved, OS_HUGE_PAGE_SIZE);
+            os_syscall(SYS_madvise, from.start + moved, OS_HUGE_PAGE_SIZE, MADV_DONTNEED);
+        }
+    }
+    memcpy((char *)to + moved, (const char *)from.start + moved, size - moved);
 }
 
 void large_return(struct block block)

@@ -1,5 +1,5 @@
 /* Which pages of private memory the process has written, so that a scan can skip the rest.
- * Context: a worker or the snapshot. */
+ * Context: a worker or the snapshot; pagemap_open_resident opens no descriptor, so anywhere. */
 #ifndef BILGE_OS_PAGEMAP_H
 #define BILGE_OS_PAGEMAP_H
 

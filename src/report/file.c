@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libiberty/libiberty.h>
 #include <limits.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -118,6 +119,7 @@ static bool write_and_close(int descriptor, void (*write)(FILE *, void *), void 
     }
     char buffer[1 << 16];
     setvbuf(stream, buffer, _IOFBF, sizeof buffer);
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
     write(stream, context);
     bool complete = !ferror(stream);
     return fclose(stream) == 0 && complete;
