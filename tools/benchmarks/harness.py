@@ -15,7 +15,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin", "LC_ALL": "C", "TZ": "UTC"}
 
-BILGE_COMMANDS = ("run", "collect", "gate")
+BILGE_COMMANDS = {"run": ["run"], "collect": ["collect"], "gate": ["gate", "--system"],
+                  "quarantine": ["run", "--quarantine"]}
 TOOL_NAMES = ("native", *BILGE_COMMANDS, "preload", "lsan", "boehm", "jemalloc")
 LEAKS_FOUND = 23
 
@@ -104,8 +105,7 @@ class Bench:
 
     def wrap(self, tool: str, command: Command) -> Command:
         if tool in BILGE_COMMANDS:
-            scope = ["--system"] if tool == "gate" else []
-            return [self.bilge, tool, *scope, f"--output={self.folder / 'report.json'}", "--", *command]
+            return [self.bilge, *BILGE_COMMANDS[tool], f"--output={self.folder / 'report.json'}", "--", *command]
         return command
 
     def settings(self, tool: str) -> dict[str, str]:

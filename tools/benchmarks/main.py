@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, processes, programs, reports, scale, servers, threads
+from . import collector, lifetimes, processes, programs, reports, scale, servers, threads
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -21,6 +21,10 @@ SUITES: list[Suite] = [
     threads.SUITE,
     reports.SUITE,
     scale.SUITE,
+    lifetimes.CALLS,
+    lifetimes.MILLIONS,
+    lifetimes.IDLE,
+    lifetimes.QUARANTINE,
 ]
 
 
