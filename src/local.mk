@@ -66,6 +66,7 @@ core_sources += \
 	src/reclaim/sites.c src/reclaim/sites.h \
 	src/reclaim/sweep.c src/reclaim/sweep.h \
 	src/reclaim/weak.c src/reclaim/weak.h \
+	src/reclaim/zombies.c src/reclaim/zombies.h \
 	src/record/format.h \
 	src/record/write.c src/record/write.h \
 	src/roots/kernel.c \

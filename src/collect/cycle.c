@@ -20,6 +20,7 @@
 #include "os/procfs.h"
 #include "os/signals.h"
 #include "reclaim/exemptions.h"
+#include "reclaim/finalizers.h"
 #include "reclaim/generations.h"
 #include "reclaim/sweep.h"
 #include "reclaim/weak.h"
@@ -72,12 +73,22 @@ static bool should_give_up(void *argument)
     return cycle->failure;
 }
 
+/* The program's only thread waits for the answer anyway. */
+static bool has_nobody_to_let_go(const struct cycle *cycle)
+{
+    size_t others = 0;
+    vector_each(stopped, &cycle->world.threads)
+        others += stopped->thread != current_thread && !finalizers_run_on(stopped->thread->pointer);
+    return !cycle->report && current_thread && others == 0;
+}
+
 static bool wants_snapshot(struct cycle *cycle)
 {
     bool avoided = history.avoid_snapshot;
     history.avoid_snapshot = false;
     /* The program may write every page while the snapshot lives. */
-    return !avoided && (!cycle->report || cycle->report->kind == RECORD_RUNNING) &&
+    return !avoided && !has_nobody_to_let_go(cycle) &&
+           (!cycle->report || cycle->report->kind == RECORD_RUNNING) &&
            cycle->order.trigger != RECORD_BY_PRESSURE &&
            (!cycle_is_collection(cycle) || !pace_is_outrun()) && os_task_owns_descriptors() &&
            usage_in_use() >= SNAPSHOT_FROM &&
@@ -173,9 +184,10 @@ static void publish(void *argument)
     const struct ending *ending = cycle->report;
     struct findings findings = { .sites = &history.last.probation.sites };
     if (!cycle->failure)
-        findings =
-            (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
-                               &cycle->verdict->probation.sites, .study = cycle->verdict->study };
+        findings = (struct findings){ &cycle->verdict->proposed, cycle->verdict->reachable,
+                                      &cycle->verdict->probation.sites,
+                                      .zombies = &cycle->verdict->zombies,
+                                      .study = cycle->verdict->study };
     findings.failure = cycle->failure;
     findings.pause_ns = cycle->world.pause_ns;
     findings.deliver = ending->deliver;

@@ -13,6 +13,7 @@ struct draft {
     struct record_frames VECTOR_OF(struct record_frame) frames;
     struct record_stacks VECTOR_OF(struct record_stack) stacks;
     struct record_notes VECTOR_OF(struct record_note) notes;
+    struct record_links links;
     struct map index_of_stack;
 };
 
@@ -27,6 +28,7 @@ static void draft_init(struct draft *draft, struct arena *arena)
                              .frames.arena = arena,
                              .stacks.arena = arena,
                              .notes.arena = arena,
+                             .links.arena = arena,
                              .index_of_stack.arena = arena };
     vector_push(&draft->strings, '\0');
 }
@@ -78,6 +80,7 @@ static bool deliver(struct draft *draft, struct delivery delivery,
     ADD_VECTOR(draft, RECORD_FRAMES, &draft->frames);
     ADD_VECTOR(draft, RECORD_STACKS, &draft->stacks);
     ADD_VECTOR(draft, RECORD_NOTES, &draft->notes);
+    ADD_VECTOR(draft, RECORD_LINKS, &draft->links);
     delivery.parts = draft->parts.items;
     delivery.part_count = draft->parts.count;
     return send ? send(&delivery) : collector_settings.deliver(&delivery);
@@ -137,6 +140,27 @@ static uint64_t lost_bytes_left(const struct explanation *explanation)
     return bytes;
 }
 
+static void add_links(struct draft *draft, const struct record_links *links)
+{
+    vector_each(link, links) {
+        vector_push(&draft->links, *link);
+        if (link->holder <= RECORD_IN_LOST_BLOCK)
+            vector_last(&draft->links).id = add_stack(draft, link->id);
+    }
+}
+
+/* After the study, whose paths count from the first link. */
+static void add_zombies(struct draft *draft, const struct zombies *zombies)
+{
+    vector_each(note, &zombies->notes) {
+        add_note(draft, RECORD_ZOMBIE, NULL, note->stack, note->other_stack, note->count);
+        vector_last(&draft->notes).path =
+            (struct record_path){ (uint32_t)draft->links.count + note->path.first,
+                                  note->path.count };
+    }
+    add_links(draft, &zombies->links);
+}
+
 static void add_study(struct draft *draft, const struct findings *findings)
 {
     const struct study *study = findings->study;
@@ -147,14 +171,10 @@ static void add_study(struct draft *draft, const struct findings *findings)
 
     struct record_sites sites;
     struct record_lives live = { .arena = draft->arena };
-    struct record_links links;
     vector_copy(&sites, &study->sites, draft->arena);
-    vector_copy(&links, &study->links, draft->arena);
     vector_each(site, &sites)
         site->stack = add_stack(draft, site->stack);
-    vector_each(link, &links)
-        if (link->holder <= RECORD_IN_LOST_BLOCK)
-            link->id = add_stack(draft, link->id);
+    add_links(draft, &study->links);
     vector_each(blocks, &study->live) {
         if (blocks->amount.blocks == 0)
             continue;
@@ -167,7 +187,6 @@ static void add_study(struct draft *draft, const struct findings *findings)
                 RECORD_PART(RECORD_SITE_HISTORY, surveys->history, surveys->count * sites.count));
     ADD_VECTOR(draft, RECORD_SITES, &sites);
     ADD_VECTOR(draft, RECORD_LIVE, &live);
-    ADD_VECTOR(draft, RECORD_LINKS, &links);
     ADD_VECTOR(draft, RECORD_LIVE_CYCLES, &study->cycles);
 }
 
@@ -183,6 +202,7 @@ void publish_findings(struct arena *arena, struct delivery delivery,
         leaks = add_explanation(&draft, findings->explanation);
         if (findings->study)
             add_study(&draft, findings);
+        add_zombies(&draft, findings->zombies);
     } else if (delivery.purpose == RECORD_INTERIM) {
         add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,
                  1);

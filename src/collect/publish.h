@@ -6,11 +6,13 @@
 #include "collect/settings.h"
 #include "leak/explanation.h"
 #include "reclaim/sites.h"
+#include "reclaim/zombies.h"
 
 struct findings {
     const struct explanation *explanation; /* NULL if the process was not checked */
     struct record_amount reachable;
     const struct sites *sites;
+    const struct zombies *zombies;
     const struct study *study; /* may be NULL */
     const char *failure;       /* why it was not checked */
     uint64_t pause_ns;

@@ -66,6 +66,7 @@ static void explain(struct cycle *cycle, struct census *census)
         explanation_add_plain(explanation, *found, RECORD_POSSIBLE);
     vector_each(found, &census->streams)
         explanation_add_plain(explanation, *found, stream_kind(found->tag));
+    zombies_find(&cycle->verdict->zombies, cycle->result, &cycle->roots, census);
     if (cycle->report->study)
         cycle->verdict->study =
             cycle->report->study(cycle->report, &cycle->roots, census, cycle->result);

@@ -6,6 +6,7 @@
 #include "collect/cycle.h"
 #include "leak/explanation.h"
 #include "reclaim/held.h"
+#include "reclaim/zombies.h"
 
 /* What one cycle finds. It and all that it points to lie in one arena, which a snapshot sends back
  * whole. A collection's is kept until the next one has read it. */
@@ -17,6 +18,7 @@ struct verdict {
     size_t doomed_count;
     struct held held;
     struct words unheld_zombies;
+    struct zombies zombies; /* for a report */
     struct record_amount reachable, lost;
     uint64_t blocks_made, blocks_in_use;
     const struct study *study;

@@ -75,8 +75,8 @@ bool heap_resize(struct block *block, size_t requested, uint64_t origin);
 /* Copies the start of a block that is about to be freed, without holding a large one twice. */
 void heap_move_contents(void *to, struct block from, size_t size);
 
-/* Whether this is the start of a small block in the plain state, which needs nothing special. */
-static inline bool heap_find_plain_small(const void *pointer, struct block *block)
+/* Whether this is the start of a small block in that state. */
+static inline bool heap_find_small(const void *pointer, enum block_state state, struct block *block)
 {
     uintptr_t start = (uintptr_t)pointer;
     if (!heap_holds(start))
@@ -86,7 +86,13 @@ static inline bool heap_find_plain_small(const void *pointer, struct block *bloc
     *block = small_block(start, size);
     return page_is_small(entry) &&
            page_has_slot_at(entry, start, size_classes[size / GRANULE].reciprocal) &&
-           tag_has_state(block_read_tag(*block), BLOCK_LIVE);
+           tag_has_state(block_read_tag(*block), state);
+}
+
+/* One in the plain state needs nothing special. */
+static inline bool heap_find_plain_small(const void *pointer, struct block *block)
+{
+    return heap_find_small(pointer, BLOCK_LIVE, block);
 }
 
 static inline void heap_free_plain_small(struct block block)

@@ -1,32 +1,16 @@
 #include "leak/references.h"
 
 #include "base/map.h"
-#include "heap/pointers.h"
-#include "world/glibc.h"
-
-enum { SKIP_UNTOUCHED_FROM = 256 << 10 };
-
-typedef void pointer_visitor(void *argument, uintptr_t address, uintptr_t at, bool plain);
-
-static inline __attribute__((always_inline)) void
-each_pointer_in(struct block block, struct pagemap *pagemap, pointer_visitor *visit, void *argument)
-{
-    for (struct range rest = block_contents(block), part; rest.start < rest.end;
-         rest.start = part.end) {
-        part = range_size(rest) < SKIP_UNTOUCHED_FROM ? rest : pagemap_first_written(pagemap, rest);
-        heap_each_pointer(part, visit, argument);
-    }
-}
+#include "leak/live_graph.h"
 
 /* The start of the block in use that a plain pointer leads to, or 0. */
 static uintptr_t target_of(uintptr_t address, bool plain)
 {
     struct block block;
-    if (!plain || !block_find_in_use(address, &block))
-        return 0;
-    block_tag tag = block_read_tag(block);
-    return !tag_is_intact(tag) || offset_is_inside(block, tag, address - block.start) ? block.start
-                                                                                      : 0;
+    return plain && block_find_in_use(address, &block) &&
+                   block_takes_pointer(block, block_read_tag(block), address)
+               ? block.start
+               : 0;
 }
 
 struct count {
@@ -47,33 +31,18 @@ static inline void count_in_block(struct block block, void *argument)
 {
     struct count *count = argument;
     if (!tag_is_freed(block_read_tag(block)))
-        each_pointer_in(block, &count->roots->pagemap, count_pointer, count);
-}
-
-/* A thread's static TLS lies between its stack and its thread pointer. */
-static struct range stack_of(const struct roots *roots, const struct thread *thread)
-{
-    if (thread->pointer != glibc_layout.main_thread)
-        return (struct range){ glibc_thread_stack(thread->pointer).start,
-                               thread->pointer - glibc_layout.own_tls_distance };
-    const struct mapping *mapping = mappings_find(&roots->at_stop, glibc_layout.main_stack_end);
-    return mapping ? mapping->range : (struct range){ 0 };
+        block_each_pointer(block, &count->roots->pagemap, count_pointer, count);
 }
 
 size_t references_count(struct roots *roots, uintptr_t start)
 {
     struct count count = { .roots = roots };
-    struct ranges stacks = { .arena = roots->arena }, rest = stacks;
     if (!block_find_in_use(start, &count.target))
         return 0;
-    vector_each(stopped, &roots->world->threads)
-        vector_push(&stacks, stack_of(roots, stopped->thread));
-    ranges_normalize(&stacks);
-    vector_each(root, &roots->list)
-        if (root->kind != ROOT_REGISTERS && root->kind != ROOT_SIGNAL_STACK)
-            ranges_add_difference(&rest, root->range, &stacks);
-    vector_each(range, &rest)
-        heap_each_pointer(*range, count_pointer, &count);
+    struct holders holders = holders_of_roots(roots);
+    vector_each(holder, &holders)
+        if (holder_rank(holder) != HOLDER_PASSING && !holder->is_copy)
+            heap_each_pointer(holder->range, count_pointer, &count);
     heap_each_place(count_in_block, &count);
     return count.references;
 }
@@ -116,7 +85,7 @@ size_t references_find_cycles(struct roots *roots, uintptr_t start, size_t which
     vector_push(&search.steps, (struct step){ .block = start });
     for (; search.current < search.steps.count; search.current++)
         if (block_find_in_use(search.steps.items[search.current].block, &block))
-            each_pointer_in(block, &roots->pagemap, follow, &search);
+            block_each_pointer(block, &roots->pagemap, follow, &search);
     if (search.cycles <= which)
         return search.cycles;
 

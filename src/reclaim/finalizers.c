@@ -24,6 +24,7 @@ static struct queue {
 } queue;
 
 static bool ever_started;
+static _Atomic bool any_has_had_data;
 static int (*quick_clock)(clockid_t, struct timespec *);
 
 /* The last thread that libc counts ends the process, so this one is left out of the count. */
@@ -38,9 +39,14 @@ static uint64_t coarse_now(void)
     return (uint64_t)time.tv_sec * OS_SECOND + (uint64_t)time.tv_nsec;
 }
 
+bool finalizers_run_on(uintptr_t thread_pointer)
+{
+    return queue.thread == thread_pointer;
+}
+
 static bool is_finalizer_thread(void)
 {
-    return queue.thread == os_thread_pointer();
+    return finalizers_run_on(os_thread_pointer());
 }
 
 /* From here until the finalizer returns, this thread's stack keeps the block and the data. */
@@ -67,8 +73,10 @@ static void dequeue(struct call *call)
 {
     attachment_id id = queue.first;
     struct attachment *attachment = attachment_at(id);
-    queue.first = attachment->next;
     take_finalizer(attachment, call);
+    atomic_signal_fence(memory_order_seq_cst);
+    queue.first = attachment->next;
+    atomic_signal_fence(memory_order_seq_cst);
     attachment->queued = false;
     attachment_drop_if_empty(id);
     count_one(&queue.dequeued);
@@ -198,6 +206,8 @@ static int attach(struct block block, finalizer_function *finalizer, void *data,
 
 int finalizer_set(struct block block, finalizer_function *finalizer, void *data)
 {
+    if (data && !any_has_had_data)
+        any_has_had_data = true;
     int error = attach(block, finalizer, data, false);
     __asm__ volatile("" : : "r"(data)); /* a root until it is the attachment's */
     return error;
@@ -248,6 +258,17 @@ void finalizers_wake(void)
 {
     queue.calls++;
     os_futex_wake(&queue.calls, 1);
+}
+
+void finalizers_list_roots(struct words *roots)
+{
+    for (attachment_id id = queue.first; id != ATTACHMENT_NONE; id = attachment_at(id)->next)
+        vector_push(roots, attachment_at(id)->block);
+    for (attachment_id id = attachments.last; any_has_had_data && id != ATTACHMENT_NONE; id--) {
+        const struct attachment *attachment = attachment_at(id);
+        if (attachment->finalizer && !attachment->closes_stream && attachment->data)
+            vector_push(roots, (uintptr_t)attachment->data);
+    }
 }
 
 static bool is_hung(void)

@@ -4,6 +4,7 @@
 #ifndef BILGE_RECLAIM_FINALIZERS_H
 #define BILGE_RECLAIM_FINALIZERS_H
 
+#include "base/vector.h"
 #include "reclaim/attachments.h"
 
 /* A NULL `finalizer` removes it. */
@@ -24,6 +25,13 @@ int finalizers_wait(void);
 /* Context: the collector, with the attachments' lock held; then without it. */
 void finalizers_enqueue(attachment_id id);
 void finalizers_wake(void);
+
+/* Their data, and the blocks in the queue. Context: the world stopped or the snapshot, inside
+ * arena_try. */
+void finalizers_list_roots(struct words *roots);
+
+/* Whether this thread is the one that runs them. Context: anywhere. */
+bool finalizers_run_on(uintptr_t thread_pointer);
 
 struct finalizer_counts {
     uint64_t waiting, run;

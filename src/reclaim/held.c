@@ -9,13 +9,7 @@
 void held_add_roots(struct roots *roots)
 {
     struct words words = { .arena = roots->arena };
-    for (attachment_id id = attachments.last; id != ATTACHMENT_NONE; id--) {
-        const struct attachment *attachment = attachment_at(id);
-        if (attachment->queued)
-            vector_push(&words, attachment->block);
-        if (attachment->finalizer && !attachment->closes_stream && attachment->data)
-            vector_push(&words, (uintptr_t)attachment->data);
-    }
+    finalizers_list_roots(&words);
     roots_add(roots, ROOT_DECLARED, 0,
               (struct range){ (uintptr_t)words.items, (uintptr_t)(words.items + words.count) });
 }

@@ -218,7 +218,13 @@ enum record_note_kind {
     RECORD_DOUBLE_FREE,     /* at `stack`; `other_stack` allocated the block, if that is known */
     RECORD_INVALID_FREE,    /* the same, for an address that is not the start of a block */
     RECORD_HUNG_FINALIZER,  /* that of a block from `stack` has held up the others */
+    RECORD_ZOMBIE,          /* blocks freed at `stack`, from `other_stack`, are still pointed to */
     RECORD_NOTE_KINDS,
+};
+
+/* A run of RECORD_LINKS. */
+struct record_path {
+    uint32_t first, count;
 };
 
 struct record_note {
@@ -226,6 +232,7 @@ struct record_note {
     uint32_t text; /* string */
     uint32_t stack, other_stack;
     uint64_t count;
+    struct record_path path; /* to one of the zombies */
 };
 
 /* The heap at one collection. Long runs are thinned evenly. */
@@ -256,11 +263,6 @@ struct record_survey {
     uint64_t pause_ns;
     uint64_t resident_bytes;
     uint64_t bytes[RECORD_USES];
-};
-
-/* A run of RECORD_LINKS. */
-struct record_path {
-    uint32_t first, count;
 };
 
 enum { RECORD_SITE_FRAMES = 12 };

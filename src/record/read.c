@@ -145,12 +145,18 @@ static bool valid_edge(const struct record *record, size_t i)
            is_string(record, RECORD_ITEM(record, SAVED_EDGES, saved_edge, i).field);
 }
 
+static bool is_path(const struct record *record, struct record_path path)
+{
+    return path.count <= MAX_PATH && is_run(record, RECORD_LINKS, path.first, path.count);
+}
+
 static bool valid_note(const struct record *record, size_t i)
 {
     struct record_note note = RECORD_ITEM(record, RECORD_NOTES, record_note, i);
     return note.kind < RECORD_NOTE_KINDS && is_string(record, note.text) &&
            is_index_or_none(record, RECORD_STACKS, note.stack) &&
            is_index_or_none(record, RECORD_STACKS, note.other_stack) &&
+           is_path(record, note.path) &&
            is_judgement(record, RECORD_ITEM(record, SAVED_NOTES, saved_note, i).judgement);
 }
 
@@ -159,11 +165,6 @@ static bool valid_place(const struct record *record, size_t i)
     struct saved_place place = RECORD_ITEM(record, SAVED_PLACES, saved_place, i);
     return is_string(record, place.function) && is_string(record, place.symbol) &&
            is_string(record, place.file) && is_string(record, place.source);
-}
-
-static bool is_path(const struct record *record, struct record_path path)
-{
-    return path.count <= MAX_PATH && is_run(record, RECORD_LINKS, path.first, path.count);
 }
 
 static bool valid_study(const struct record *record, size_t i)

@@ -249,6 +249,7 @@ static void add_notice(struct builder *builder, const struct process *process,
             .text = note->text ? printable(digest->arena, note->text) : NULL,
             .trace = trace_of(digest->tracer, note->stack),
             .other_trace = trace_of(digest->tracer, note->other_stack),
+            .path = note->path,
             .judgement = note->judgement,
         };
         *slot = arena_copy(digest->arena, &notice, sizeof notice);

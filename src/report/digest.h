@@ -46,6 +46,7 @@ struct notice {
     enum record_note_kind kind;
     const char *text; /* or NULL */
     const struct trace *trace, *other_trace;
+    const struct path *path; /* or NULL */
     uint64_t count;
     struct judgement judgement;
     struct witnesses witnesses;

@@ -234,6 +234,7 @@ static void load_notes(struct loader *loader)
             .other_stack =
                 raw.other_stack == RECORD_NONE ? NULL : shown_stack(loader, raw.other_stack),
             .count = raw.count,
+            .path = path_load(loader->report, process, loader->record, raw.path),
         };
         note.judgement = load_judgement(
             loader, RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i).judgement,

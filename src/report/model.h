@@ -110,6 +110,7 @@ struct note {
     const char *text;
     struct stack *stack, *other_stack; /* or NULL */
     uint64_t count;
+    const struct path *path; /* to a zombie, or NULL */
     struct judgement judgement;
 };
 

@@ -11,7 +11,8 @@ const char *const shape_names[] = { "self-loop",           "pair",  "ring", "dou
                                     "parent and children", "tangle" };
 const char *const note_names[] = { "not-checked",     "roots-unknown", "dropped",
                                    "hidden-pointers", "would-break",   "not-covered",
-                                   "double-free",     "invalid-free",  "hung-finalizer" };
+                                   "double-free",     "invalid-free",  "hung-finalizer",
+                                   "zombie" };
 const char *const trigger_names[] = { "growth", "pressure", "idleness", "request" };
 const char *const standing_names[] = {
     "fails", "grown", "listed", "system", "known", "suppressed"
@@ -110,12 +111,15 @@ const char *words_notice(struct arena *arena, const struct notice *notice)
         [RECORD_DOUBLE_FREE] = "double free",
         [RECORD_INVALID_FREE] = "invalid free: the address is not the start of a block",
         [RECORD_HUNG_FINALIZER] = "a finalizer ran for over two seconds, and held up the others",
+        [RECORD_ZOMBIE] = "dangling pointer: a block that was freed is still pointed to",
     };
     const char *text = openings[notice->kind];
     if (notice->text)
         text = arena_format(arena, "%s: %s", text, notice->text);
     if (notice->count > 1)
-        text = arena_format(arena, "%s (%s)", text, words_count(arena, notice->count, "time"));
+        text = arena_format(
+            arena, "%s (%s)", text,
+            words_count(arena, notice->count, notice->kind == RECORD_ZOMBIE ? "block" : "time"));
     return text;
 }
 

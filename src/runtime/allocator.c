@@ -163,23 +163,40 @@ static void count_freed(size_t size)
         usage_settle(account);
 }
 
-static void bury(struct block block, block_tag tag, const struct call_frame *frame)
+static inline void bury(struct block block, block_tag tag, const struct call_frame *frame)
 {
     struct thread *self = current_thread;
     quarantine_note_free(block.start,
                          self ? backtrace_capture(&self->memo, frame, RECORD_FREE) : STACK_UNKNOWN);
-    if (tag_is_freed(atomic_exchange(block.tag, tag_with_state(tag, BLOCK_ZOMBIE))))
-        refuse((void *)block.start, frame);
+    block_write_tag(block, tag_with_state(tag, BLOCK_ZOMBIE));
+}
+
+static inline bool is_quarantining(void)
+{
+    return collector_settings.quarantine && !cycle_has_stood_down();
+}
+
+/* Then every block comes the slow way, so the usual one is told apart early. */
+static inline bool is_usual_in_quarantine(const void *pointer, struct block *block)
+{
+    return is_quarantining() && heap_find_small(pointer, BLOCK_WATCHED, block) &&
+           tag_is_intact(block_read_tag(*block)) &&
+           (attachments.last == ATTACHMENT_NONE || !attachment_find(block->start));
 }
 
 void release_slowly(void *pointer, const struct call_frame *frame)
 {
-    struct block block = find_or_refuse(pointer, frame);
+    struct block block;
+    if (is_usual_in_quarantine(pointer, &block)) {
+        bury(block, block_read_tag(block), frame);
+        return;
+    }
+    block = find_or_refuse(pointer, frame);
     block_tag tag = block_read_tag(block);
     if (attachments.last != ATTACHMENT_NONE)
         attachments_forget(block.start);
     tag = tag_is_intact(tag) ? tag : 0;
-    if (collector_settings.quarantine && !cycle_has_stood_down()) {
+    if (is_quarantining()) {
         bury(block, tag, frame);
         return;
     }
@@ -249,7 +266,18 @@ void *reallocate(void *pointer, struct heap_request request, struct caller calle
         release(pointer, caller.frame);
         return NULL;
     }
-    struct block old = find_or_refuse(pointer, caller.frame);
+    struct block old;
+    if (is_usual_in_quarantine(pointer, &old) && !request.zeroed && !request.alignment &&
+        request.size <= LARGEST_SMALL_REQUEST && size_class_for(request.size).size != old.size) {
+        void *moved = allocate(request.size, false, caller);
+        if (moved) {
+            memcpy(moved, pointer,
+                   request.size < block_usable(old) ? request.size : block_usable(old));
+            bury(old, block_read_tag(old), caller.frame);
+        }
+        return moved;
+    }
+    old = find_or_refuse(pointer, caller.frame);
     struct visit visit = begin_visit();
     if (!visit.self) {
         errno = ENOMEM;

@@ -40,10 +40,6 @@ def notes(result):
     return [note["kind"] for note in result.process["notes"]]
 
 
-def functions(stack):
-    return [frame["function"] for frame in stack]
-
-
 @pytest.mark.parametrize("compiler", [
     "cc -std=c99 -O0", "cc -std=c99 -O2 -fno-pie -no-pie", "cc -O2 -fno-pie -no-pie -fuse-ld=gold",
     "c++ -x c++ -std=c++11 -O2"])
@@ -177,6 +173,18 @@ def test_streams_are_closed_only_where_allowed(play, work, option, closed):
 def test_quarantine(play, command, scenario):
     result = play("quarantine", scenario, command, "--quarantine")
     assert result.lost == ((1, 777) if scenario == "a_zombie_hides_no_leak" else (0, 0))
+
+
+def test_zombies_that_are_pointed_to_are_listed(play, work, program):
+    result = play("quarantine", "a_zombie_is_left_at_exit", "gate", "--quarantine", "--output=saved.bilge")
+    zombie, = result.process["notes"]
+    assert (zombie["kind"], zombie["count"], zombie["standing"]) == ("zombie", 1, "listed")
+    assert (zombie["stack"][0]["function"], zombie["allocation_stack"][0]["function"]) == ("evict", "parcel_new")
+    root, cache, target = zombie["path"]
+    assert (root["name"], cache["offset"], target["site"]["function"]) == ("the_cache", 8, "parcel_new")
+    assert work.report("report", "saved.bilge").process["notes"] == [zombie]
+    text = work.bilge("run", "--quarantine", program("quarantine"), "a_zombie_is_left_at_exit").err
+    assert re.search(r"dangling pointer.*freed in.*evict.*allocated in.*held by `the_cache`", text, re.S)
 
 
 def test_a_second_free_of_a_zombie_is_caught(work, program):

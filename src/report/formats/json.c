@@ -119,15 +119,13 @@ static json_t *group_value(struct writer *writer, const struct group *group,
 {
     const char *contents =
         group->contents ? hexadecimal(writer->arena, group->contents, group->contents_size) : NULL;
-    json_t *generations = json_array();
-    for (size_t i = 0; i < RECORD_GENERATIONS; i++)
-        json_array_append_new(generations, number_value(group->generations[i]));
     return json_pack("{ss so so so ss so* so ss* so}", "kind", kind_names[group->kind], "blocks",
                      number_value(group->amount.blocks), "bytes", number_value(group->amount.bytes),
                      "finding", number_value(finding->number), "allocator",
                      allocator_name(group->stack->allocator), "reclaimed",
                      group->reclaimed.blocks ? amount_value(group->reclaimed) : NULL, "generations",
-                     generations, "contents", contents, "stack", stack_value(writer, group->stack));
+                     generations_value(group->generations), "contents", contents, "stack",
+                     stack_value(writer, group->stack));
 }
 
 static json_t *groups_value(struct writer *writer, const struct process *process,
@@ -150,10 +148,12 @@ static json_t *notes_value(struct writer *writer, const struct process *process)
     for (size_t i = 0; i < process->note_count; i++) {
         const struct note *note = &process->notes[i];
         json_t *value =
-            json_pack("{ss so so* so* so*}", "kind", note_names[note->kind], "count",
+            json_pack("{ss so so* so* so* so*}", "kind", note_names[note->kind], "count",
                       number_value(note->count), "text", text_value(writer->arena, note->text),
                       "stack", stack_value(writer, note->stack), "allocation_stack",
-                      stack_value(writer, note->other_stack));
+                      stack_value(writer, note->other_stack), "path",
+                      held_by_value(writer->digest, note->path,
+                                    &(struct stack_writer){ stack_value, site_value, writer }));
         json_array_append_new(array, with(value, judgement_value(writer->arena, &note->judgement)));
     }
     return array;

@@ -24,6 +24,12 @@ struct stack_writer {
 json_t *live_value(const struct digest *digest, const struct process *process,
                    const struct stack_writer *writer);
 
+/* NULL for no path. */
+json_t *held_by_value(const struct digest *digest, const struct path *path,
+                      const struct stack_writer *writer);
+
+json_t *generations_value(const uint64_t generations[RECORD_GENERATIONS]);
+
 /* For page_live.js. */
 json_t *live_page_value(const struct digest *digest);
 

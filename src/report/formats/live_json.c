@@ -52,7 +52,13 @@ static json_t *path_value(const struct live_writer *writer, const struct path *p
     return array;
 }
 
-static json_t *generations_value(const uint64_t generations[RECORD_GENERATIONS])
+json_t *held_by_value(const struct digest *digest, const struct path *path,
+                      const struct stack_writer *writer)
+{
+    return path ? path_value(&(struct live_writer){ digest, writer, NULL }, path, true) : NULL;
+}
+
+json_t *generations_value(const uint64_t generations[RECORD_GENERATIONS])
 {
     json_t *array = json_array();
     for (size_t age = 0; age < RECORD_GENERATIONS; age++)

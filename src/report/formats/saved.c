@@ -172,16 +172,6 @@ static void save_group(struct saver *saver, const struct process *process,
     ADD(saver, SAVED_GROUPS, saved);
 }
 
-static void save_note(struct saver *saver, const struct note *note)
-{
-    struct record_note raw = { note->kind, save_string(saver, note->text), 0, 0, note->count };
-    raw.stack = save_stack(saver, note->stack);
-    raw.other_stack = save_stack(saver, note->other_stack);
-    struct saved_note saved = { save_judgement(saver, &note->judgement) };
-    ADD(saver, RECORD_NOTES, raw);
-    ADD(saver, SAVED_NOTES, saved);
-}
-
 static struct record_path save_path(struct saver *saver, const struct path *path)
 {
     struct record_path raw = { next_index(saver, RECORD_LINKS), (uint32_t)path->count };
@@ -196,6 +186,18 @@ static struct record_path save_path(struct saver *saver, const struct path *path
         ADD(saver, RECORD_LINKS, about);
     }
     return raw;
+}
+
+static void save_note(struct saver *saver, const struct note *note)
+{
+    struct record_note raw = { note->kind, save_string(saver, note->text), .count = note->count };
+    raw.stack = save_stack(saver, note->stack);
+    raw.other_stack = save_stack(saver, note->other_stack);
+    if (note->path)
+        raw.path = save_path(saver, note->path);
+    struct saved_note saved = { save_judgement(saver, &note->judgement) };
+    ADD(saver, RECORD_NOTES, raw);
+    ADD(saver, SAVED_NOTES, saved);
 }
 
 static void save_live_heap(struct saver *saver, const struct live_heap *heap)

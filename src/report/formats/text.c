@@ -3,6 +3,7 @@
 #include "report/capture.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
+#include "report/live/phrases.h"
 #include "report/printable.h"
 #include "report/words.h"
 
@@ -294,7 +295,7 @@ static void print_finding(struct printer *printer, const struct finding *finding
 
 static void print_notice(struct printer *printer, const struct notice *notice)
 {
-    bool is_free = note_kind_is_bad_free(notice->kind);
+    bool is_free = note_kind_is_bad_free(notice->kind) || notice->kind == RECORD_ZOMBIE;
     print_heading(printer, words_notice(printer->arena, notice), &notice->judgement, NULL);
     if (printer->digest->report->process_count > 1 || notice->kind == RECORD_NOT_CHECKED)
         print_witnesses(printer, &notice->witnesses);
@@ -302,6 +303,11 @@ static void print_notice(struct printer *printer, const struct notice *notice)
         print_trace(printer, is_free ? "freed in" : "allocated in", notice->trace);
     if (notice->other_trace)
         print_trace(printer, "the block was allocated in", notice->other_trace);
+    for (size_t i = 0; notice->path && i < notice->path->count; i++)
+        fprintf(
+            printer->out, INDENT "%s%s%s %s\n", printer->ink.quiet, i ? "  ->" : "held by",
+            printer->ink.reset,
+            phrase_link(printer->digest, &notice->path->links[i], i + 1 == notice->path->count));
     print_rule(printer, notice->judgement.rule);
 }
 

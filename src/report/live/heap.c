@@ -62,6 +62,16 @@ static struct path load_path(const struct reader *reader, struct record_path raw
     return path;
 }
 
+const struct path *path_load(struct report *report, const struct process *process,
+                             const struct record *record, struct record_path raw)
+{
+    if (raw.count == 0)
+        return NULL;
+    struct reader reader = { report, process, record, table_new(report->arena) };
+    struct path path = load_path(&reader, raw, true);
+    return arena_copy(report->arena, &path, sizeof path);
+}
+
 static void load_sites(const struct reader *reader, struct live_heap *heap)
 {
     const struct record *record = reader->record;

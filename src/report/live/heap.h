@@ -53,6 +53,10 @@ struct live_heap {
 struct live_heap *live_heap_load(struct report *report, const struct process *process,
                                  const struct record *record);
 
+/* A path outside a study, or NULL if it is empty. */
+const struct path *path_load(struct report *report, const struct process *process,
+                             const struct record *record, struct record_path raw);
+
 static inline const struct record_survey *live_heap_now(const struct live_heap *heap)
 {
     return &heap->surveys[heap->survey_count - 1];
