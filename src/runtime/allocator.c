@@ -253,7 +253,11 @@ static void *resize_or_move(struct thread *self, struct block old, struct heap_r
     request->overwritten = request->size < block_usable(old) ? request->size : block_usable(old);
     void *moved = allocate_for(self, request, origin);
     if (moved) {
-        heap_move_contents(moved, old, request->overwritten);
+        /* A zombie keeps its contents. */
+        if (is_quarantining())
+            memcpy(moved, pointer, request->overwritten);
+        else
+            heap_move_contents(moved, old, request->overwritten);
         attachments_follow(old.start, (uintptr_t)moved, request->size);
         release_slowly(pointer, caller.frame);
     }

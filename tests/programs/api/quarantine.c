@@ -73,13 +73,15 @@ SCENARIO(a_zombie_hides_no_leak)
 
 SCENARIO(realloc_leaves_a_zombie)
 {
-    char *volatile old = block(100, 1);
-    char *moved = realloc(old, 5000);
-    bilge_collect();
-    for (int i = 0; i < 1000; i++)
-        free(block(100, 2));
-    CHECK(intact(old, 100, 1));
-    free(moved);
+    for (size_t size = 100; size < 64 << 20; size *= 24) {
+        char *volatile old = block(size, 1);
+        void *in_the_way = malloc(size), *moved = realloc(old, 3 * size);
+        bilge_collect();
+        free(block(size, 2));
+        CHECK(in_the_way && intact(old, size, 1));
+        free(in_the_way);
+        free(moved);
+    }
 }
 
 SCENARIO(a_second_free_is_still_caught)
