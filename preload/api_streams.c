@@ -48,7 +48,7 @@ static void close_directory(void *stream, void *unused)
 static void *close_when_lost(void *stream, finalizer_function *closer)
 {
     struct block block;
-    if (block_find_in_use((uintptr_t)stream, &block) && block.start == (uintptr_t)stream)
+    if (!thread_storage_shared && block_find_in_use((uintptr_t)stream, &block) && block.start == (uintptr_t)stream)
         finalizer_set_closer(block, closer);
     return stream;
 }

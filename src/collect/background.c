@@ -48,7 +48,7 @@ static void serve(void *unused)
     (void)unused;
     os_syscall(SYS_prctl, PR_SET_NAME, "bilge");
     thread_disown();
-    for (struct watch watch = { 0 }; !background.aside;) {
+    for (struct watch watch = { .must_end = &background.aside }; !background.aside;) {
         if (atomic_exchange(&background.called, false)) {
             collect_if_due();
             trigger_measure_headroom();

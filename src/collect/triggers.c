@@ -138,11 +138,11 @@ static uint64_t programs_cpu(void)
 }
 
 /* Returns whether it has freed anything. */
-static bool collect_until_settled(void)
+static bool collect_until_settled(const struct watch *watch)
 {
     struct order order = { .trigger = RECORD_BY_IDLENESS };
     bool freed = false;
-    for (int round = 0; round < IDLE_ROUNDS; round++, order.follows_up = true) {
+    for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end; round++, order.follows_up = true) {
         struct cycle_outcome outcome = cycle_collect(order);
         freed |= outcome.reclaimed.blocks > 0 || outcome.released_bytes > 0;
         if (outcome.reclaimed.blocks == 0 && outcome.streams_on_probation == 0 &&
@@ -172,7 +172,7 @@ bool trigger_look_around(struct watch *watch)
     }
     /* A program that has not run since the last collection has lost nothing since. */
     if (cpu > watch->cpu_at_collection + CPU_NOISE && start >= watch->rest_until) {
-        watch->rest = collect_until_settled() ? 0 : 2 * watch->rest + OS_SECOND;
+        watch->rest = collect_until_settled(watch) ? 0 : 2 * watch->rest + OS_SECOND;
         watch->rest = watch->rest < LONGEST_REST ? watch->rest : LONGEST_REST;
         uint64_t now = os_now();
         watch->rest_until = now + watch->rest + IDLE_SHARE * (now - start);

@@ -23,8 +23,9 @@ void trigger_relieve_pressure(void);
 /* Whether the heap is worth a background thread that only watches. Context: anywhere. */
 bool trigger_wants_watch(void);
 
-/* All zero when the background thread starts. Times are in nanoseconds. */
+/* The background thread's. All but the first start as zero; times are in nanoseconds. */
 struct watch {
+    const _Atomic uint32_t *must_end; /* not zero while the thread is in the program's way */
     uint64_t cpu_at_look, cpu_at_collection, allocated_at_look;
     uint64_t rest, rest_until;
 };

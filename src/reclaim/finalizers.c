@@ -209,7 +209,8 @@ int finalizer_set(struct block block, finalizer_function *finalizer, void *data)
     if (data && !any_has_had_data)
         any_has_had_data = true;
     int error = attach(block, finalizer, data, false);
-    __asm__ volatile("" : : "r"(data)); /* a root until it is the attachment's */
+    /* The caller may hold neither, and they are roots until the attachment is complete. */
+    __asm__ volatile("" : : "r"(block.start), "r"(data));
     return error;
 }
 

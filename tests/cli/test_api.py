@@ -3,6 +3,7 @@ import re
 import shutil
 import signal
 import subprocess
+import textwrap
 
 import pytest
 
@@ -76,6 +77,17 @@ def test_criterion_tests_fail_if_they_leak(work, level):
     assert work.execute(suite).status == 0
     result = work.bilge("run", suite)
     assert re.findall(r"\[FAIL\] (\S+):", result.err) == ["widgets::leaky"] and "blocks lost: 1" in result.err
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_manuals_examples_print_what_it_says(work, level):
+    examples = re.findall(r"^```c\n(.*?)^```\n\n((?: {4}[^\n]*\n)*)", (SOURCE / "docs/api.md").read_text(), re.M | re.S)
+    assert len(examples) == 3
+    for code, output in examples:
+        (work / "example.c").write_text(code)
+        example = work.build(work / "example.c", level, *["-lcriterion"] * ("criterion" in code))
+        result = work.bilge("collect", example)
+        assert (result.status, result.out, work.execute(example).status) == (0, textwrap.dedent(output), 0)
 
 
 @pytest.mark.parametrize("scenario", scenarios("calls", "old_blocks_never_look_young", "only_collect_reclaims",
@@ -202,6 +214,17 @@ def test_max_heap_is_kept_to_while_collections_help(play):
     result = play("triggers", "lose_steadily", "collect", NEVER, "--max-heap=40M")
     assert int(result.out.split()[0]) < 64 and result.process["collector"]["triggers"]["pressure"] > 0
     play("triggers", "keep_more_than_the_limit", "collect", NEVER, "--max-heap=40M")
+
+
+def test_a_cgroups_limit_is_pressure(work, program):
+    """The process sees a cgroup with 64 MB left, in a mount namespace of its own."""
+    if work.execute("unshare", "-rm", "mount", "-t", "tmpfs", "none", "/sys/fs/cgroup").status != 0:
+        pytest.skip("mount namespaces are not allowed")
+    script = """mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory &&
+        echo 67108864 | tee /sys/fs/cgroup/memory.max >/sys/fs/cgroup/memory/memory.limit_in_bytes && exec "$@" """
+    result = work.execute("unshare", "-rm", "sh", "-c", script, "sh", BILGE, "collect", NEVER,
+                          program("triggers"), "lose_steadily")
+    assert int(result.out.split()[0]) < 300 and "by pressure" in result.err
 
 
 def test_a_failed_allocation_collects(play):

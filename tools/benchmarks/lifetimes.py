@@ -21,7 +21,7 @@ def job(name: str, metric: Metric = EACH, prefix: str = "") -> Row:
 CALLS = Suite("calls", "The calls of bilge.h, with 100,000 live blocks", ("collect",),
               [job(name, prefix="bilge_") for name in CALL_NAMES])
 
-MILLIONS = Suite("lifetimes", "A million objects, made and lost", ("boehm", "collect"),
+MILLIONS = Suite("lifetimes", "A million objects, made and lost", ("boehm", "run", "collect"),
                  [job(f"{kind}-{way}") for kind in ("finalizers", "weak-references")
                   for way in ("at-once", "in-turn")])
 
