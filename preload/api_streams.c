@@ -15,9 +15,9 @@ enum { MOST_TRIES = 32 };
 
 /* Returns from the interposer. Without the option it jumps, and so leaves no frame in stacks. */
 #define RETURN_WITH_ROOM(failure, call, adopt)                                                     \
-    if (!collector_settings.close_streams)                                                         \
-        return call;                                                                               \
     for (int tries = 1;; tries++) {                                                                \
+        if (!collector_settings.close_streams)                                                     \
+            return call;                                                                           \
         uint64_t closings = trigger_closings();                                                    \
         __auto_type result = call;                                                                 \
         if (result != (failure) || tries == MOST_TRIES || !make_room(closings))                    \
@@ -48,7 +48,8 @@ static void close_directory(void *stream, void *unused)
 static void *close_when_lost(void *stream, finalizer_function *closer)
 {
     struct block block;
-    if (!thread_storage_shared && block_find_in_use((uintptr_t)stream, &block) && block.start == (uintptr_t)stream)
+    if (!thread_storage_shared && block_find_in_use((uintptr_t)stream, &block) &&
+        block.start == (uintptr_t)stream)
         finalizer_set_closer(block, closer);
     return stream;
 }
@@ -72,13 +73,20 @@ static DIR *note_directory(DIR *directory)
     return directory;
 }
 
-EXPORT FILE *fopen(const char *path,
-                   const char *mode){ RETURN_WITH_ROOM(NULL, REAL(fopen)(path, mode), adopt_file) }
+EXPORT FILE *fopen(const char *path, const char *mode)
+{
+    RETURN_WITH_ROOM(NULL, REAL(fopen)(path, mode), adopt_file);
+}
 
-EXPORT FILE *tmpfile(void){ RETURN_WITH_ROOM(NULL, REAL(tmpfile)(), adopt_file) }
+EXPORT FILE *tmpfile(void)
+{
+    RETURN_WITH_ROOM(NULL, REAL(tmpfile)(), adopt_file);
+}
 
-EXPORT DIR *opendir(const char *path){ RETURN_WITH_ROOM(NULL, note_directory(REAL(opendir)(path)),
-                                                        adopt_directory) }
+EXPORT DIR *opendir(const char *path)
+{
+    RETURN_WITH_ROOM(NULL, note_directory(REAL(opendir)(path)), adopt_directory);
+}
 
 /* The program has seen this descriptor, so only it may close the stream. */
 EXPORT DIR *fdopendir(int descriptor)
@@ -110,13 +118,14 @@ EXPORT_ALIAS(fileno_unlocked, fileno);
 int roomy_accept(long socket, long address, long size) __asm__("accept");
 int roomy_accept4(long socket, long address, long size, long flags) __asm__("accept4");
 
-EXPORT int roomy_accept(long socket, long address, long size){
-    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept", socket, address, size, 0, 0, 0), (int))
+EXPORT int roomy_accept(long socket, long address, long size)
+{
+    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept", socket, address, size, 0, 0, 0), (int));
 }
 
 EXPORT int roomy_accept4(long socket, long address, long size, long flags)
 {
-    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept4", socket, address, size, flags, 0, 0), (int))
+    RETURN_WITH_ROOM(-1, (int)CALL_PARKED("accept4", socket, address, size, flags, 0, 0), (int));
 }
 
 /* Their arguments are all passed in registers, and none has an effect when it fails this way. */
@@ -124,7 +133,7 @@ EXPORT int roomy_accept4(long socket, long address, long size, long flags)
     int roomy_##name(long a, long b, long c, long d) __asm__(#name);                               \
     EXPORT int roomy_##name(long a, long b, long c, long d)                                        \
     {                                                                                              \
-        RETURN_WITH_ROOM(-1, NEXT_NAMED(__typeof__(&roomy_##name), #name)(a, b, c, d), (int))      \
+        RETURN_WITH_ROOM(-1, NEXT_NAMED(__typeof__(&roomy_##name), #name)(a, b, c, d), (int));     \
     }
 
 /* clang-format off */

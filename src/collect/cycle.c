@@ -97,17 +97,21 @@ static bool wants_snapshot(struct cycle *cycle)
                os_private_resident_bytes(&cycle->scratch) + LEAST_HEADROOM;
 }
 
+static bool ages_blocks(const struct cycle *cycle)
+{
+    return cycle->report ? cycle->report->study != NULL
+                         : !cycle->inquiry && !cycle->order.follows_up;
+}
+
 /* Blocks born from here on are told from those that this collection has seen. */
 static void resume_world(struct cycle *cycle)
 {
     if (!(safepoint.stops & 1) || (cycle->report && cycle->report->at_once))
         return;
+    heap_space.collection += ages_blocks(cycle);
     if (cycle_is_collection(cycle)) {
-        heap_space.collection += !cycle->order.follows_up;
         weak_open_window();
         pace_note_stop(os_now() - cycle->world.stopped_at);
-    } else if (cycle->report && cycle->report->study) {
-        heap_space.collection++;
     }
     world_resume(&cycle->world);
 }
@@ -138,7 +142,7 @@ static bool capture_memory(struct cycle *cycle, const struct ranges *unfrozen)
 {
     if (!roots_capture_memory(&cycle->roots, unfrozen))
         return false;
-    if (cycle_is_collection(cycle))
+    if (ages_blocks(cycle))
         generations_refresh(&cycle->roots.at_stop, history_retag);
     return true;
 }

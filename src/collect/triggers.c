@@ -142,7 +142,8 @@ static bool collect_until_settled(const struct watch *watch)
 {
     struct order order = { .trigger = RECORD_BY_IDLENESS };
     bool freed = false;
-    for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end; round++, order.follows_up = true) {
+    for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end;
+         round++, order.follows_up = true) {
         struct cycle_outcome outcome = cycle_collect(order);
         freed |= outcome.reclaimed.blocks > 0 || outcome.released_bytes > 0;
         if (outcome.reclaimed.blocks == 0 && outcome.streams_on_probation == 0 &&

@@ -13,8 +13,9 @@ static struct module *new_module(struct report *report, const char *path, const 
     module->build_id = hexadecimal(report->arena, build_id, build_id_size);
     module->path = arena_string(report->arena, path);
     module->name = basename(module->path);
-    module->is_users = settings->is_users ? settings->is_users(path, settings->context)
-                                          : module_is_users_by_default(path);
+    module->is_users = !module_is_bilge(module) &&
+                       (settings->is_users ? settings->is_users(path, settings->context)
+                                           : module_is_users_by_default(path));
     return module;
 }
 

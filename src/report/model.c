@@ -134,6 +134,11 @@ bool module_is_glibc(const struct module *module)
                       strcmp(module->name, "ld-linux-x86-64.so.2") == 0);
 }
 
+bool module_is_bilge(const struct module *module)
+{
+    return module && strncmp(module->name, "libbilge.so", strlen("libbilge.so")) == 0;
+}
+
 static bool frame_is_in(const struct frame *frame, const char *function)
 {
     const char *name = frame->place_count ? frame->places[frame->place_count - 1].function : NULL;

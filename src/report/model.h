@@ -211,6 +211,7 @@ size_t stack_depth(const struct stack *stack);
 int stack_compare(const struct stack *a, const struct stack *b);
 
 bool module_is_glibc(const struct module *module);
+bool module_is_bilge(const struct module *module); /* whose wrappers leave frames in some stacks */
 bool kind_is_lost(enum record_kind kind);
 bool note_kind_is_bad_free(enum record_note_kind kind);
 bool note_is_bad_free(const struct note *note);

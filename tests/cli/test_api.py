@@ -1,4 +1,5 @@
 """bilge.h, LeakSanitizer's calls, and the lifetimes that unmodified programs get."""
+import json
 import re
 import shutil
 import signal
@@ -177,6 +178,12 @@ def test_a_hundred_thousand_streams_fit_in_256_descriptors(play, work, program):
 def test_streams_are_closed_only_where_allowed(play, work, option, closed):
     (work / "rules").write_text("leak:lose_written_stream\n")
     assert play("streams", "count_the_closed", "collect", "--close-streams", option).out == f"{closed} ok\n"
+
+
+def test_a_streams_site_is_never_in_bilge(play, work):
+    play("streams", "count_the_closed", "collect", "--close-streams")
+    findings = json.loads((work / "report.json").read_text())["findings"]
+    assert {finding["site"]["function"] for finding in findings} == {"lose_stream", "lose_written_stream"}
 
 
 @pytest.mark.parametrize("command", ["run", "collect"])

@@ -15,10 +15,10 @@ struct tally {
     bool saw_users_code;
 };
 
-/* Every process has the kernel's vDSO, which has no path, and bilge, wherever that is installed. */
+/* Every process has the kernel's vDSO, which has no path. */
 static bool is_users_code(const struct module *module)
 {
-    return module->is_users && module->path[0] == '/' && !after_prefix(module->name, "libbilge.so");
+    return module->is_users && module->path[0] == '/';
 }
 
 static void count_process(struct tally *tally, const struct process *process)

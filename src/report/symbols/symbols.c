@@ -101,7 +101,7 @@ static int merit(const struct frame *frame, const struct place *place)
 {
     if (frame->module && frame->module->is_users && !module_is_glibc(frame->module))
         return place->is_wrapper ? 3 : 4;
-    if (!frame->module || place->is_wrapper)
+    if (!frame->module || place->is_wrapper || module_is_bilge(frame->module))
         return 0;
     return module_is_glibc(frame->module) ? 1 : 2;
 }

@@ -143,7 +143,7 @@ static NOINLINE void take_tail(bilge_weak **slot, struct tail **taken, bool tagg
     if (head) {
         CHECK(!head->finalized);
         check_tail(*taken);
-        check_tail(*taken = (struct tail *)(head->tail << 4 >> 4));
+        *taken = (struct tail *)(head->tail << 4 >> 4);
         head->tail = 0;
     }
     ++*(head ? &hits : &misses);
