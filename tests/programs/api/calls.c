@@ -217,7 +217,8 @@ SCENARIO(nothing_is_collected_in_a_pause)
     churn();
     CHECK(bilge_collect() == 0 && statistics().reclaimed.blocks == 0);
     kept = REVEAL(hidden);
-    CHECK(bilge_resume() == BILGE_OK && bilge_resume() == BILGE_NOT_FOUND);
+    CHECK(bilge_resume() == BILGE_OK);
+    CHECK(bilge_resume() == BILGE_NOT_FOUND);
     while (statistics().reclaimed.bytes < 60 << 20)
         bilge_collect();
     CHECK(parcel_ok(kept, 1));

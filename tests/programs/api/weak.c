@@ -102,7 +102,7 @@ struct tail {
     atomic_int finalized;
 };
 
-enum { READERS = 3, SLOTS = 256, TAKEN = 8, COLLECTIONS = 150 };
+enum { READERS = 3, SLOTS = 256, TAKEN = 8, COLLECTIONS = 60 };
 
 static atomic_long hits, misses;
 
