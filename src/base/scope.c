@@ -33,3 +33,9 @@ bool scope_is_users(const struct scope *scope, const char *path)
         return any_matches(&scope->only, path);
     return scope->system || !in_system_folder(path);
 }
+
+bool module_hides_pointers(const char *path)
+{
+    /* fontconfig links its patterns by offsets, so that its caches can be mapped. */
+    return glob_matches("*/libfontconfig*.so*", path);
+}

@@ -21,4 +21,7 @@ struct scope {
 /* `path` is absolute. --skip comes first, then --only, then --system, then the folder. */
 bool scope_is_users(const struct scope *scope, const char *path);
 
+/* Whether it is a library that is known to store pointers where no scan can see them. */
+bool module_hides_pointers(const char *path);
+
 #endif

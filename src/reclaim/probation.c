@@ -124,7 +124,7 @@ static bool may_sweep(struct probation *probation, const struct sweep_terms *ter
     const struct site *site = sites_get(&probation->sites, stack);
     return rules_allow(probation, terms, stack, listed) &&
            suspect->standing == SUSPECT_LOST_AGAIN && stack != STACK_UNKNOWN &&
-           site->misuses == 0 && (site->keeps_losing || terms->any_site) &&
+           site->misuses == 0 && !site->hides_pointers && (site->keeps_losing || terms->any_site) &&
            (terms->special->count == 0 ||
             !ranges_overlap(terms->special, block_contents(found_block_place(suspect->found))));
 }

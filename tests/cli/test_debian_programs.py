@@ -29,3 +29,13 @@ def test_program(work, name):
     collected = work.report("collect", "--threshold=64K", "--", *command, env=FIXED_HASHES)
     assert (checked.status, checked.out) == (collected.status, collected.out) == (native.status, native.out)
     assert checked.lost == lost_under_valgrind(work, command)
+
+
+def test_fontconfig_hides_pointers_and_is_neither_reclaimed_from_nor_blamed(work):
+    program = work.build("core/font_patterns.c", "-l:libfontconfig.so.1")
+    result = work.report("collect", "--threshold=1M", program)
+    assert (result.status, result.out, result.reclaimed) == (0, "ok\n", 0)
+    assert result.process["collector"]["collections"] > 3
+    gate = work.bilge("gate", program)
+    assert gate.status == 0 and "stores pointers as offsets" in gate.err
+    assert work.bilge("gate", "--strict", program).status == 23

@@ -1,6 +1,7 @@
 /* Judges one process. */
 #include "report/rules/state.h"
 
+#include "base/scope.h"
 #include "report/file.h"
 #include "report/printable.h"
 
@@ -55,6 +56,15 @@ static void fail_if_strict(const struct rules *rules, struct judgement *judgemen
     judgement->reason = reason;
 }
 
+/* Past the C library, as in strdup. */
+static bool is_from_hiding_library(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->frame_count && stack->frames[i]->module; i++)
+        if (!module_is_glibc(stack->frames[i]->module))
+            return module_hides_pointers(stack->frames[i]->module->path);
+    return false;
+}
+
 static void judge_finding(const struct rules *rules, const struct process *process,
                           struct group *finding)
 {
@@ -69,6 +79,9 @@ static void judge_finding(const struct rules *rules, const struct process *proce
         return;
     } else if (finding->suppressed_by) {
         *judgement = (struct judgement){ STANDING_LISTED, "its owner is suppressed", NULL };
+    } else if (is_from_hiding_library(finding->stack)) {
+        fail_if_strict(rules, judgement, STANDING_LISTED,
+                       "this library stores pointers as offsets, so the blocks may be in use");
     } else if (bailed_out) {
         fail_if_strict(rules, judgement, STANDING_LISTED,
                        "the process bailed out through exit, and may have had no more use for "
