@@ -7,14 +7,14 @@
 #include "report/lsan_log.h"
 #include "report/output.h"
 #include "report/printable.h"
+#include "report/rules/lines.h"
 #include "runtime/lsan_options.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { MAX_RULE_FILE = 16 << 20 };
 
 void occupy_standard_descriptors(void)
 {
@@ -141,7 +141,7 @@ static void add_rule_file(struct session *session, struct process *process, cons
     if (!*rules) {
         struct failure failure;
         size_t size = 0;
-        char *text = file_read(path, MAX_RULE_FILE, &size, &failure);
+        char *text = file_read(path, LINES_MAX_FILE, &size, &failure);
         if (!text)
             report_add_remark(session->report,
                               arena_format(arena, LSAN_VARIABLE ": %s", failure.text));
@@ -222,6 +222,9 @@ int session_conclude(struct session *session, bool program_failed)
 {
     struct report *report = session->report;
     const struct options *options = session->options;
+    /* A closed pipe or a limit on file size is to be an error, with no half-written file left. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     int verdict = (int)rules_conclude(session->rules, program_failed);
 
     if (session->since && report->process_count && !live_has_baseline(report, report->processes[0]))
@@ -237,7 +240,7 @@ int session_conclude(struct session *session, bool program_failed)
     }
     /* What could not be written is not lost, and a gate never fails without saying why. */
     if (options->outputs.count == 0 || !written)
-        report_print(report, stderr);
+        written &= report_print(report, stderr);
     else if (options->gate && verdict != VERDICT_PASSED)
         for (size_t i = 0; i < report->remark_count; i++)
             complain("%s", report->remarks[i]);
