@@ -1,23 +1,51 @@
 # One non-recursive makefile. Each included file lists the sources of its folder.
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/src -I$(top_srcdir)/include
-AM_CFLAGS = -std=gnu11 $(WARNINGS)
+common_cflags = -std=gnu11 $(WARNINGS)
+AM_CFLAGS = $(common_cflags) $(SANITIZERS)
 
-bin_PROGRAMS =
 check_PROGRAMS =
-lib_LTLIBRARIES =
+noinst_PROGRAMS =
 noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs
+EXTRA_DIST = LICENSE README.md CONTRIBUTING.md bilge.pc.in \
+	$(addprefix debian/,changelog control copyright rules source/format)
+AM_MAKEFLAGS = --no-print-directory
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+.DELETE_ON_ERROR:
+
+dist_doc_DATA = $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/docs/*.*))
 
 include_HEADERS = include/bilge.h include/bilge-criterion.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = bilge.pc
+CLEANFILES += bilge.pc
+
+# Installed files find each other by relative paths, so a prefix may be moved.
+relative_path = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+
+bilge.pc: bilge.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|@VERSION[@]|$(VERSION)|' \
+		-e 's|@LIBDIR@|$(call relative_path,$(pkgconfigdir),$(libdir))|' \
+		-e 's|@INCLUDEDIR@|$(call relative_path,$(pkgconfigdir),$(includedir))|' $< >$@
+
+# Not through libtool, which cannot take a prefix with a space, and would add a .la file.
+install-exec-local: bilge bilge-valgrind libbilge.la
+	$(MKDIR_P) "$(DESTDIR)$(bindir)" "$(DESTDIR)$(libdir)"
+	$(INSTALL_PROGRAM) bilge bilge-valgrind "$(DESTDIR)$(bindir)"
+	$(INSTALL_PROGRAM) .libs/libbilge.so "$(DESTDIR)$(libdir)"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(bindir)/bilge" "$(DESTDIR)$(bindir)/bilge-valgrind" \
+		"$(DESTDIR)$(libdir)/libbilge.so"
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 # Code that runs inside other people's processes.
-core_cflags = $(AM_CFLAGS) -fvisibility=hidden -ftls-model=initial-exec -fno-plt -U_FORTIFY_SOURCE
+core_cflags = $(common_cflags) -fvisibility=hidden -ftls-model=initial-exec -fno-plt -U_FORTIFY_SOURCE
 core_sources =
 preload_sources =
 
@@ -38,6 +66,7 @@ include src/report/local.mk
 include src/report/rules/local.mk
 include preload/local.mk
 include tools/local.mk
+include man/local.mk
 include tests/local.mk
 
 noinst_LTLIBRARIES += libcore.la libcli.la

@@ -52,6 +52,12 @@ WARNINGS="-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wstrict-
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers],
+  [for tests: build the command line with clang's sanitizers, and build the fuzzers])])
+AS_IF([test "$enable_sanitizers" = yes],
+  [AC_SUBST([SANITIZERS], ['-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'])])
+AM_CONDITIONAL([SANITIZED], [test "$enable_sanitizers" = yes])
+
 AC_CONFIG_HEADERS([config.h])
-AC_CONFIG_FILES([bilge.pc Makefile])
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -146,6 +146,7 @@ BILGE_INLINE size_t bilge_check(void)
     return BILGE_CALL(check(), 0);
 }
 
+/* Fills in the statistics, with zeros if it refuses. */
 BILGE_INLINE int bilge_stats(struct bilge_statistics *stats)
 {
     memset(stats, 0, sizeof *stats);
@@ -165,6 +166,7 @@ BILGE_INLINE int bilge_set_finalizer(void *block, bilge_finalizer *finalizer, vo
     return BILGE_CALL(set_finalizer(block, finalizer, data), BILGE_INACTIVE);
 }
 
+/* Cancels the block's finalizer. */
 BILGE_INLINE int bilge_suppress_finalizer(void *block)
 {
     return bilge_set_finalizer(block, NULL, NULL);
@@ -182,6 +184,7 @@ BILGE_INLINE int bilge_dispose(void *block)
     return BILGE_CALL(dispose(block), BILGE_INACTIVE);
 }
 
+/* Whether the address is in a block that has been disposed of. */
 BILGE_INLINE int bilge_is_disposed(const void *address)
 {
     return BILGE_CALL(is_disposed(address), 0);
@@ -200,6 +203,7 @@ BILGE_INLINE void *bilge_weak_get(bilge_weak *weak)
     return BILGE_CALL(weak_get(weak), NULL);
 }
 
+/* Ends a weak reference. */
 BILGE_INLINE void bilge_weak_free(bilge_weak *weak)
 {
     BILGE_CALL(weak_free(weak), (void)0);
@@ -233,23 +237,25 @@ BILGE_INLINE int bilge_ignore(const void *address)
     return BILGE_CALL(ignore(address), BILGE_INACTIVE);
 }
 
-/* Pointers in this range keep their blocks. Removing takes the same pair, once for each adding. */
+/* Pointers in this range keep their blocks. */
 BILGE_INLINE int bilge_add_roots(const void *start, size_t size)
 {
     return BILGE_CALL(add_roots(start, size), BILGE_INACTIVE);
 }
 
+/* Undoes one bilge_add_roots of the same range. */
 BILGE_INLINE int bilge_remove_roots(const void *start, size_t size)
 {
     return BILGE_CALL(remove_roots(start, size), BILGE_INACTIVE);
 }
 
-/* Between these two no thread collects, so pointers may be hidden. Pauses nest. */
+/* Until bilge_resume no thread collects, so pointers may be hidden. Pauses nest. */
 BILGE_INLINE int bilge_pause(void)
 {
     return BILGE_CALL(pause(), BILGE_INACTIVE);
 }
 
+/* Ends one bilge_pause. */
 BILGE_INLINE int bilge_resume(void)
 {
     return BILGE_CALL(resume(), BILGE_INACTIVE);

@@ -31,11 +31,12 @@ preload_sources += \
 	src/runtime/signals.c src/runtime/signals.h
 
 # Binding at load keeps the loader's resolver out of signal handlers and of bilge's own threads.
-library_flags = -avoid-version -no-undefined -Wl,$(jemalloc_object) \
+# Without -rpath, whose value is not used, libtool would make no shared library.
+library_flags = -rpath /usr/lib -avoid-version -no-undefined -Wl,$(jemalloc_object) \
 	-Wl,--version-script=$(srcdir)/preload/exports.map -Wl,-z,now -Wl,-z,nodelete
 library_inputs = $(jemalloc_object) preload/exports.map
 
-lib_LTLIBRARIES += libbilge.la
+noinst_LTLIBRARIES += libbilge.la
 libbilge_la_SOURCES = $(preload_sources)
 libbilge_la_CFLAGS = $(core_cflags)
 libbilge_la_LIBADD = libcore.la

@@ -1,5 +1,4 @@
-# The library and the command line find each other by these, so a prefix may be moved.
-relative_path = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+# The library and the command line find each other by these.
 AM_CPPFLAGS += -DLIBDIR_FROM_BINDIR='"$(call relative_path,$(bindir),$(libdir))"' \
 	-DBINDIR_FROM_LIBDIR='"$(call relative_path,$(libdir),$(bindir))"'
 
@@ -23,13 +22,13 @@ cli_sources += \
 	tools/bilge/session.c tools/bilge/session.h \
 	tools/bilge/tree.c tools/bilge/tree.h
 
-bin_PROGRAMS += bilge
+noinst_PROGRAMS += bilge
 bilge_SOURCES = tools/bilge/main.c
 bilge_LDADD = libcli.la
 
 cli_sources += tools/bilge/valgrind_options.c tools/bilge/valgrind_options.h
-bin_PROGRAMS += bilge-valgrind
+noinst_PROGRAMS += bilge-valgrind
 bilge_valgrind_SOURCES = tools/bilge/valgrind_main.c
 bilge_valgrind_LDADD = libcli.la
 
-EXTRA_DIST += tools/bench tools/benchmarks
+EXTRA_DIST += tools/bench tools/benchmarks tools/demo tools/setup

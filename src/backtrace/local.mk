@@ -20,7 +20,7 @@ check_LTLIBRARIES += libbilge-checking.la
 libbilge_checking_la_SOURCES = $(preload_sources) src/backtrace/check.c
 libbilge_checking_la_CFLAGS = $(core_cflags) $(UNWIND_CFLAGS) -DBILGE_CHECK_STACKS
 libbilge_checking_la_LIBADD = libcore.la
-libbilge_checking_la_LDFLAGS = $(library_flags) -rpath $(libdir) \
+libbilge_checking_la_LDFLAGS = $(library_flags) \
 	-Wl,--no-as-needed,-lgcc_s -Wl,-lunwind
 EXTRA_libbilge_checking_la_DEPENDENCIES = $(library_inputs)
 endif

@@ -25,3 +25,16 @@ def waits(tmp_path_factory):
 def kinds(tmp_path_factory):
     """The program `kinds STEP...`, in which every call keeps its frame."""
     return Workspace(tmp_path_factory.mktemp("kinds")).build("gate/kinds.c", "-fno-optimize-sibling-calls")
+
+
+# The tests that are mostly about the command line, which `tools/setup sanitize` runs again.
+COMMAND_LINE = {"baseline", "formats", "gate", "launcher", "limits", "options", "report", "suppressions", "valgrind"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "command_line: also run under the sanitizers")
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in COMMAND_LINE:
+        item.add_marker("command_line")

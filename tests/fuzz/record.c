@@ -1,0 +1,76 @@
+/* Any record that the reader accepts can be judged, compared, written in every format, and saved as
+ * one that it accepts again. */
+#include "fuzz.h"
+
+#include "report/capture.h"
+#include "report/formats/formats.h"
+#include "report/load.h"
+#include "report/rules/rules.h"
+
+#include <jansson.h>
+
+static void judge(struct report *report, const char *ready_syntax)
+{
+    struct failure failure;
+    struct rules_settings settings = { .gate = true, .ready_syntax = ready_syntax };
+    struct rules *rules = rules_load(report, &settings, &failure);
+    for (size_t i = 0; i < report->process_count; i++)
+        rules_apply(rules, report->processes[i]);
+    rules_conclude(rules, false);
+}
+
+static const char *render(void (*write)(FILE *, const struct digest *), const struct digest *digest,
+                          size_t *size)
+{
+    struct capture capture;
+    write(capture_start(&capture), digest);
+    fflush(capture.stream);
+    *size = capture.size;
+    return capture_end(&capture, digest->arena);
+}
+
+static void write_everything(struct report *report)
+{
+    for (size_t p = 0; p < report->process_count; p++)
+        for (size_t i = 0; i < report->processes[p]->group_count; i++)
+            report_symbolize(report, report->processes[p]->groups[i].stack);
+    const struct digest *digest = digest_new(report->arena, report);
+    size_t size;
+    assert(!strchr(render(write_text, digest, &size), '\033'));
+    render(write_sarif, digest, &size);
+    render(write_junit, digest, &size);
+    render(write_html, digest, &size);
+    render(write_dot, digest, &size);
+    render(write_pprof, digest, &size);
+    render(write_prometheus, digest, &size);
+
+    json_t *json = json_loads(render(write_json, digest, &size), JSON_ALLOW_NUL, NULL);
+    assert(json);
+    json_decref(json);
+
+    const char *saved = render(write_saved, digest, &size);
+    struct report *again = report_new(&report->settings);
+    struct failure failure;
+    bool loaded = report_load_bytes(again, saved, size, &failure);
+    assert(loaded && again->process_count == report->process_count);
+    report_free(again);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    /* The reader ignores the last byte of a record, so that is free to pick the settings. */
+    unsigned choice = size ? bytes[size - 1] : 0;
+    struct report *report =
+        report_new(&(struct report_settings){ .show_contents = true, .show_possible = choice & 1 });
+    struct report *earlier = NULL;
+    struct failure failure;
+    if (report_load_bytes(report, bytes, size, &failure)) {
+        judge(report, choice & 2 ? "lsan" : "valgrind");
+        report->earlier = earlier = choice & 4 ? sample_report() : NULL;
+        write_everything(report);
+    }
+    report_free(report);
+    if (earlier)
+        report_free(earlier);
+    return 0;
+}
