@@ -52,7 +52,7 @@ void *vector_grow(struct arena *arena, void *items, size_t *capacity, size_t wan
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])
 
 #define vector_each(item, vector)                                                                  \
-    for (__typeof__(*(vector)->items) *item = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) != (vector)->items + (vector)->count; (item)++)
 
 #endif

@@ -19,7 +19,7 @@ static void note_unreached(struct block block, block_tag tag, void *argument)
     if (tag_is_freed(tag))
         vector_push(&survey->census->zombies, block.start);
     else if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
-        tag_is_inherited(tag, survey->first_own))
+             tag_is_inherited(tag, survey->first_own))
         marker_add_block(marker, block.start);
     else
         vector_push(&survey->unreached, (struct found_block){ block.start, tag });

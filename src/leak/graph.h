@@ -15,7 +15,7 @@ struct graph {
 };
 
 #define graph_each_target(target, graph, node)                                                     \
-    for (const uint32_t *target = (graph)->targets + (graph)->first_edge[node];                    \
+    for (const uint32_t *(target) = (graph)->targets + (graph)->first_edge[node];                  \
          (target) != (graph)->targets + (graph)->first_edge[(node) + 1]; (target)++)
 
 struct graph_rank;

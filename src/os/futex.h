@@ -13,7 +13,7 @@
 
 enum { OS_EVERYONE = INT_MAX };
 
-/* Sleeps while the word holds `value`, and may wake early. False once os_now() passes `deadline`. */
+/* Sleeps while the word holds `value`, and may wake early. False once `deadline` has passed. */
 static inline bool os_futex_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 {
     struct timespec until = os_timespec(deadline);

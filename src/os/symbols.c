@@ -131,6 +131,8 @@ void symbols_override_in_libc(const char *const *names)
 {
     const struct link_map *own = symbols_own_module();
     const struct link_map *libc = symbol_next("gnu_get_libc_version").module;
+    if (!libc)
+        return;
     /* The table lies in the first segment, which starts with the ELF header. */
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)libc->l_addr;
     const Elf64_Phdr *segment = (const Elf64_Phdr *)(libc->l_addr + header->e_phoff);

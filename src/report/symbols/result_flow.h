@@ -21,8 +21,8 @@ struct holders {
     uint64_t address;
     uint32_t registers; /* a bit for each */
     bool in_slot;
-    struct stack_slot slot;
     bool compared; /* the flags tell whether it is NULL */
+    struct stack_slot slot;
 };
 
 struct flow_client {

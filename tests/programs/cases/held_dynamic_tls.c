@@ -12,8 +12,14 @@
 /* Too big for the loader's spare static TLS. */
 static __thread void *volatile slots[1024];
 
-void hold(void) { slots[1000] = parcel_new(1); }
-void verify(void) { CHECK(parcel_ok(slots[1000], 1)); }
+void hold(void)
+{
+    slots[1000] = parcel_new(1);
+}
+void verify(void)
+{
+    CHECK(parcel_ok(slots[1000], 1));
+}
 
 #else
 

@@ -12,7 +12,7 @@ static int poller;
 
 static NOINLINE void hold(void)
 {
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = parcel_new(1)};
+    struct epoll_event event = { .events = EPOLLIN, .data.ptr = parcel_new(1) };
     poller = epoll_create1(0);
     CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, eventfd(1, 0), &event) == 0);
 }

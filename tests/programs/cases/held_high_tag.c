@@ -9,7 +9,10 @@
 #define ADDRESS 0x0000ffffffffffffULL
 
 static volatile uint64_t versioned;
-static volatile union { double number; uint64_t bits; } boxed;
+static volatile union {
+    double number;
+    uint64_t bits;
+} boxed;
 
 static NOINLINE void hold(void)
 {

@@ -22,8 +22,8 @@ static void handler(int sig UNUSED)
 
 static void *holder(void *unused)
 {
-    stack_t alt = {.ss_sp = map_anonymous(STACK, MAP_PRIVATE), .ss_size = STACK};
-    struct sigaction act = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
+    stack_t alt = { .ss_sp = map_anonymous(STACK, MAP_PRIVATE), .ss_size = STACK };
+    struct sigaction act = { .sa_handler = handler, .sa_flags = SA_ONSTACK };
     CHECK(sigaltstack(&alt, NULL) == 0 && sigaction(SIGUSR1, &act, NULL) == 0);
     struct parcel *volatile outer = parcel_new(1);
     handed = parcel_new(2);

@@ -10,7 +10,7 @@ enum { STACK = 64 * 1024 };
 
 static NOINLINE void hold(void)
 {
-    stack_t alt = {.ss_sp = block(STACK, 1), .ss_size = STACK};
+    stack_t alt = { .ss_sp = block(STACK, 1), .ss_size = STACK };
     CHECK(sigaltstack(&alt, NULL) == 0);
 }
 

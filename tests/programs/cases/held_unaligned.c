@@ -6,13 +6,17 @@
  */
 #include "case.h"
 
-struct __attribute__((packed)) record { char kind; short length; void *payload; };
+struct __attribute__((packed)) record {
+    char kind;
+    short length;
+    void *payload;
+};
 static struct record *volatile record;
 
 static NOINLINE void hold(void)
 {
     CHECK(record = malloc(sizeof *record));
-    *record = (struct record){'p', 512, parcel_new(1)};
+    *record = (struct record){ 'p', 512, parcel_new(1) };
 }
 
 static NOINLINE void verify(void)

@@ -17,7 +17,7 @@ static void *worker(void *unused)
 
 static NOINLINE void hold(void)
 {
-    struct rlimit limit = {1 << 30, 1 << 30};
+    struct rlimit limit = { 1 << 30, 1 << 30 };
     CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
     free(block(4 << 20, 1));
     CHECK(munmap(map_anonymous(64 << 20, MAP_PRIVATE), 64 << 20) == 0);

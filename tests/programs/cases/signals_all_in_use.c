@@ -9,12 +9,15 @@
 
 static volatile sig_atomic_t seen[NSIG];
 
-static void count(int sig) { seen[sig]++; }
+static void count(int sig)
+{
+    seen[sig]++;
+}
 
 static int in_use(int sig)
 {
-    return sig == SIGUSR1 || sig == SIGUSR2 || sig == SIGPWR || sig == SIGXCPU ||
-           sig == SIGURG || sig >= SIGRTMIN;
+    return sig == SIGUSR1 || sig == SIGUSR2 || sig == SIGPWR || sig == SIGXCPU || sig == SIGURG ||
+           sig >= SIGRTMIN;
 }
 
 static void raise_each(int round)
@@ -37,7 +40,7 @@ static void *holder(void *unused)
 
 int main(void)
 {
-    struct sigaction act = {.sa_handler = count};
+    struct sigaction act = { .sa_handler = count };
     for (int sig = 1; sig <= SIGRTMAX; sig++)
         if (in_use(sig))
             CHECK(sigaction(sig, &act, NULL) == 0);

@@ -55,7 +55,8 @@ static void threads(long count)
 static void mappings(long count)
 {
     while (count-- > 0) {
-        void **page = must(mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        void **page =
+            must(mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
         *page = malloc(32);
         mprotect((char *)page + 4096, 4096, PROT_NONE);
     }
@@ -76,7 +77,8 @@ static void libraries(long count)
 {
     for (char name[40]; count-- > 0;) {
         snprintf(name, sizeof name, "./plugin-%ld.so", count);
-        __typeof__(&plugin_allocate) allocate = must(dlsym(must(dlopen(name, RTLD_NOW)), "plugin_allocate"));
+        __typeof__(&plugin_allocate) allocate =
+            must(dlsym(must(dlopen(name, RTLD_NOW)), "plugin_allocate"));
         keep(allocate());
     }
 }

@@ -21,10 +21,11 @@ static void lose(long count)
     }
 #define LEVEL(name, next)                                                                          \
     CALLER(name##0, next)                                                                          \
-    CALLER(name##1, next) CALLER(name##2, next) CALLER(name##3, next) CALLER(name##4, next)        \
-        CALLER(name##5, next) CALLER(name##6, next) CALLER(name##7, next) CALLER(name##8, next)    \
-            CALLER(name##9, next) static void                                                      \
-            name(long number, long count)                                                          \
+    CALLER(name##1, next)                                                                          \
+    CALLER(name##2, next)                                                                          \
+    CALLER(name##3, next) CALLER(name##4, next) CALLER(name##5, next) CALLER(name##6, next)        \
+        CALLER(name##7, next) CALLER(name##8, next) CALLER(name##9, next) static void              \
+        name(long number, long count)                                                              \
     {                                                                                              \
         static void (*const callers[])(long,                                                       \
                                        long) = { name##0, name##1, name##2, name##3, name##4,      \
