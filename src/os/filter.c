@@ -77,7 +77,7 @@ static int64_t compute(unsigned operation, int64_t left, int64_t right)
     case BPF_RSH:
         return a >> b % 32;
     default:
-        return -a;
+        return 0 - a;
     }
 }
 

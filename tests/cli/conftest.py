@@ -36,5 +36,6 @@ def pytest_configure(config):
 
 
 def pytest_itemcollected(item):
-    if item.path.stem.removeprefix("test_") in COMMAND_LINE:
+    # A sanitized program has an allocator of its own, so bilge cannot check it.
+    if item.path.stem.removeprefix("test_") in COMMAND_LINE and "its_own_gate" not in item.name:
         item.add_marker("command_line")
