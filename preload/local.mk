@@ -25,6 +25,7 @@ preload_sources += \
 	src/runtime/confinement.c src/runtime/confinement.h \
 	src/runtime/ending.c src/runtime/ending.h \
 	src/runtime/heap_figures.c src/runtime/heap_figures.h \
+	src/runtime/memory_locks.c src/runtime/memory_locks.h \
 	src/runtime/next.h \
 	src/runtime/operators.c src/runtime/operators.h \
 	src/runtime/process.c src/runtime/process.h \

@@ -2,6 +2,7 @@
 #include "backtrace/backtrace.h"
 #include "interpose.h"
 #include "runtime/confinement.h"
+#include "runtime/memory_locks.h"
 #include "runtime/process.h"
 
 #include <dlfcn.h>
@@ -65,6 +66,11 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fil
 }
 
 EXPORT_ALIAS(mmap64, mmap);
+
+EXPORT int mlockall(int flags)
+{
+    return memory_lock_all(REAL(mlockall), flags);
+}
 
 EXPORT int dlclose(void *handle)
 {

@@ -19,21 +19,14 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return error;
 }
 
-static void note_stack_switch(void)
-{
-    struct thread *self = thread_self();
-    if (self)
-        self->switches_stacks = true;
-}
-
 EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
 {
-    note_stack_switch();
+    thread_note_switch(to->uc_stack.ss_sp);
     return REAL(swapcontext)(from, to);
 }
 
 EXPORT int setcontext(const ucontext_t *to)
 {
-    note_stack_switch();
+    thread_note_switch(to->uc_stack.ss_sp);
     return REAL(setcontext)(to);
 }

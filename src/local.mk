@@ -95,3 +95,4 @@ CLEANFILES += $(jemalloc_object)
 EXTRA_DIST += src/heap/jemalloc.symbols
 
 core_unit_sources += tests/unit/test_heap_graphs.c
+core_unit_sources += tests/unit/test_filter.c

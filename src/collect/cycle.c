@@ -32,7 +32,7 @@ enum {
     /* Below this, marking takes about as long as a fork. */
     SNAPSHOT_FROM = 2 << 20,
     LEAST_HEADROOM = 16 << 20,
-    ATTEMPTS_AT_A_REPORT = 3,
+    MOST_ATTEMPTS = 3,
 };
 
 struct collector_settings collector_settings;
@@ -253,11 +253,14 @@ static void attempt(struct cycle *cycle)
     arena_release(&cycle->scratch);
 }
 
+/* A snapshot may first show what it lacks, and then be lost; the last attempt is made in place. */
 static void attempt_in_full(struct cycle *cycle)
 {
-    attempt(cycle);
-    if (!cycle->failure && cycle->verdict->needs_retry)
+    int attempts = 0;
+    do
         attempt(cycle);
+    while (++attempts < MOST_ATTEMPTS &&
+           (cycle->failure ? cycle->failure == snapshot_lost : cycle->verdict->needs_retry));
 }
 
 static long collect(void *argument)
@@ -304,7 +307,7 @@ struct cycle_outcome cycle_collect(struct order order)
 static long inquire(void *argument)
 {
     struct cycle *cycle = argument;
-    for (int failures = 0; !stood_down && failures < ATTEMPTS_AT_A_REPORT;) {
+    for (int failures = 0; !stood_down && failures < MOST_ATTEMPTS;) {
         cycle->inquiry->again = false;
         attempt(cycle);
         bool answered = succeeded(cycle);
@@ -343,7 +346,7 @@ static long report(void *argument)
     cycle->outcome.finished = true;
     sent_final_record = is_final(cycle->report);
     cycle->failure = stood_down;
-    for (int attempts = 0; !stood_down && attempts < ATTEMPTS_AT_A_REPORT; attempts++) {
+    for (int attempts = 0; !stood_down && attempts < MOST_ATTEMPTS; attempts++) {
         attempt(cycle);
         if (succeeded(cycle) || gives_way(cycle))
             break;

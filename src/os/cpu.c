@@ -53,6 +53,15 @@ size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGIST
     return count;
 }
 
+bool os_has_room_for_signal(const ucontext_t *frame)
+{
+    enum { SIZE_AT = 468, FOR_THE_HANDLERS = 5 << 10 };
+    size_t left = (uintptr_t)frame - (uintptr_t)frame->uc_stack.ss_sp;
+    const char *area = (const char *)frame->uc_mcontext.fpregs;
+    return left >= frame->uc_stack.ss_size || !area ||
+           left >= *(const uint32_t *)(area + SIZE_AT) + FOR_THE_HANDLERS;
+}
+
 uint32_t os_swap_key_rights(uint32_t rights)
 {
     /* In a virtual machine cpuid is slow, and glibc has asked already. */

@@ -65,6 +65,9 @@ static inline long os_clone(void (*work)(void *), void *argument, void *stack_to
 /* Where a signal frame holds the general and vector registers. Returns how many ranges. */
 size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGISTER_RANGES]);
 
+/* Whether a handler that has just begun could take a second signal on the stack that it is on. */
+bool os_has_room_for_signal(const ucontext_t *frame);
+
 /* Sets this thread's rights to protection keys, and returns the old ones. Zero allows everything.
  */
 uint32_t os_swap_key_rights(uint32_t rights);

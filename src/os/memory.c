@@ -14,14 +14,41 @@ static struct {
 } ahead[4];
 static size_t ahead_count;
 
+static _Atomic bool map_unlocked;
+
+static long map(uintptr_t start, size_t size)
+{
+    long result = os_syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+    return result < 0 ? result : 0;
+}
+
+/* After mlockall every new mapping counts against the limit, but an unlocked one may grow. */
+static long map_without_lock(uintptr_t start, size_t size)
+{
+    long error = map(start, OS_PAGE_SIZE);
+    if (error)
+        return error;
+    map_unlocked = true;
+    os_syscall(SYS_munlock, start, OS_PAGE_SIZE);
+    long result = os_syscall(SYS_mremap, start, OS_PAGE_SIZE, size);
+    if (result < 0)
+        os_unmap((void *)start, OS_PAGE_SIZE);
+    return result < 0 ? result : 0;
+}
+
 long os_map_at(uintptr_t start, size_t size)
 {
     for (size_t i = 0; os_call_is_refused(SYS_mmap) && i < ahead_count; i++)
         if (start >= ahead[i].start && start + size <= ahead[i].end)
             return 0;
-    long result = os_syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
-    return result < 0 ? result : 0;
+    long error = map_unlocked ? -EAGAIN : map(start, size);
+    return error == -EAGAIN ? map_without_lock(start, size) : error;
+}
+
+void os_map_unlocked(void)
+{
+    map_unlocked = true;
 }
 
 void *os_map_private(size_t size)

@@ -40,6 +40,10 @@ static inline uintptr_t align_down(uintptr_t value, uintptr_t alignment)
 /* Maps zeroed pages at exactly this address, replacing nothing. Returns 0 or -errno. */
 long os_map_at(uintptr_t start, size_t size);
 
+/* From now on what bilge maps is not locked, whatever mlockall was told. The same happens once a
+ * mapping would break the limit on locked memory. */
+void os_map_unlocked(void);
+
 /* Zeroed pages inside the window, or NULL. Takes no lock. */
 void *os_map_private(size_t size);
 

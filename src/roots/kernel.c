@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { SPARE_DESCRIPTORS = 4, DATAGRAM_BUFFER = 256 << 10 };
+enum { SPARE_DESCRIPTORS = 4, DATAGRAM_BUFFER = 256 << 10, NO_OFFSET = -1, UNKNOWN_OFFSET = -2 };
 
 static const char hidden_channel[] = "data waits in a pipe or socket of the program's own that "
                                      "bilge cannot read without disturbing it";
@@ -30,18 +30,28 @@ static char *buffer_of(struct inspection *inspection, size_t size)
     return inspection->buffer.items;
 }
 
-static size_t waiting_bytes(uint32_t descriptor)
+/* Or -errno. Some kinds of descriptor have no answer, and hold nothing. */
+static long waiting_bytes(uint32_t descriptor)
 {
     int waiting = 0;
-    return os_syscall(SYS_ioctl, descriptor, FIONREAD, &waiting) == 0 ? (size_t)waiting : 0;
+    long error = os_syscall(SYS_ioctl, descriptor, FIONREAD, &waiting);
+    if (error == -EBADF || error == -EINVAL || error == -ENOTTY || error == -EOPNOTSUPP)
+        return 0;
+    return error ? error : waiting;
 }
 
 static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
 {
-    size_t waiting = waiting_bytes(descriptor);
-    if (waiting == 0 || (os_syscall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) == O_WRONLY)
+    long waiting = waiting_bytes(descriptor);
+    if (waiting <= 0)
+        return waiting == 0;
+    long flags = os_syscall(SYS_fcntl, descriptor, F_GETFL);
+    if (flags >= 0 && (flags & O_ACCMODE) == O_WRONLY)
         return true;
-    size_t capacity = (size_t)os_syscall(SYS_fcntl, descriptor, F_GETPIPE_SZ), got = 0;
+    long size = os_syscall(SYS_fcntl, descriptor, F_GETPIPE_SZ);
+    if (size < 0)
+        return false;
+    size_t capacity = (size_t)size, got = 0;
     char *buffer = buffer_of(inspection, capacity);
     int ends[2] = { -1, -1 };
     if (os_syscall(SYS_pipe2, ends, O_NONBLOCK) != 0)
@@ -54,7 +64,8 @@ static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
     os_syscall(SYS_close, ends[0]);
     os_syscall(SYS_close, ends[1]);
     roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, buffer, got);
-    return copied == -EAGAIN || (copied >= 0 && got == (size_t)copied && (fits || got >= waiting));
+    return copied == -EAGAIN ||
+           (copied >= 0 && got == (size_t)copied && (fits || copied >= waiting));
 }
 
 static int socket_option(uint32_t descriptor, int name)
@@ -63,6 +74,15 @@ static int socket_option(uint32_t descriptor, int name)
     socklen_t size = sizeof value;
     os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, name, &value, &size);
     return value;
+}
+
+/* Sockets of some kinds never have one. */
+static int peek_offset(uint32_t descriptor)
+{
+    int offset = NO_OFFSET;
+    socklen_t size = sizeof offset;
+    long error = os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, SO_PEEK_OFF, &offset, &size);
+    return error && error != -EOPNOTSUPP ? UNKNOWN_OFFSET : offset;
 }
 
 static bool set_peek_offset(uint32_t descriptor, int offset)
@@ -102,12 +122,12 @@ static long peek(struct bytes *seen, uint32_t descriptor)
 static bool peek_messages(struct bytes *seen, uint32_t descriptor, bool stream)
 {
     enum { MOST_EMPTY_MESSAGES = 1024 };
-    int old_offset = socket_option(descriptor, SO_PEEK_OFF);
+    int old_offset = peek_offset(descriptor);
     long got;
     do {
         seen->count = 0;
         vector_reserve(seen, seen->capacity < DATAGRAM_BUFFER ? DATAGRAM_BUFFER : seen->capacity);
-        if (!set_peek_offset(descriptor, 0))
+        if (old_offset == UNKNOWN_OFFSET || !set_peek_offset(descriptor, 0))
             return false;
         unsigned empty = 0;
         do
@@ -125,12 +145,14 @@ static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
     if (os_syscall(SYS_poll, &state, 1, 0) < 0)
         return false;
     /* A stream below its low-water mark has bytes, but is not ready. */
-    size_t waiting = waiting_bytes(descriptor);
+    long waiting = waiting_bytes(descriptor);
+    if (waiting < 0)
+        return false;
     if (!waiting && !(state.revents & POLLIN))
         return true;
     int domain = socket_option(descriptor, SO_DOMAIN), type = socket_option(descriptor, SO_TYPE);
     bool stream = type == SOCK_STREAM;
-    if (domain < 0)
+    if (domain < 0 || type < 0)
         return state.revents & POLLNVAL;
     if ((stream && !waiting) || socket_option(descriptor, SO_ACCEPTCONN) > 0 ||
         (domain != AF_UNIX &&
@@ -143,11 +165,10 @@ static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
     /* Other processes may share the socket, so its offset is touched only if one peek is too few.
      */
     struct bytes *seen = &inspection->buffer;
-    buffer_of(inspection, waiting);
-    long got = stream && socket_option(descriptor, SO_PEEK_OFF) < 0 ? peek(seen, descriptor) : 0;
-    bool whole = got == -EAGAIN || (got > 0 && (size_t)got >= waiting_bytes(descriptor)) ||
-                 (got > 0 && domain != AF_UNIX && (size_t)got >= waiting) ||
-                 peek_messages(seen, descriptor, stream);
+    buffer_of(inspection, (size_t)waiting);
+    long got = stream && peek_offset(descriptor) == NO_OFFSET ? peek(seen, descriptor) : 0;
+    bool whole =
+        got == -EAGAIN || (got > 0 && got >= waiting) || peek_messages(seen, descriptor, stream);
     roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, seen->items, seen->count);
     seen->count = 0;
     return whole;
@@ -171,15 +192,21 @@ static bool read_epoll(struct roots *roots, uint32_t descriptor)
     return text;
 }
 
+static bool read_counter(struct roots *roots, uint32_t descriptor)
+{
+    const char *text = read_details(roots, descriptor);
+    roots_add_word(roots, ROOT_CHANNEL, descriptor, scan_field(text, "eventfd-count:", 16, 0));
+    return text;
+}
+
 static void inspect_anonymous(struct roots *roots, uint32_t descriptor)
 {
     char name[32];
     procfs_read_link(numbered_path("thread-self/fd/", descriptor, "").text, name, sizeof name);
     if (!*name || (strstr(name, "[eventpoll]") && !read_epoll(roots, descriptor)))
         roots->doubt = "the program's epoll registrations could not be read";
-    else if (strstr(name, "[eventfd]"))
-        roots_add_word(roots, ROOT_CHANNEL, descriptor,
-                       scan_field(read_details(roots, descriptor), "eventfd-count:", 16, 0));
+    else if (strstr(name, "[eventfd]") && !read_counter(roots, descriptor))
+        roots->doubt = hidden_channel;
     else if (strstr(name, "[io_uring]"))
         roots->doubt = "the kernel holds requests of io_uring, which bilge cannot read";
 }

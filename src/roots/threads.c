@@ -40,6 +40,8 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, in_use);
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, thread->pointer);
     roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid, signal_stack.start);
+    roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid,
+                   (uintptr_t)thread->replaced_signal_stack.ss_sp);
     exclude_own_tls(dead, thread->pointer);
 
     struct range stack = thread->pointer == glibc_layout.main_thread
@@ -48,7 +50,7 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
     /* A signal stack or coroutine may be a local array, with live frames below it. */
     if (range_holds(signal_stack, in_use))
         roots_add(roots, ROOT_MEMORY, 0, (struct range){ in_use, signal_stack.end });
-    else if (range_holds(stack, in_use) && !thread->switches_stacks && !roots->wary)
+    else if (range_holds(stack, in_use) && !thread->has_inner_stack && !roots->wary)
         vector_push(dead, (struct range){ stack.start, in_use });
 }
 

@@ -23,7 +23,7 @@ union handler {
 };
 
 static os_signal_handler *_Atomic handlers[NSIG];
-static _Atomic bool runs_once[NSIG];
+static _Atomic unsigned handler_flags[NSIG];
 static bool catching_fatal, stood_down;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *frame)
@@ -50,13 +50,14 @@ static __attribute__((noinline)) void catch_after_reset(int number)
 
 static void on_signal(int number, siginfo_t *info, void *frame)
 {
-    if (runs_once[number])
+    unsigned flags = handler_flags[number];
+    if (flags & SA_RESETHAND)
         catch_after_reset(number);
-    safepoint_run_handler(handlers[number], number, info, frame);
+    safepoint_run_handler(handlers[number], number, info, frame, flags & SA_ONSTACK);
 }
 
 /* What to install for the program. A vfork child has its own actions, but its parent's table. */
-static union handler substitute(int number, union handler wanted, bool once)
+static union handler substitute(int number, union handler wanted, unsigned flags)
 {
     if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
         wanted.full == on_signal || wanted.full == on_fatal_signal || stood_down ||
@@ -67,8 +68,16 @@ static union handler substitute(int number, union handler wanted, bool once)
                    ? (union handler){ .full = on_fatal_signal }
                    : wanted;
     handlers[number] = wanted.full;
-    runs_once[number] = once;
+    handler_flags[number] = flags;
     return (union handler){ .full = on_signal };
+}
+
+/* A set that was filled by memset would block the stop. On a signal stack that must wait until it
+ * is known that a second frame fits. */
+static os_signal_set mask_for(union handler installed, unsigned flags, os_signal_set mask)
+{
+    return installed.full == on_signal && flags & SA_ONSTACK ? mask | OS_SIGNAL_BIT(STOP_SIGNAL)
+                                                             : mask & ~OS_SIGNAL_BIT(STOP_SIGNAL);
 }
 
 static union handler disguise(union handler installed, os_signal_handler *programs)
@@ -87,11 +96,11 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
     struct sigaction changed;
     if (action) {
         changed = *action;
-        changed.sa_handler = substitute(number, (union handler){ action->sa_handler },
-                                        (unsigned)action->sa_flags & SA_RESETHAND)
-                                 .plain;
-        /* A set that was filled by memset would block the stop. */
-        changed.sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
+        changed.sa_handler =
+            substitute(number, (union handler){ action->sa_handler }, (unsigned)action->sa_flags)
+                .plain;
+        changed.sa_mask.__val[0] = mask_for((union handler){ changed.sa_handler },
+                                            (unsigned)changed.sa_flags, changed.sa_mask.__val[0]);
     }
     int result = real(number, action ? &changed : NULL, old);
     if (result != 0 || !old)
@@ -99,6 +108,7 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
     /* As signals_start left it; libc never installs that restorer. */
     if (old->sa_restorer == os_signal_return)
         *old = (struct sigaction){ 0 };
+    old->sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
     old->sa_handler = disguise((union handler){ old->sa_handler }, before).plain;
     return 0;
 }
@@ -109,7 +119,8 @@ sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int nu
     if (number <= 0 || number >= NSIG)
         return real(number, handler);
     os_signal_handler *before = handlers[number];
-    sighandler_t old = real(number, substitute(number, (union handler){ handler }, once).plain);
+    sighandler_t old =
+        real(number, substitute(number, (union handler){ handler }, once ? SA_RESETHAND : 0).plain);
     return disguise((union handler){ old }, before).plain;
 }
 
@@ -121,10 +132,11 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
     struct os_signal_action changed;
     if (known && action && action->flags & OS_SA_RESTORER) {
         changed = *action;
-        changed.handler = substitute(number, (union handler){ .full = action->handler },
-                                     action->flags & SA_RESETHAND)
-                              .full;
-        changed.mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
+        changed.handler =
+            substitute(number, (union handler){ .full = action->handler }, (unsigned)action->flags)
+                .full;
+        changed.mask = mask_for((union handler){ .full = changed.handler }, (unsigned)changed.flags,
+                                changed.mask);
         action = &changed;
     }
     long result = os_syscall6(SYS_rt_sigaction, number, (long)action, (long)old, set_size, 0, 0);
@@ -132,6 +144,7 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
         return result;
     if (old->restorer == os_signal_return)
         *old = (struct os_signal_action){ 0 };
+    old->mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
     old->handler = disguise((union handler){ .full = old->handler }, before).full;
     return 0;
 }

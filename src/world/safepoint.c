@@ -93,28 +93,29 @@ bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 }
 
 /* A collector may have seen this thread parked just before the signal, so it always asks. */
-static __attribute__((noinline)) const struct parking *leave_for_handler(const ucontext_t *frame)
+static __attribute__((noinline)) const struct parking *leave_for_handler(const ucontext_t *frame,
+                                                                         bool stop_is_blocked)
 {
-    struct thread *self = current_thread;
-    if (!self || thread_storage_shared)
-        return NULL;
-    const struct parking *outer = self->parked;
-    safepoint_unpark(self, &(struct parking){ .frame = frame });
+    struct thread *self = thread_storage_shared ? NULL : current_thread;
+    const struct parking *outer = self ? self->parked : NULL;
+    if (self)
+        safepoint_unpark(self, &(struct parking){ .frame = frame });
+    /* The mask of sigsuspend or ppoll may be in force, and have been filled by memset. */
+    os_signal_set stop_signal = OS_SIGNAL_BIT(STOP_SIGNAL);
+    if ((outer || stop_is_blocked) && os_has_room_for_signal(frame))
+        os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stop_signal, NULL, sizeof stop_signal);
     return outer;
 }
 
 void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info,
-                           void *frame)
+                           void *frame, bool stop_is_blocked)
 {
     handlers_run++;
-    const struct parking *outer = leave_for_handler(frame);
+    const struct parking *outer = leave_for_handler(frame, stop_is_blocked);
     if (!outer) {
         handler(number, info, frame);
         return;
     }
-    /* The mask of sigsuspend or ppoll is in force, and may have been filled by memset. */
-    os_signal_set stop_signal = OS_SIGNAL_BIT(STOP_SIGNAL);
-    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stop_signal, NULL, sizeof stop_signal);
     handler(number, info, frame);
     safepoint_park(current_thread, outer);
 }

@@ -84,9 +84,10 @@ safepoint_call_parked(bool may_park, safepoint_function *function, long a, long 
 /* Waits, parked, while the word holds `value`; false once os_now() passes the deadline. */
 bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 
-/* Runs one of the program's signal handlers, which may move pointers. */
+/* Runs one of the program's signal handlers, which may move pointers. If bilge has put the stop
+ * signal in its mask, lets that in provided that the stack has room. */
 void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info,
-                           void *frame);
+                           void *frame, bool stop_is_blocked);
 
 /* How many it has run on this thread. */
 uint32_t safepoint_handlers_run(void);

@@ -9,7 +9,7 @@
 #include <sys/single_threaded.h>
 
 /* A signal frame can take 12 KB, which a thread with a stack below this may not have to spare. */
-enum { SIGNAL_STACK_SIZE = 64 << 10 };
+enum { SIGNAL_STACK_SIZE = 64 << 10, LEAST_SIGNAL_STACK = 6 << 10 };
 
 _Thread_local struct thread *current_thread;
 _Thread_local _Atomic uint32_t thread_storage_shared;
@@ -70,7 +70,8 @@ struct thread *thread_borrow(void)
     self->ignore_depth = 0;
     self->pointer = os_thread_pointer();
     self->signal_stack = (struct range){ 0 };
-    self->switches_stacks = false;
+    self->replaced_signal_stack = (stack_t){ .ss_flags = SS_DISABLE };
+    self->switches_stacks = self->has_inner_stack = false;
     atomic_signal_fence(memory_order_seq_cst);
     return current_thread = self;
 }
@@ -94,19 +95,23 @@ static bool uses_spare_signal_stack(const struct thread *self)
            self->signal_stack.start == (uintptr_t)self->spare_signal_stack;
 }
 
+static void use_spare_signal_stack(struct thread *self)
+{
+    if (!self->spare_signal_stack)
+        self->spare_signal_stack = os_map_private(SIGNAL_STACK_SIZE);
+    stack_t stack = { .ss_sp = self->spare_signal_stack, .ss_size = SIGNAL_STACK_SIZE };
+    if (stack.ss_sp && os_syscall(SYS_sigaltstack, &stack, NULL) == 0)
+        self->signal_stack =
+            (struct range){ (uintptr_t)stack.ss_sp, (uintptr_t)stack.ss_sp + stack.ss_size };
+}
+
 static void protect_small_stack(struct thread *self)
 {
     size_t size = range_size(glibc_thread_stack(self->pointer));
     stack_t stack = { 0 };
-    if (size == 0 || size >= SIGNAL_STACK_SIZE || os_syscall(SYS_sigaltstack, NULL, &stack) != 0 ||
-        !(stack.ss_flags & SS_DISABLE))
-        return;
-    if (!self->spare_signal_stack)
-        self->spare_signal_stack = os_map_private(SIGNAL_STACK_SIZE);
-    stack = (stack_t){ .ss_sp = self->spare_signal_stack, .ss_size = SIGNAL_STACK_SIZE };
-    if (stack.ss_sp && os_syscall(SYS_sigaltstack, &stack, NULL) == 0)
-        self->signal_stack =
-            (struct range){ (uintptr_t)stack.ss_sp, (uintptr_t)stack.ss_sp + stack.ss_size };
+    if (size > 0 && size < SIGNAL_STACK_SIZE && os_syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
+        stack.ss_flags & SS_DISABLE)
+        use_spare_signal_stack(self);
 }
 
 static void end_thread(void *record)
@@ -171,12 +176,30 @@ int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *
     if (result != 0 || !self)
         return result;
     if (old && uses_spare_signal_stack(self))
-        *old = (stack_t){ .ss_flags = SS_DISABLE };
+        *old = self->replaced_signal_stack;
     stack_t now = { 0 };
-    if (stack && os_syscall(SYS_sigaltstack, NULL, &now) == 0)
-        self->signal_stack =
-            (struct range){ (uintptr_t)now.ss_sp, (uintptr_t)now.ss_sp + now.ss_size };
+    if (!stack || os_syscall(SYS_sigaltstack, NULL, &now) != 0)
+        return 0;
+    self->signal_stack = (struct range){ (uintptr_t)now.ss_sp, (uintptr_t)now.ss_sp + now.ss_size };
+    self->replaced_signal_stack = now;
+    if (now.ss_flags & SS_DISABLE)
+        protect_small_stack(self);
+    else if (now.ss_size < LEAST_SIGNAL_STACK)
+        use_spare_signal_stack(self);
     return 0;
+}
+
+void thread_note_switch(const void *stack)
+{
+    /* The kernel maps nothing else this near the main stack. */
+    enum { MAIN_STACK_REACH = 128 << 20 };
+    struct thread *self = thread_self();
+    if (!self)
+        return;
+    self->switches_stacks = true;
+    self->has_inner_stack |= self->pointer == glibc_layout.main_thread
+                                 ? glibc_layout.main_stack_end - (uintptr_t)stack < MAIN_STACK_REACH
+                                 : range_holds(glibc_thread_stack(self->pointer), (uintptr_t)stack);
 }
 
 void threads_after_fork(void)

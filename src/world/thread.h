@@ -22,7 +22,9 @@ struct thread {
     _Atomic uint32_t tid;                 /* zero while the record is spare */
     uintptr_t pointer;
     struct range signal_stack;
-    bool switches_stacks; /* so what lies below its stack pointer may be in use */
+    stack_t replaced_signal_stack; /* the program's, if it was too small for a stop */
+    bool switches_stacks;
+    bool has_inner_stack; /* so what lies below its stack pointer may be in use */
     void *spare_signal_stack;
     struct thread *next;
 };
@@ -59,7 +61,11 @@ typedef void *thread_routine(void *);
 /* What to start a thread with. One with a small stack needs its record before the first stop. */
 thread_routine *thread_routine_for(thread_routine *routine, size_t stack_size);
 
-/* The sigaltstack call, which hides the signal stack that bilge gives a thread with a small one. */
+/* Comes before a switch to a context with this stack, which may be a local array. */
+void thread_note_switch(const void *stack);
+
+/* The sigaltstack call, which hides the signal stack that bilge gives a thread with no room for a
+ * stop. */
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack,
                         stack_t *old);
 

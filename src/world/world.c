@@ -146,9 +146,12 @@ static void gather_threads(void *argument)
         stop->resend = stop_signal_install();
         uint32_t running = call_running_threads(stop, &listing, waited, overdue);
         /* A listing can skip a thread when another ends meanwhile. */
-        if (running == 0 && procfs_thread_count() == (long)listing.count)
+        long count = running == 0 ? procfs_thread_count() : 0;
+        if (count < 0)
+            stop->failure = no_procfs;
+        else if (running == 0 && count == (long)listing.count)
             return;
-        if (waited > PATIENCE)
+        else if (waited > PATIENCE)
             stop->failure = slow_thread;
         overdue = !await_arrivals(arrivals, running, now + wait);
         if (overdue && wait < LONGEST_WAIT)

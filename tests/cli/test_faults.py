@@ -1,0 +1,38 @@
+"""No failure inside bilge frees a live block or hangs the program."""
+import json
+import re
+
+import pytest
+
+from scenarios import CANNOT_RUN_HERE, ENOUGH_RECLAIMED, program_fixture
+from support import LIBRARY
+
+program = program_fixture("everywhere.c")
+saboteur = program_fixture("saboteur.c", "-lseccomp")
+
+CALLS = """clone close_range fcntl fstat getdents64 getsockopt ioctl madvise mmap mprotect munmap newfstatat
+    openat pipe2 poll prctl pread64 read readlinkat recvfrom rt_tgsigqueueinfo setsockopt tee wait4
+    write""".split()
+
+
+def sabotage(work, saboteur, program, *how):
+    """Returns how many calls were hit."""
+    options = f"BILGE_OPTIONS=collect=1:threshold=1M:output={work / 'report.json'}"
+    result = work.execute(saboteur, *how, "/usr/bin/env", f"LD_PRELOAD={LIBRARY}", options, program, "everywhere",
+                          "waste", timeout=60)
+    if result.status == CANNOT_RUN_HERE:
+        pytest.skip("this kernel hands no system call to a supervisor")
+    assert (result.status, result.out) == (0, "ok\n"), result.err
+    return int(re.search(r"sabotaged (\d+)", result.err)[1])
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_system_call_fails(work, saboteur, program, call):
+    assert sum(sabotage(work, saboteur, program, "fail", call, one_in) for one_in in (1, 8)) > 0
+
+
+@pytest.mark.parametrize("call", ["openat", "pread64", "mprotect", "write"])
+def test_the_snapshot_is_killed(work, saboteur, program, call):
+    assert sabotage(work, saboteur, program, "kill", call, 1) > 0
+    process, = json.loads((work / "report.json").read_text())["processes"]
+    assert process["collector"]["reclaimed_bytes"] >= ENOUGH_RECLAIMED
