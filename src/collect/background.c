@@ -31,7 +31,11 @@ static void collect_if_due(void)
     if (pace_advise() == PACE_CARRY_ON || atomic_exchange(&background.collecting, true))
         return;
     uint64_t start = os_now();
-    struct cycle_outcome outcome = cycle_collect((struct order){ .trigger = RECORD_BY_GROWTH });
+    struct cycle_outcome outcome = { .finished = true };
+    if (trigger_growth_matters())
+        outcome = cycle_collect((struct order){ .trigger = RECORD_BY_GROWTH });
+    else
+        pace_note_stop(0);
     pace_note_outcome(&outcome, os_now() - start);
     background.collecting = false;
     background.collections++;

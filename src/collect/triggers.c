@@ -7,6 +7,7 @@
 #include "os/headroom.h"
 #include "os/task.h"
 #include "reclaim/finalizers.h"
+#include "reclaim/quarantine.h"
 #include "reclaim/sites.h"
 
 enum {
@@ -32,6 +33,13 @@ static struct pressure {
 } pressure;
 
 static struct os_task lookout;
+
+bool trigger_growth_matters(void)
+{
+    return !collector_settings.quarantine || collector_settings.mode != RECORD_CHECKING ||
+           collector_settings.threshold || attachments.last != ATTACHMENT_NONE ||
+           quarantine_bytes() > usage_in_use() / 4;
+}
 
 size_t trigger_request(const struct parking *parking)
 {

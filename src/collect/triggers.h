@@ -1,9 +1,13 @@
-/* The reasons for a collection other than growth, and how many rounds each is worth.
+/* The reasons for a collection, and how many rounds each is worth.
  * Context: as each call says. */
 #ifndef BILGE_COLLECT_TRIGGERS_H
 #define BILGE_COLLECT_TRIGGERS_H
 
 #include "collect/cycle.h"
+
+/* False if a collection would serve only to release zombies, and there are few. Context: anywhere.
+ */
+bool trigger_growth_matters(void);
 
 /* Collects through probation, and returns the bytes reclaimed. Context: a thread of the program,
  * whose roots `parking` gives. */

@@ -83,7 +83,9 @@ void census_take(struct census *census, struct roots *roots, bool (*will_close)(
         if (colour == COLOUR_POSSIBLE || (colour == COLOUR_NONE && roots->doubt)) {
             vector_push(&census->possible, *found);
         } else if (colour == COLOUR_NONE) {
-            census->lost_bytes += block_requested(found_block_place(*found), found->tag);
+            struct block block;
+            if (block_find(found->start, &block))
+                census->lost_bytes += block_requested(block, found->tag);
             census->lost.items[census->lost.count++] = *found;
         }
     }

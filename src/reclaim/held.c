@@ -1,7 +1,7 @@
 #include "reclaim/held.h"
 
-#include "heap/pointers.h"
 #include "leak/components.h"
+#include "leak/live_graph.h"
 #include "leak/streams.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/weak.h"
@@ -49,16 +49,19 @@ static void note_loose(void *argument, uintptr_t address, uintptr_t at, bool pla
     }
 }
 
-static void keep_graph(struct held *held, struct arena *arena, const struct block_graph *graph)
+static void keep_graph(struct held *held, struct arena *arena, const struct block_graph *graph,
+                       struct pagemap *pagemap)
 {
     uint32_t count = graph->graph.node_count;
     struct indexes first_edge = { .arena = arena }, targets = { .arena = arena };
     vector_append(&first_edge, graph->graph.first_edge, (size_t)count + 1);
     vector_append(&targets, graph->graph.targets, first_edge.items[count]);
     held->graph = (struct graph){ count, first_edge.items, targets.items };
+    struct block block;
     for (uint32_t node = 0; node < count; node++)
-        heap_each_pointer(block_contents(found_block_place(graph->blocks[node])), note_loose,
-                          &(struct loose_search){ graph, &held->loose });
+        if (block_find(graph->blocks[node].start, &block))
+            block_each_pointer(block, pagemap, note_loose,
+                               &(struct loose_search){ graph, &held->loose });
 }
 
 void held_find(struct held *held, struct arena *arena, struct census *census, struct roots *roots)
@@ -103,7 +106,7 @@ void held_find(struct held *held, struct arena *arena, struct census *census, st
                 (struct held_block){ found.start, attachment_id_of(found.start), order[i] });
     }
     if (any_weak)
-        keep_graph(held, arena, &graph);
+        keep_graph(held, arena, &graph, &roots->pagemap);
 }
 
 static struct found_block found_at(uintptr_t start)

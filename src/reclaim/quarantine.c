@@ -4,6 +4,8 @@
 #include "heap/usage.h"
 
 static struct annex free_stacks;
+static _Atomic int64_t zombie_bytes;
+static _Thread_local size_t unsettled_bytes;
 
 void quarantine_start(void)
 {
@@ -13,11 +15,23 @@ void quarantine_start(void)
             thread->state_bits = tag_state_bits(thread_usual_state);
 }
 
-void quarantine_note_free(uintptr_t start, stack_id freed_at)
+void quarantine_note_free(struct block block, stack_id freed_at)
 {
-    uint32_t *entry = annex_make(&free_stacks, start);
+    uint32_t *entry = annex_make(&free_stacks, block.start);
     if (entry)
         *entry = freed_at;
+    unsettled_bytes += block.size;
+    /* A thread that has no record may be about to end. */
+    if (unsettled_bytes >= USAGE_QUANTUM || !current_thread) {
+        zombie_bytes += (int64_t)unsettled_bytes;
+        unsettled_bytes = 0;
+    }
+}
+
+size_t quarantine_bytes(void)
+{
+    int64_t bytes = zombie_bytes;
+    return bytes > 0 ? (size_t)bytes : 0;
 }
 
 stack_id quarantine_freed_at(uintptr_t start)
@@ -66,6 +80,7 @@ size_t quarantine_release(const struct words *unheld, struct words *swept)
         swept->items[swept->count++] = *start;
         occupied += block.size;
     }
+    zombie_bytes -= (int64_t)occupied;
     usage_count_swept(occupied);
     return occupied;
 }

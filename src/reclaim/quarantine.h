@@ -9,7 +9,10 @@
 void quarantine_start(void);
 
 /* Before its tag says that it is a zombie. Context: the thread that frees it. */
-void quarantine_note_free(uintptr_t start, stack_id freed_at);
+void quarantine_note_free(struct block block, stack_id freed_at);
+
+/* What zombies occupy, to within USAGE_QUANTUM for each thread. Context: anywhere. */
+size_t quarantine_bytes(void);
 
 /* Context: anywhere. */
 stack_id quarantine_freed_at(uintptr_t start);

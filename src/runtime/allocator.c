@@ -166,7 +166,7 @@ static void count_freed(size_t size)
 static inline void bury(struct block block, block_tag tag, const struct call_frame *frame)
 {
     struct thread *self = current_thread;
-    quarantine_note_free(block.start,
+    quarantine_note_free(block,
                          self ? backtrace_capture(&self->memo, frame, RECORD_FREE) : STACK_UNKNOWN);
     block_write_tag(block, tag_with_state(tag, BLOCK_ZOMBIE));
 }
