@@ -19,19 +19,19 @@ static void lose(long count)
         next(number / 10, count);                                                                  \
         last = NULL; /* not a tail call */                                                         \
     }
+/* clang-format off */
 #define LEVEL(name, next)                                                                          \
-    CALLER(name##0, next)                                                                          \
-    CALLER(name##1, next)                                                                          \
-    CALLER(name##2, next)                                                                          \
-    CALLER(name##3, next) CALLER(name##4, next) CALLER(name##5, next) CALLER(name##6, next)        \
-        CALLER(name##7, next) CALLER(name##8, next) CALLER(name##9, next) static void              \
-        name(long number, long count)                                                              \
+    CALLER(name##0, next) CALLER(name##1, next) CALLER(name##2, next) CALLER(name##3, next)        \
+    CALLER(name##4, next) CALLER(name##5, next) CALLER(name##6, next) CALLER(name##7, next)        \
+    CALLER(name##8, next) CALLER(name##9, next)                                                    \
+    static void name(long number, long count)                                                      \
     {                                                                                              \
-        static void (*const callers[])(long,                                                       \
-                                       long) = { name##0, name##1, name##2, name##3, name##4,      \
-                                                 name##5, name##6, name##7, name##8, name##9 };    \
+        static void (*const callers[])(long, long) = {                                             \
+            name##0, name##1, name##2, name##3, name##4, name##5, name##6, name##7, name##8, name##9\
+        };                                                                                         \
         callers[number % 10](number, count);                                                       \
     }
+/* clang-format on */
 
 #define LOSE(number, count) lose(count)
 LEVEL(fourth, LOSE)
