@@ -17,7 +17,9 @@ cli_sources += \
 	tools/bilge/listener.c tools/bilge/listener.h \
 	tools/bilge/members.c tools/bilge/members.h \
 	tools/bilge/message.c tools/bilge/message.h \
+	tools/bilge/naming.c tools/bilge/naming.h \
 	tools/bilge/procs.c tools/bilge/procs.h \
+	tools/bilge/refresh.c tools/bilge/refresh.h \
 	tools/bilge/relay.c tools/bilge/relay.h \
 	tools/bilge/session.c tools/bilge/session.h \
 	tools/bilge/tree.c tools/bilge/tree.h

@@ -31,7 +31,7 @@ static struct control {
     uintptr_t storage;    /* the checker's TLS */
     _Atomic uint32_t aside;
     _Atomic uint32_t calls; /* changes to wake the checker */
-    _Atomic bool knocked, checking;
+    _Atomic bool knocked, checking, has_reported;
     _Atomic bool leaving; /* from when the tasks are told to until they are started again */
     uint64_t next_check;
 
@@ -56,8 +56,8 @@ static const struct study *study_for(struct study_request request, struct roots 
     return study_live_heap(&request, roots, census, arena);
 }
 
-const struct study *control_study(const struct ending *ending, struct roots *roots,
-                                  struct census *census, struct arena *arena)
+static const struct study *study_plainly(const struct ending *ending, struct roots *roots,
+                                         struct census *census, struct arena *arena)
 {
     (void)ending;
     return study_for((struct study_request){ 0 }, roots, census, arena);
@@ -117,7 +117,7 @@ static bool deliver_if_checked(const struct delivery *delivery)
 {
     for (size_t i = 0; i < delivery->part_count; i++)
         if (delivery->parts[i].type == RECORD_TOTALS)
-            return reporter_send(delivery);
+            return control.has_reported = reporter_send(delivery);
     return false;
 }
 
@@ -209,7 +209,7 @@ static void keep_checking(void *unused)
             answer();
         } else if (control.next_check <= os_now() && !cycle_has_stood_down()) {
             check(&(struct ending){
-                .kind = RECORD_RUNNING, .study = control_study, .deliver = deliver_if_checked });
+                .kind = RECORD_RUNNING, .study = study_plainly, .deliver = deliver_if_checked });
             control.next_check = os_now() + process_options.every;
         } else if (cycle_has_stood_down() && control.next_check != OS_FOREVER) {
             control.next_check = OS_FOREVER;
@@ -286,6 +286,15 @@ void control_step_back(void)
 {
     if (--control.aside == 0 && (control.next_check != OS_FOREVER || control.knocked))
         start_checker();
+}
+
+void control_complete_ending(struct ending *ending)
+{
+    /* A launcher would have to keep the live heap of every worker that has ever ended. */
+    bool writes_own =
+        !process_options.launcher || process_identity.pid == process_options.command_pid;
+    if (control.has_reported && writes_own)
+        ending->study = study_plainly;
 }
 
 void control_before_exec(void)

@@ -19,8 +19,7 @@ void control_step_back(void);
 void control_before_exec(void);
 void control_after_failed_exec(void);
 
-/* For `ending.study`, in the checks that no inspector has asked for. */
-const struct study *control_study(const struct ending *ending, struct roots *roots,
-                                  struct census *census, struct arena *arena);
+/* Makes the last report as full as those that --every has written. Context: anywhere. */
+void control_complete_ending(struct ending *ending);
 
 #endif

@@ -52,7 +52,7 @@ static void check(struct ending *ending)
     if (!should_check())
         return;
     ending_note_foreign_malloc();
-    ending->study = process_options.every ? control_study : NULL;
+    control_complete_ending(ending);
     cycle_report(ending);
     yield_to_signal();
 }

@@ -1,6 +1,7 @@
 /* What a process without a launcher starts, to have one record turned into a report. */
 #include "command.h"
 #include "message.h"
+#include "naming.h"
 #include "report/output.h"
 #include "session.h"
 
@@ -10,45 +11,44 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *as_pattern(struct arena *arena, const char *path)
+static bool is_same_file(const char *one, const char *other)
 {
-    char *pattern = ARENA_NEW(arena, char, 2 * strlen(path) + 1);
-    for (char *out = pattern; *path; *out++ = *path++)
-        if (*path == '%')
-            *out++ = '%';
-    return pattern;
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
-/* leaks.json becomes leaks.PID.json, or leaks.PID-2.json if that pid has been here before. */
-static const char *free_name(struct arena *arena, const char *path, uint32_t pid)
-{
-    const char *dot = strrchr(path, '.');
-    if (strcmp(dot, ".gz") == 0)
-        dot -= strlen(".pb");
-    int stem = (int)(dot - path);
-    const char *name = arena_format(arena, "%.*s.%u%s", stem, path, pid, dot);
-    for (unsigned turn = 2; access(name, F_OK) == 0; turn++)
-        name = arena_format(arena, "%.*s.%u-%u%s", stem, path, pid, turn, dot);
-    return name;
-}
-
-/* The plain name goes to the command's last report, and to any with %p, but only if it is free. */
+/* The plain name goes to the command's report, and to any with %p, but only if it is free. While
+ * --every refreshes a report it has its own name too, which shows whose the plain one is. */
 static bool write_beside_others(struct session *session, const char *pattern,
                                 struct failure *failure)
 {
     struct report *report = session->report;
     const struct process *process = report->processes[0];
     const char *plain = output_expand(report->arena, pattern, process);
-    struct stat status;
-    if (stat(plain, &status) == 0 && !S_ISREG(status.st_mode))
+    bool refreshed = session->options->every, is_final = process->purpose == RECORD_FINAL;
+    bool is_command = process->about.pid == session->options->command_pid;
+    bool has_pid = strstr(pattern, "%p");
+    uint64_t own_since = refreshed ? process->about.started_ns : OS_FOREVER;
+    if (name_is_taken_over(plain, refreshed && is_command) ||
+        (refreshed && has_pid && name_is_available(plain, own_since)))
         return report_write(report, pattern, failure);
 
-    const char *own = free_name(report->arena, plain, process->about.pid);
-    if (!report_write(report, as_pattern(report->arena, own), failure))
-        return false;
-    bool entitled = process->about.pid == session->options->command_pid || strstr(pattern, "%p");
-    if (entitled && process->purpose == RECORD_FINAL && link(own, plain) == 0)
+    const char *own = name_with_pid(report->arena, plain, process->about.pid, own_since);
+    if (name_is_taken_over(plain, refreshed) && is_final) {
         unlink(own);
+        return true;
+    }
+    bool has_plain = is_same_file(own, plain);
+    if (!report_write(report, name_as_pattern(report->arena, own), failure))
+        return false;
+    if (has_plain && rename(own, plain) == 0) {
+        if (!is_final && link(plain, own) != 0)
+            return fail(failure, "cannot link %s: %s", own, strerror(errno));
+    } else if ((is_command || has_pid) && (is_final || refreshed) && link(own, plain) == 0 &&
+               is_final) {
+        unlink(own);
+    }
     return true;
 }
 

@@ -28,5 +28,5 @@ void help_print(const struct command *command, FILE *stream)
         text_add(&usage, "--", spec->name, spec->value_name ? "=" : NULL, spec->value_name);
         fprintf(stream, "  %-25s  %s\n", usage.bytes, spec->help);
     }
-    fprintf(stream, "\nExample: %s\n", command->example);
+    fprintf(stream, "Example: %s\n", command->example);
 }

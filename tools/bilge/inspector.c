@@ -248,8 +248,7 @@ static struct process *load_reply(struct session *session, const struct visit *v
     record.parts[record_part_index(RECORD_PROCESS)] = RECORD_PART(RECORD_PROCESS, &about, 1);
 
     struct process *process = report_load_process(session->report, &record);
-    for (const char *path = paths; path < bytes && !inspection->has_its_rules;
-         path += strlen(path) + 1)
+    for (const char *path = paths; path < bytes; path += strlen(path) + 1)
         add_rules(session->report, inspection->folder, path, process);
     session_judge(session, process);
     return process;

@@ -12,7 +12,6 @@ struct inspection {
     pid_t pid;
     int folder;                     /* from procs_open */
     struct control_request request; /* but for its knock and serial number */
-    bool has_its_rules;             /* the session does, so they are not read again */
     bool may_be_starting;           /* it is known to be on its way under bilge */
     /* If set, is called while there is nothing to do but wait. */
     void (*meanwhile)(void *context);

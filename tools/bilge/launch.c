@@ -3,6 +3,7 @@
 #include "command.h"
 #include "library.h"
 #include "listener.h"
+#include "refresh.h"
 #include "relay.h"
 #include "runtime/environment.h"
 #include "runtime/executable.h"
@@ -28,6 +29,7 @@ struct plan {
 struct launcher {
     struct session *session;
     struct tree *tree;
+    struct refresher *refresher; /* with --every */
     struct listener listener;
     struct relay relay;
 };
@@ -158,6 +160,8 @@ static void deliver(void *context, struct connection *connection)
 {
     struct launcher *launcher = context;
     const struct message *message = &connection->message;
+    if (launcher->refresher && refresher_take(launcher->refresher, connection))
+        return;
     if (message->header.event != CHANNEL_RECORD) {
         tree_note(launcher->tree, message, connection->sender);
         return;
@@ -171,9 +175,17 @@ static void deliver(void *context, struct connection *connection)
     channel_write(connection->socket, answer.bytes, answer.size, MESSAGE_PATIENCE_NS);
 }
 
+static void read_messages(void *listener)
+{
+    listener_drain(listener);
+}
+
 static void list_processes(struct launcher *launcher, int wait_status)
 {
     listener_drain(&launcher->listener);
+    if (launcher->refresher)
+        refresher_hand_over(launcher->refresher, launcher->tree);
+    tree_check_survivors(launcher->tree, read_messages, &launcher->listener);
     tree_call_roll(launcher->tree);
     listener_drain(&launcher->listener);
     tree_list(launcher->tree, wait_status);
@@ -201,6 +213,8 @@ static void introduce(struct launcher *launcher, struct session *session)
 {
     launcher->session = session;
     launcher->tree = tree_new(session);
+    if (session->options->every && !session->context)
+        launcher->refresher = refresher_new(session);
     launcher->listener.deliver = deliver;
     launcher->listener.context = launcher;
     session->options->launcher = launcher->listener.name;

@@ -34,6 +34,8 @@ struct member {
     struct process *record;            /* the latest */
     bool counted;                      /* it ended clean, and is not listed */
     bool gone;
+    bool was_inspected; /* after the command had ended; `record` is the result */
+    const char *inspection_failure;
 };
 
 /* Pids are reused, so the first two find the latest member to have one. */

@@ -208,7 +208,9 @@ struct process *session_take(struct session *session, const struct message *mess
         rules_answer(session->rules, process, bytes + 1);
     else
         session_judge(session, process);
-    answer->logged = !is_query && lsan.log_path && write_lsan_log(report, process, &lsan, folder);
+    bool is_periodic = process->live && record.purpose == RECORD_INTERIM;
+    answer->logged = !is_query && !is_periodic && lsan.log_path &&
+                     write_lsan_log(report, process, &lsan, folder);
     bytes[0] = process->lost.blocks > 0 ? CHANNEL_LEAKS : CHANNEL_NO_LEAKS;
     return is_query ? NULL : process;
 }

@@ -1,12 +1,15 @@
 #include "tree.h"
 
+#include "inspector.h"
 #include "members.h"
+#include "procs.h"
 #include "relay.h"
 
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 /* A service may fork for months. A process that is only counted is remembered a while longer, since
  * its parent's word of the spawn may come after its end. */
@@ -73,6 +76,8 @@ static void begin_image(struct tree *tree, struct member *member, const struct m
     member->before_exec = member->image;
     member->image = image_of(message);
     member->ppid = header->ppid;
+    member->was_inspected = false;
+    member->inspection_failure = NULL;
     bool under_bilge = member->image->under_bilge;
     if (under_bilge)
         member->record = NULL;
@@ -184,6 +189,58 @@ void tree_call_roll(struct tree *tree)
     }
 }
 
+static bool awaits_inspection(const struct tree *tree, const struct member *member)
+{
+    return member && member != TAILQ_FIRST(&tree->members.all) && !has_ended(member) &&
+           !member->gone && member->image && !member->image->obstacle && !member->was_inspected &&
+           !member->inspection_failure;
+}
+
+/* The member is looked up afresh, since messages change the tree while the inspector waits. */
+static void check_survivor(struct tree *tree, struct inspection inspection)
+{
+    struct member_name name = { .outer_pid = inspection.pid };
+    struct member *member = members_find(&tree->members, BY_OUTER_PID, name);
+    if (!awaits_inspection(tree, member))
+        return;
+    struct failure failure;
+    inspection.folder = procs_open(inspection.pid);
+    inspection.may_be_starting = !member->image->under_bilge;
+    struct process *process = inspect(tree->session, &inspection, &failure);
+    close(inspection.folder);
+    inspection.meanwhile(inspection.context);
+    member = members_find(&tree->members, BY_OUTER_PID, name);
+    if (!awaits_inspection(tree, member))
+        return;
+    if (!process || process->unchecked) {
+        member->inspection_failure =
+            arena_string(tree->arena, process ? process->unchecked : failure.text);
+    } else if (member->image->under_bilge && process->about.started_ns == member->name.image_ns) {
+        member->record = process;
+        member->was_inspected = true;
+    }
+}
+
+/* They go on starting other programs, so a few rounds are made. */
+void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *context)
+{
+    enum { ROUNDS = 3 };
+    for (size_t round = 0, count = 1; round < ROUNDS && count > 0; round++) {
+        pid_t *pids = NULL;
+        struct member *member;
+        count = 0;
+        tree_call_roll(tree);
+        TAILQ_FOREACH(member, &tree->members.all, link)
+            if (awaits_inspection(tree, member))
+                ARENA_APPEND(tree->arena, pids, count) = member->name.outer_pid;
+        for (size_t i = 0; i < count; i++)
+            check_survivor(tree, (struct inspection){ .pid = pids[i],
+                                                      .request.order = CONTROL_REPORT,
+                                                      .meanwhile = meanwhile,
+                                                      .context = context });
+    }
+}
+
 static struct process *describe(struct tree *tree, const struct member *member, const char *cause)
 {
     const struct image *image = member->image;
@@ -210,6 +267,9 @@ static const char *cause_of_silence(struct tree *tree, const struct member *memb
 {
     if (obstacle_text(member->image->obstacle))
         return obstacle_text(member->image->obstacle);
+    if (!member->gone && member->inspection_failure)
+        return arena_format(tree->arena, "it was still running when the command ended, but %s",
+                            member->inspection_failure);
     if (!member->gone)
         return "it was still running when the command ended, and was left running; "
                "make the command wait for it";
@@ -259,7 +319,7 @@ void tree_list(struct tree *tree, int command_status)
     TAILQ_FOREACH(member, &tree->members.all, link) {
         if (member->record)
             report_add_process(report, member->record);
-        if (has_ended(member) || !member->image)
+        if (has_ended(member) || member->was_inspected || !member->image)
             continue;
         if (member == command)
             report_add_process(report, explain_silence(tree, member, &command_status));

@@ -22,6 +22,10 @@ bool tree_only_counts(struct tree *tree, const struct message *message);
 /* The process that session_take made of a message. */
 void tree_note_record(struct tree *tree, const struct message *message, struct process *process);
 
+/* Inspects the processes that have outlived the command. Those may be sending messages, which
+ * `meanwhile` must read. */
+void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *context);
+
 /* Sees which processes still run. Read the messages that were sent meanwhile before tree_list. */
 void tree_call_roll(struct tree *tree);
 
