@@ -4,6 +4,7 @@
 #include "interpose.h"
 #include "parked.h"
 #include "runtime/process.h"
+#include "world/stop_signal.h"
 
 /* Registers beyond a call's own arguments hold stale values, which must not become roots. */
 #define BLOCKING_AFTER(preparation, name, count)                                                   \
@@ -18,55 +19,41 @@
 #define BLOCKING(name, count) BLOCKING_AFTER((void)0, name, count)
 #define WAITING(name, count, options)                                                              \
     BLOCKING_AFTER(process_before_wait((int)(options)), name, count)
+#define TIMED(name, count, waits) BLOCKING_AFTER(if (waits) stop_signal_note_wait(), name, count)
 
 /* clang-format off */
 BLOCKING(sleep, 1) BLOCKING(usleep, 1) BLOCKING(nanosleep, 2) BLOCKING(clock_nanosleep, 4)
 BLOCKING(thrd_sleep, 2) BLOCKING(pause, 0)
 
 BLOCKING(sigsuspend, 1) BLOCKING(__xpg_sigpause, 1) BLOCKING(sigwait, 2) BLOCKING(sigwaitinfo, 2)
-BLOCKING(sigtimedwait, 3)
+TIMED(sigtimedwait, 3, c)
 
 BLOCKING(poll, 3) BLOCKING(__poll_chk, 4) BLOCKING(ppoll, 4) BLOCKING(__ppoll_chk, 5)
 BLOCKING(select, 5) BLOCKING(pselect, 6)
-BLOCKING(epoll_wait, 4) BLOCKING(epoll_pwait, 5) BLOCKING(epoll_pwait2, 5)
+TIMED(epoll_wait, 4, (int)d > 0) TIMED(epoll_pwait, 5, (int)d > 0) TIMED(epoll_pwait2, 5, d)
 
 BLOCKING(read, 3) BLOCKING(__read_chk, 4) BLOCKING(readv, 3)
 BLOCKING(pread, 4) BLOCKING(pread64, 4) BLOCKING(__pread_chk, 5) BLOCKING(__pread64_chk, 5)
 BLOCKING(preadv, 4) BLOCKING(preadv64, 4) BLOCKING(preadv2, 5) BLOCKING(preadv64v2, 5)
-BLOCKING(write, 3) BLOCKING(writev, 3) BLOCKING(pwrite, 4) BLOCKING(pwrite64, 4)
+BLOCKING(pwrite, 4) BLOCKING(pwrite64, 4)
 BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwritev64v2, 5)
-BLOCKING(sendfile, 4) BLOCKING(sendfile64, 4) BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
+BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
 BLOCKING(sync_file_range, 4) BLOCKING(flock, 2) BLOCKING(tcdrain, 1)
 BLOCKING(splice, 6) BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
 BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
 BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)
 
-BLOCKING(connect, 3)
-BLOCKING(recv, 4) BLOCKING(__recv_chk, 5) BLOCKING(recvfrom, 6) BLOCKING(recvmsg, 3)
-BLOCKING(recvmmsg, 5) BLOCKING(send, 4) BLOCKING(sendto, 6) BLOCKING(sendmsg, 3)
-BLOCKING(sendmmsg, 4)
+BLOCKING(connect, 3) BLOCKING(recvmmsg, 5) BLOCKING(sendmmsg, 4)
 
 BLOCKING(sem_wait, 1) BLOCKING(sem_timedwait, 2) BLOCKING(sem_clockwait, 3)
 BLOCKING(pthread_cond_wait, 2) BLOCKING(pthread_cond_timedwait, 3)
 BLOCKING(pthread_cond_clockwait, 4) BLOCKING(pthread_barrier_wait, 1)
 BLOCKING(cnd_wait, 2) BLOCKING(cnd_timedwait, 3)
 
-BLOCKING(semop, 3) BLOCKING(semtimedop, 4) BLOCKING(msgrcv, 5)
+BLOCKING(semop, 3) TIMED(semtimedop, 4, d) BLOCKING(msgrcv, 5)
 BLOCKING(mq_receive, 4) BLOCKING(mq_timedreceive, 5)
 
 BLOCKING(wait, 1) WAITING(waitpid, 3, c) WAITING(waitid, 4, d) WAITING(wait3, 3, b)
 WAITING(wait4, 4, c)
-
-long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
-                      long address, long address_size) __asm__("__recvfrom_chk");
-/* clang-format on */
-
-/* The only one with a seventh argument. */
-EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
-                             long address, long address_size)
-{
-    if (size > room)
-        NEXT_NAMED(void (*)(void), "__chk_fail")();
-    return CALL_PARKED("recvfrom", socket, buffer, (long)size, flags, address, address_size);
-}
+    /* clang-format on */

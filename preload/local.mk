@@ -15,7 +15,8 @@ preload_sources += \
 	preload/signals.c \
 	preload/surroundings.c \
 	preload/syscall.c \
-	preload/threads.c
+	preload/threads.c \
+	preload/transfers.c
 
 # The runtime proper, which only the library has.
 preload_sources += \

@@ -3,6 +3,7 @@
 #include "runtime/allocator.h"
 #include "runtime/heap_figures.h"
 #include "runtime/process.h"
+#include "world/stop_signal.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,6 +29,7 @@ static size_t product(size_t count, size_t size)
 
 EXPORT void *calloc(size_t count, size_t size)
 {
+    stop_signal_follow_libc();
     return allocate(product(count, size), true, CALLER(RECORD_CALLOC));
 }
 

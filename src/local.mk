@@ -94,5 +94,6 @@ $(jemalloc_object): $(JEMALLOC_ARCHIVE) $(srcdir)/src/heap/jemalloc.symbols
 CLEANFILES += $(jemalloc_object)
 EXTRA_DIST += src/heap/jemalloc.symbols
 
+core_unit_sources += tests/unit/test_dominators.c
 core_unit_sources += tests/unit/test_heap_graphs.c
 core_unit_sources += tests/unit/test_filter.c

@@ -79,14 +79,33 @@ static void add_copied_globals(struct naming *naming)
     }
 }
 
+static enum record_holder kind_of_root(enum root_kind kind)
+{
+    switch (kind) {
+    case ROOT_MEMORY:
+        break;
+    case ROOT_REGISTERS:
+        return RECORD_IN_REGISTERS;
+    case ROOT_SIGNAL_STACK:
+        return RECORD_IN_SIGNAL_STACK;
+    case ROOT_DECLARED:
+        return RECORD_IN_DECLARED;
+    case ROOT_SHARED:
+        return RECORD_IN_SHARED_MEMORY;
+    case ROOT_EPOLL:
+        return RECORD_IN_EPOLL;
+    case ROOT_CHANNEL:
+        return RECORD_IN_CHANNEL;
+    case ROOT_TIMER:
+        return RECORD_IN_TIMER;
+    case ROOT_QUEUE:
+        return RECORD_IN_QUEUE;
+    }
+    return RECORD_IN_MAPPING;
+}
+
 struct holders holders_of_roots(const struct roots *roots)
 {
-    static const enum record_holder kinds[] = {
-        [ROOT_REGISTERS] = RECORD_IN_REGISTERS,  [ROOT_SIGNAL_STACK] = RECORD_IN_SIGNAL_STACK,
-        [ROOT_SHARED] = RECORD_IN_SHARED_MEMORY, [ROOT_EPOLL] = RECORD_IN_EPOLL,
-        [ROOT_CHANNEL] = RECORD_IN_CHANNEL,      [ROOT_TIMER] = RECORD_IN_TIMER,
-        [ROOT_DECLARED] = RECORD_IN_DECLARED,
-    };
     struct naming naming = { roots,
                              { .arena = roots->arena },
                              ARENA_ARRAY(roots->arena, struct holders, roots->at_stop.count) };
@@ -104,8 +123,9 @@ struct holders holders_of_roots(const struct roots *roots)
         if (root->kind == ROOT_MEMORY)
             add_memory(&naming, root->range);
         else
-            vector_push(&naming.holders, (struct holder){ root->range, kinds[root->kind], root->id,
-                                                          copied && root->kind == ROOT_SHARED });
+            vector_push(&naming.holders,
+                        (struct holder){ root->range, kind_of_root(root->kind), root->id,
+                                         copied && root->kind == ROOT_SHARED });
     }
     return naming.holders;
 }

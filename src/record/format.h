@@ -297,6 +297,7 @@ enum record_holder {
     RECORD_IN_EPOLL, /* `id` is the descriptor, for this and the next */
     RECORD_IN_CHANNEL,
     RECORD_IN_TIMER,
+    RECORD_IN_QUEUE,    /* of signals or messages */
     RECORD_IN_DECLARED, /* through the API */
     RECORD_IN_NOTHING,  /* the next block is a root itself: ignored, damaged or inherited */
     RECORD_HOLDERS,

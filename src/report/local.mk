@@ -64,4 +64,4 @@ src/report/formats/%.pb-c.c src/report/formats/%.pb-c.h: src/report/formats/%.pr
 src/report/formats/%.inc: src/report/formats/%
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
-cli_unit_sources += tests/unit/test_report.c tests/unit/test_symbols.c
+cli_unit_sources += tests/unit/test_report.c tests/unit/test_symbols.c tests/unit/test_trend.c

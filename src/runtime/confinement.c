@@ -10,6 +10,7 @@
 #include "runtime/process.h"
 #include "runtime/reporter.h"
 #include "runtime/signals.h"
+#include "world/stop_signal.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -138,6 +139,9 @@ static void stand_down(void)
         cycle_report(&(struct ending){ .kind = RECORD_RUNNING, .replaces_last = true });
     reporter_stand_down();
     signals_stop_catching();
+    /* Even to return from an inspector's signal may be fatal. Threads need it for setuid. */
+    if (__libc_single_threaded)
+        stop_signal_ignore();
     safepoint.adopted = false;
     total = true;
 }

@@ -296,18 +296,3 @@ void control_complete_ending(struct ending *ending)
     if (control.has_reported && writes_own)
         ending->study = study_plainly;
 }
-
-void control_before_exec(void)
-{
-    union {
-        sighandler_t plain;
-        os_signal_handler *full;
-    } ignore = { SIG_IGN };
-    stop_signal_install(); /* which remembers the handler that glibc may have put there */
-    os_signal_action(STOP_SIGNAL, &(struct os_signal_action){ .handler = ignore.full }, NULL);
-}
-
-void control_after_failed_exec(void)
-{
-    stop_signal_install();
-}

@@ -14,11 +14,6 @@ void control_after_fork(void);
 bool control_step_aside(void);
 void control_step_back(void);
 
-/* A knock that arrived during exec would kill the new image, so it is ignored meanwhile.
- * Context: a thread of the program, or a vfork child. */
-void control_before_exec(void);
-void control_after_failed_exec(void);
-
 /* Makes the last report as full as those that --every has written. Context: anywhere. */
 void control_complete_ending(struct ending *ending);
 

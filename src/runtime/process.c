@@ -177,12 +177,13 @@ void process_before_exec(void)
 {
     if (!process_is_vfork_child())
         took_turn_for_exec = turn_take(true);
-    control_before_exec();
+    /* An inspector's signal that arrived during exec would kill the new image. */
+    stop_signal_ignore();
 }
 
 void process_after_failed_exec(void)
 {
-    control_after_failed_exec();
+    stop_signal_install();
     if (!process_is_vfork_child() && took_turn_for_exec)
         turn_give();
 }

@@ -9,6 +9,7 @@
 
 struct safepoint safepoint;
 
+_Thread_local volatile bool safepoint_call_was_cut;
 static _Thread_local volatile uint32_t handlers_run;
 
 void safepoint_await_end(uint32_t stop)
@@ -111,6 +112,7 @@ void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number
                            void *frame, bool stop_is_blocked)
 {
     handlers_run++;
+    safepoint_call_was_cut = false;
     const struct parking *outer = leave_for_handler(frame, stop_is_blocked);
     if (!outer) {
         handler(number, info, frame);

@@ -89,6 +89,9 @@ bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info,
                            void *frame, bool stop_is_blocked);
 
+/* Set when an inspector's signal lands in a parked call, and cleared by the program's handlers. */
+extern _Thread_local volatile bool safepoint_call_was_cut __attribute__((visibility("hidden")));
+
 /* How many it has run on this thread. */
 uint32_t safepoint_handlers_run(void);
 

@@ -1,7 +1,9 @@
 #include "world/stop_signal.h"
 
+#include "os/clock.h"
 #include "os/cpu.h"
 #include "os/signals.h"
+#include "os/symbols.h"
 #include "world/safepoint.h"
 
 #include <errno.h>
@@ -10,6 +12,50 @@
 static os_signal_handler *_Atomic libc_handler;
 static void (*value_handler)(void);
 static int awaited_value;
+static _Thread_local uint64_t wait_began;
+
+bool stop_signal_follows_libc;
+
+/* Through libc, which needs no system call for it. */
+static uint64_t quick_now(void)
+{
+    static __typeof__(clock_gettime) *_Atomic read_clock;
+    struct timespec time = { 0 };
+    if (!read_clock)
+        read_clock = next_symbol("clock_gettime");
+    read_clock(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * OS_SECOND + (uint64_t)time.tv_nsec;
+}
+
+void stop_signal_note_wait(void)
+{
+    wait_began = quick_now();
+}
+
+/* Takes the time that a wrapped call has waited off a timeout that the kernel does not update. */
+static void shorten_timeout(struct os_interrupted_call *call, struct timespec *room)
+{
+    bool in_milliseconds = call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait;
+    long *timeout = &call->arguments[call->number == SYS_rt_sigtimedwait ? 2 : 3];
+    if (in_milliseconds ? (int)*timeout <= 0
+                        : (call->number != SYS_epoll_pwait2 && call->number != SYS_semtimedop &&
+                           call->number != SYS_rt_sigtimedwait) ||
+                              !*timeout)
+        return;
+    uint64_t waited = quick_now() - wait_began;
+    if (in_milliseconds) {
+        long left = (int)*timeout - (long)(waited / OS_MILLISECOND);
+        *timeout = left > 0 ? left : 0;
+        return;
+    }
+    struct timespec whole = *(const struct timespec *)*timeout, spent = os_timespec(waited);
+    bool borrows = whole.tv_nsec < spent.tv_nsec;
+    *room = (struct timespec){ whole.tv_sec - spent.tv_sec - borrows,
+                               whole.tv_nsec - spent.tv_nsec + borrows * (long)OS_SECOND };
+    if (room->tv_sec < 0)
+        *room = (struct timespec){ 0 };
+    *timeout = (long)room;
+}
 
 static bool is_socket(long descriptor)
 {
@@ -69,16 +115,27 @@ static bool kernel_can_resume(long number)
            number == SYS_futex || number < 0;
 }
 
+struct interruption {
+    ucontext_t *frame;
+    bool was_parked; /* only an inspector signals such a thread */
+};
+
 /* A call that no wrapper covers has been interrupted. It is finished here, parked, so later stops
  * leave it alone and its timeout starts again at most once. The program's own signals still end it.
  */
 static long finish_interrupted_call(void *argument)
 {
-    ucontext_t *frame = argument;
+    const struct interruption *interruption = argument;
+    ucontext_t *frame = interruption->frame;
     struct os_interrupted_call call;
     if (!os_find_interrupted_call(frame, &call))
         return 0;
     uint32_t handlers = safepoint_handlers_run();
+    struct timespec left;
+    if (!interruption->was_parked)
+        wait_began = 0;
+    else if (wait_began)
+        shorten_timeout(&call, &left);
     long result = -EINTR;
     const long *with = call.arguments;
     os_set_signal_mask(frame->uc_sigmask.__val[0]);
@@ -93,12 +150,17 @@ static long finish_interrupted_call(void *argument)
 
 static void on_stop_signal(int number, siginfo_t *info, void *frame)
 {
-    if (info->si_code == SI_QUEUE && value_handler && info->si_int == awaited_value)
+    if (info->si_code != SI_QUEUE) {
+        if (libc_handler)
+            libc_handler(number, info, frame);
+        return;
+    }
+    struct interruption interruption = { frame, current_thread && current_thread->parked };
+    safepoint_call_was_cut = interruption.was_parked;
+    if (value_handler && info->si_int == awaited_value)
         value_handler();
-    if (info->si_code == SI_QUEUE)
-        safepoint_run_parked(&(struct parking){ .frame = frame }, finish_interrupted_call, frame);
-    else if (libc_handler)
-        libc_handler(number, info, frame);
+    safepoint_run_parked(&(struct parking){ .frame = frame }, finish_interrupted_call,
+                         &interruption);
 }
 
 bool stop_signal_install(void)
@@ -114,6 +176,16 @@ bool stop_signal_install(void)
         (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
         libc_handler = old.handler;
     return true;
+}
+
+void stop_signal_ignore(void)
+{
+    union {
+        sighandler_t plain;
+        os_signal_handler *full;
+    } ignore = { SIG_IGN };
+    stop_signal_install(); /* which remembers the handler that glibc may have put there */
+    os_signal_action(STOP_SIGNAL, &(struct os_signal_action){ .handler = ignore.full }, NULL);
 }
 
 void stop_signal_on_value(int value, void (*handler)(void))

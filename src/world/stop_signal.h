@@ -5,12 +5,30 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/single_threaded.h>
 
 enum { STOP_SIGNAL = 33 };
 
 /* glibc replaces the handler when it starts its first thread, so call this again before each use.
  * Returns whether it had to be installed. */
 bool stop_signal_install(void);
+
+/* Until it is installed again; that lasts across exec. */
+void stop_signal_ignore(void);
+
+extern bool stop_signal_follows_libc __attribute__((visibility("hidden")));
+
+/* For calloc, which glibc calls just after it has taken the handler, whatever the thread is for. */
+static inline void stop_signal_follow_libc(void)
+{
+    if (__builtin_expect(!stop_signal_follows_libc && !__libc_single_threaded, 0)) {
+        stop_signal_follows_libc = true;
+        stop_signal_install();
+    }
+}
+
+/* Before a parked call with a timeout that would start afresh if the signal landed in it. */
+void stop_signal_note_wait(void);
 
 /* Calls `handler`, in the signal's handler, whenever the signal carries this value. */
 void stop_signal_on_value(int value, void (*handler)(void));

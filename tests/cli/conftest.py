@@ -3,6 +3,8 @@ import pytest
 
 from support import Workspace
 
+pytest_plugins = ["inspecting"]
+
 
 @pytest.fixture
 def work(tmp_path):

@@ -153,11 +153,13 @@ def test_a_killed_descendant_is_listed(work, leak, waits, flags, status):
     assert result.status == status and "killed" in json.dumps(running(result, waits))
 
 
-def test_a_descendant_that_outlives_the_command_is_listed_and_reports_later(work, leak, waits):
+def test_a_descendant_that_outlives_the_command_is_checked_and_reports_again_later(work, leak, waits):
     script = f"mkfifo out; exec 3<&0; {waits} <&3 1<>out & read pid <out; echo $pid; {leak} 0"
     child = work.start(BILGE, "gate", "--output=r.json", "sh", "-c", script, stdin=subprocess.PIPE)
     pid = int(child.stdout.readline())
-    assert child.wait(60) == 0 and "still running" in (work / "r.json").read_text()
+    assert child.wait(60) == 0
+    survivor, = (p for p in json.loads((work / "r.json").read_text())["processes"] if p["pid"] == pid)
+    assert (survivor["checked"], survivor["ending"], survivor["lost"]["bytes"]) == (True, "running", 0)
     child.stdin.close()
     late = work / f"r.{pid}.json"
     wait_for(late.exists)

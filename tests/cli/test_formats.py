@@ -151,6 +151,18 @@ def test_the_page_is_light_or_dark(shop, browser):
     assert reds[0] > 200 and reds[1] < 50
 
 
+def test_the_page_plots_growth_and_says_who_holds_it(work, browser, start, subjects):
+    service = start("run", subjects / "service")
+    for _ in range(3):
+        assert work.bilge("inspect", "--output=out.html", service.pid).status == 0
+        service.advance()
+    browser.open(work / "out.html")
+    points = browser.evaluate("[...document.querySelectorAll('#live figure')].map(figure => "
+                              "[...figure.querySelectorAll('polyline')].map(line => line.points.length))")
+    assert points == [[3] * 7, [3]]
+    assert "held by `clients`, a global in service.c" in browser.texts("#live .fails li")
+
+
 def test_the_page_plots_the_heap_under_collect(work, browser):
     (work / "churn.c").write_text('#include "case.h"\nint main(void) { churn(); return done(); }\n')
     result = work.report("collect", "--threshold=2M", "--output=out.html", work.build(work / "churn.c"))

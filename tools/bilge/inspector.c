@@ -74,6 +74,8 @@ static bool await_readiness(const struct inspection *inspection, struct failure 
             return fail(failure, "it has ended");
         if (presence == PRESENCE_FORBIDDEN)
             return refuse(failure);
+        if (presence == PRESENCE_STARTING)
+            return fail(failure, "bilge has stood down in it, because of its seccomp filter");
         if (presence == PRESENCE_STOPPED)
             return fail(failure, "it is stopped; let it go on with SIGCONT");
         return fail(failure, "it is not running under bilge; start it with `bilge run -- PROGRAM`, "

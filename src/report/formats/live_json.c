@@ -21,9 +21,9 @@ static json_t *address_value(uint64_t address)
 static json_t *link_value(const struct live_writer *writer, const struct link *link, bool is_target)
 {
     static const char *const holders[RECORD_HOLDERS] = {
-        "block",        "lost-block", "gap",          "global",   "stack",
-        "thread-local", "registers",  "signal-stack", "mapping",  "shared-memory",
-        "epoll",        "channel",    "timer",        "declared", "nothing",
+        "block",     "lost-block",   "gap",      "global",        "stack", "thread-local",
+        "registers", "signal-stack", "mapping",  "shared-memory", "epoll", "channel",
+        "timer",     "queue",        "declared", "nothing",
     };
     struct arena *arena = writer->digest->arena;
     const struct record_link *about = &link->about;

@@ -107,6 +107,8 @@ const char *phrase_link(const struct digest *digest, const struct link *link, bo
         return arena_format(arena, "bytes waiting to be read from descriptor %" PRIu32, about->id);
     case RECORD_IN_TIMER:
         return "a timer";
+    case RECORD_IN_QUEUE:
+        return "a queued signal or message";
     case RECORD_IN_DECLARED:
         return "a root or finalizer that the program declared to bilge";
     case RECORD_IN_NOTHING:

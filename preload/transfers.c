@@ -1,0 +1,108 @@
+/* Parked calls, as in blocking.c, that a signal ends with a short count instead of EINTR. If the
+ * signal was an inspector's, the rest is moved here. */
+#include "interpose.h"
+#include "os/syscall.h"
+#include "parked.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+typedef long transfer(long descriptor, long buffer, long size, long flags);
+
+static long write_piece(long descriptor, long buffer, long size, long flags)
+{
+    (void)flags;
+    return CALL_PARKED("write", descriptor, buffer, size, 0, 0, 0);
+}
+
+static long send_piece(long descriptor, long buffer, long size, long flags)
+{
+    return CALL_PARKED("send", descriptor, buffer, size, flags, 0, 0);
+}
+
+static long receive_piece(long descriptor, long buffer, long size, long flags)
+{
+    /* A datagram is whole, however short. */
+    int type = 0;
+    os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof type });
+    return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && type == SOCK_STREAM
+               ? CALL_PARKED("recv", descriptor, buffer, size, flags, 0, 0)
+               : 0;
+}
+
+/* Whatever would have ended the whole call short ends this. */
+static __attribute__((cold)) long finish(transfer *move, long descriptor,
+                                         const struct iovec *pieces, size_t count, long flags,
+                                         long done)
+{
+    int saved_errno = errno;
+    for (long end = 0; count > 0 && done >= end; pieces++, count--) {
+        end += (long)pieces->iov_len;
+        long left = end - done;
+        long moved = left > 0
+                         ? move(descriptor, (long)pieces->iov_base + (long)pieces->iov_len - left,
+                                left, flags)
+                         : 0;
+        done += moved > 0 ? moved : 0;
+    }
+    errno = saved_errno;
+    return done;
+}
+
+static __attribute__((cold)) long finish_buffer(transfer *move, long descriptor, long buffer,
+                                                long size, long flags, long done)
+{
+    return finish(move, descriptor, &(struct iovec){ (void *)buffer, (size_t)size }, 1, flags,
+                  done);
+}
+
+static __attribute__((cold)) long finish_message(transfer *move, long descriptor, long message,
+                                                 long flags, long done)
+{
+    const struct msghdr *header = (const struct msghdr *)message;
+    return finish(move, descriptor, header->msg_iov, header->msg_iovlen, flags, done);
+}
+
+static __attribute__((cold)) long finish_file(long to, long from, long offset, long size, long done)
+{
+    int saved_errno = errno;
+    long moved = done < size ? CALL_PARKED("sendfile", to, from, offset, size - done, 0, 0) : 0;
+    errno = saved_errno;
+    return moved > 0 ? done + moved : done;
+}
+
+#define TRANSFER(name, count, rest)                                                                \
+    long transfer_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);           \
+    EXPORT long transfer_##name(long a, long b, long c, long d, long e, long f)                    \
+    {                                                                                              \
+        safepoint_call_was_cut = false;                                                            \
+        long done = CALL_PARKED(#name, a, b, c, (count) > 3 ? d : 0, (count) > 4 ? e : 0,          \
+                                (count) > 5 ? f : 0);                                              \
+        return __builtin_expect(safepoint_call_was_cut, 0) && done > 0 ? (rest) : done;            \
+    }
+
+/* clang-format off */
+TRANSFER(write, 3, finish_buffer(write_piece, a, b, c, 0, done))
+TRANSFER(writev, 3, finish(write_piece, a, (const struct iovec *)b, (unsigned)c, 0, done))
+TRANSFER(send, 4, finish_buffer(send_piece, a, b, c, d, done))
+TRANSFER(sendto, 6, finish_buffer(send_piece, a, b, c, d, done))
+TRANSFER(sendmsg, 3, finish_message(send_piece, a, b, c, done))
+TRANSFER(sendfile, 4, finish_file(a, b, c, d, done))
+TRANSFER(sendfile64, 4, finish_file(a, b, c, d, done))
+TRANSFER(recv, 4, finish_buffer(receive_piece, a, b, c, d, done))
+TRANSFER(__recv_chk, 5, finish_buffer(receive_piece, a, b, c, e, done))
+TRANSFER(recvfrom, 6, finish_buffer(receive_piece, a, b, c, d, done))
+TRANSFER(recvmsg, 3, finish_message(receive_piece, a, b, c, done))
+
+long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
+                      long address, long address_size) __asm__("__recvfrom_chk");
+/* clang-format on */
+
+/* The only one with a seventh argument. */
+EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
+                             long address, long address_size)
+{
+    if (size > room)
+        NEXT_NAMED(void (*)(void), "__chk_fail")();
+    return transfer_recvfrom(socket, buffer, (long)size, flags, address, address_size);
+}

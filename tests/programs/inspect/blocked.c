@@ -1,0 +1,78 @@
+/* blocked CALL: prints its pid, makes one call that waits, and prints what that returned. A child
+ * moves the other end's bytes once the input has ended. A timeout's overrun is printed too. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SIZE = 4 << 20, TIMEOUT_MS = 3000 };
+
+static unsigned char bytes[SIZE];
+static int ends[2];
+
+static void be_the_peer(int receives)
+{
+    close(ends[0]);
+    if (!receives && write(ends[1], bytes, 100) != 100)
+        _exit(1);
+    while (read(STDIN_FILENO, &(char){ 0 }, 1) > 0)
+        continue;
+    if (!receives)
+        _exit(write(ends[1], bytes + 100, SIZE - 100) < 0);
+    static unsigned char copy[SIZE];
+    if (recv(ends[1], copy, SIZE, MSG_WAITALL) != SIZE || memcmp(copy, bytes, SIZE) != 0)
+        dprintf(STDOUT_FILENO, "the peer got other bytes\n");
+    _exit(0);
+}
+
+static long make_call(const char *name)
+{
+    struct timespec timeout = { TIMEOUT_MS / 1000, 0 };
+    struct iovec pieces[] = { { bytes, 10 },
+                              { bytes + 10, SIZE / 2 - 10 },
+                              { bytes + SIZE / 2, SIZE / 2 } };
+    sigset_t none;
+    sigemptyset(&none);
+#define CALL(label, call)                                                                          \
+    if (strcmp(name, label) == 0)                                                                  \
+    return call
+    CALL("sleep", sleep(TIMEOUT_MS / 1000));
+    CALL("nanosleep", nanosleep(&timeout, NULL));
+    CALL("poll", poll(NULL, 0, TIMEOUT_MS));
+    CALL("select", select(0, NULL, NULL, NULL, &(struct timeval){ timeout.tv_sec, 0 }));
+    CALL("epoll_wait", epoll_wait(epoll_create1(0), &(struct epoll_event){ 0 }, 1, TIMEOUT_MS));
+    CALL("sigtimedwait", sigtimedwait(&none, NULL, &timeout) < 0 && errno == EAGAIN ? 0 : -1);
+    CALL("read", read(STDIN_FILENO, bytes, 1));
+    CALL("write", write(ends[0], bytes, SIZE) - SIZE);
+    CALL("writev", writev(ends[0], pieces, 3) - SIZE);
+    CALL("sendmsg",
+         sendmsg(ends[0], &(struct msghdr){ .msg_iov = pieces, .msg_iovlen = 3 }, 0) - SIZE);
+    CALL("recv", recv(ends[0], bytes, SIZE, MSG_WAITALL) - SIZE);
+    abort();
+}
+
+int main(int argc, char **argv)
+{
+    struct timespec start, end;
+    for (size_t i = 0; i < SIZE; i++)
+        bytes[i] = (unsigned char)(i % 251);
+    if (argc != 2 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+        return 2;
+    if (strstr("write writev sendmsg recv", argv[1]) && fork() == 0)
+        be_the_peer(strcmp(argv[1], "recv") != 0);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    long result = make_call(argv[1]);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    long waited_ms = (end.tv_sec - start.tv_sec) * 1000 + (end.tv_nsec - start.tv_nsec) / 1000000;
+    dprintf(STDOUT_FILENO, "%ld %ld\n", result, waited_ms - TIMEOUT_MS);
+}
