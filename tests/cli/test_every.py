@@ -69,4 +69,4 @@ def test_a_long_history_is_thinned_and_keeps_its_start(work, start, subjects):
     process = wait_for(lambda: [p for p in processes(work / "r.json") if len(p["collector"]["timeline"]) > 50])[0]
     times = [survey["time_ms"] for survey in process["earlier_memory"]]
     assert len(times) == 31 and times == sorted(times) and process["earlier_memory"][0] == oldest
-    assert {site["growth"]["bytes"] for site in process["sites"] if site["bytes"] >= 8000} == {0}
+    assert sum(site["growth"]["bytes"] for site in process["sites"]) == process["memory"]["live"] - oldest["live"]
