@@ -57,6 +57,12 @@ EXPORT void _exit(int status)
 
 EXPORT_ALIAS(_Exit, _exit);
 
+/* In libc's, the parent ends past the interposer above. */
+EXPORT int daemon(int keep_folder, int keep_streams)
+{
+    return clones_daemonise(keep_folder, keep_streams);
+}
+
 EXPORT void quick_exit(int status)
 {
     ending_note_quick_exit(status);

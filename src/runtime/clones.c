@@ -7,7 +7,11 @@
 #include "world/guests.h"
 #include "world/thread.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 /* It lies at the top of the new stack. */
 struct start {
@@ -56,4 +60,36 @@ int clones_start(int (*real)(int (*)(void *), void *, int, void *, ...), struct 
     else
         guest_arrive(guest, child);
     return child;
+}
+
+/* These calls are the program's own, so no filter may hold them back. */
+static int silence_streams(void)
+{
+    struct stat status = { 0 };
+    long null = os_syscall6(SYS_openat, AT_FDCWD, (long)"/dev/null", O_RDWR, 0, 0, 0);
+    if (null < 0) {
+        errno = (int)-null;
+        return -1;
+    }
+    bool genuine = fstat((int)null, &status) == 0 && S_ISCHR(status.st_mode) &&
+                   status.st_rdev == makedev(1, 3);
+    for (int stream = STDIN_FILENO; genuine && stream <= STDERR_FILENO; stream++)
+        dup2((int)null, stream);
+    if (!genuine || null > STDERR_FILENO)
+        os_syscall6(SYS_close, null, 0, 0, 0, 0, 0);
+    if (!genuine)
+        errno = ENODEV;
+    return genuine ? 0 : -1;
+}
+
+int clones_daemonise(bool keep_folder, bool keep_streams)
+{
+    pid_t child = fork();
+    if (child > 0)
+        ending_exit_now(0);
+    if (child < 0 || setsid() < 0)
+        return -1;
+    if (!keep_folder)
+        os_syscall6(SYS_chdir, (long)"/", 0, 0, 0, 0, 0);
+    return keep_streams ? 0 : silence_streams();
 }

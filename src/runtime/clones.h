@@ -1,7 +1,9 @@
-/* Processes and tasks that the program starts with clone, behind libc's back.
+/* Processes and tasks that start past the usual interposers: by clone and by daemon.
  * Context: a thread of the program. */
 #ifndef BILGE_RUNTIME_CLONES_H
 #define BILGE_RUNTIME_CLONES_H
+
+#include <stdbool.h>
 
 struct clone_call {
     int (*routine)(void *);
@@ -13,5 +15,8 @@ struct clone_call {
 
 /* Does what `real`, libc's clone, would have done. */
 int clones_start(int (*real)(int (*)(void *), void *, int, void *, ...), struct clone_call call);
+
+/* What libc's daemon does. */
+int clones_daemonise(bool keep_folder, bool keep_streams);
 
 #endif

@@ -8,11 +8,15 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* The kernel's limits on a #! line and on interpreters that are scripts, and ours on tables. */
 enum { FIRST_BYTES = 256, MAX_INTERPRETERS = 5, MAX_SEGMENTS = 32, MAX_DYNAMIC_ENTRIES = 64 };
+
+/* What the heap and a check need to start. */
+enum { LEAST_DATA = 24 << 20, LEAST_ADDRESSES = 32 << 20 };
 
 bool obstacle_forbids_preload(enum obstacle obstacle)
 {
@@ -40,6 +44,8 @@ const char *obstacle_text(enum obstacle obstacle)
             "the loader was only asked about it; unset LD_TRACE_LOADED_OBJECTS",
         [OBSTACLE_FILTER] = "it inherits a seccomp filter that kills on system calls that bilge "
                             "makes; run it outside the sandbox",
+        [OBSTACLE_MEMORY_LIMIT] = "its limits leave no room for bilge's heap; allow 24 MB of data "
+                                  "(ulimit -d) and 32 MB of address space (ulimit -v)",
         [OBSTACLE_NO_LIBRARY] = "libbilge.so cannot be read by its user or from its root folder; "
                                 "install bilge where it can",
         [OBSTACLE_OTHER_LAUNCHER] = "it ran under another bilge; see that one's report",
@@ -227,6 +233,13 @@ static bool only_asks_loader(const char *program, char *const *words, char *cons
            (first && (text_after(first, "--list") || text_after(first, "--ver")));
 }
 
+static bool is_limited_below(int resource, rlim_t least)
+{
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+    os_syscall(SYS_prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur < least;
+}
+
 enum obstacle executable_examine(int folder, const char *path, char *const *words,
                                  char *const *entries, const char *library,
                                  char program[EXECUTABLE_PATH_SIZE])
@@ -249,6 +262,8 @@ enum obstacle executable_examine(int folder, const char *path, char *const *word
         return OBSTACLE_VALGRIND;
     if (names_sanitizer(environment_get(entries, "LD_PRELOAD")))
         return OBSTACLE_SANITIZER;
+    if (is_limited_below(RLIMIT_DATA, LEAST_DATA) || is_limited_below(RLIMIT_AS, LEAST_ADDRESSES))
+        return OBSTACLE_MEMORY_LIMIT;
     return os_syscall(SYS_access, library, R_OK) < 0 ? OBSTACLE_NO_LIBRARY : OBSTACLE_NONE;
 }
 

@@ -156,6 +156,7 @@ void process_start(int argc, char **argv, char **environment)
     streams_start();
     modules_note_loaded();
     stop_signal_install();
+    stop_signal_unblock();
     long pid = os_syscall(SYS_getpid);
     signals_start(pid);
     ending_start();

@@ -2,7 +2,6 @@
 
 #include "os/cpu.h"
 #include "os/futex.h"
-#include "os/signals.h"
 #include "world/stop_signal.h"
 
 #include <sys/mman.h>
@@ -102,9 +101,8 @@ static __attribute__((noinline)) const struct parking *leave_for_handler(const u
     if (self)
         safepoint_unpark(self, &(struct parking){ .frame = frame });
     /* The mask of sigsuspend or ppoll may be in force, and have been filled by memset. */
-    os_signal_set stop_signal = OS_SIGNAL_BIT(STOP_SIGNAL);
     if ((outer || stop_is_blocked) && os_has_room_for_signal(frame))
-        os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stop_signal, NULL, sizeof stop_signal);
+        stop_signal_unblock();
     return outer;
 }
 

@@ -194,6 +194,12 @@ void stop_signal_on_value(int value, void (*handler)(void))
     value_handler = handler;
 }
 
+void stop_signal_unblock(void)
+{
+    os_signal_set only = OS_SIGNAL_BIT(STOP_SIGNAL);
+    os_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only, NULL, sizeof only);
+}
+
 long stop_signal_send(uint32_t tid)
 {
     /* glibc's handler ignores a signal with this code. */

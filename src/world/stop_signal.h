@@ -33,6 +33,9 @@ void stop_signal_note_wait(void);
 /* Calls `handler`, in the signal's handler, whenever the signal carries this value. */
 void stop_signal_on_value(int value, void (*handler)(void));
 
+/* For the calling thread, which may have inherited a mask that libc did not make. */
+void stop_signal_unblock(void);
+
 /* Returns 0 or -errno. */
 long stop_signal_send(uint32_t tid);
 

@@ -62,3 +62,10 @@ def test_first_process_of_a_namespace(work, program, own_proc, inside):
     assert (result.status, result.out) == (0, "ok\n"), result.err
     last = json.loads((work / "report.json").read_text())["processes"][-1]
     assert last["collector"]["reclaimed_bytes"] >= ENOUGH_RECLAIMED
+
+
+@pytest.mark.parametrize("limit, checked", [("-d 4096", False), ("-d 24576", True), ("-v 16384", False),
+                                            ("-v 32768", True), ("-s unlimited", True)])
+def test_inherited_limits(work, program, limit, checked):
+    result = check(work, "sh", "-c", f'ulimit {limit} && exec "$0" not_dumpable', program)
+    assert result.lost == DECOY if checked else "ulimit" in result.process["cause"]

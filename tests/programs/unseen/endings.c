@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <err.h>
+#include <sys/stat.h>
 #include <threads.h>
 
 #define ENDING(name, ...)                                                                          \
@@ -97,6 +98,19 @@ static void start_small(void *(*routine)(void *))
 
 ENDING(by_exit_on_small_stack, start_small(exit_from_here))
 ENDING(by_signal_on_small_stack, use_signal_stack(6200), raise(SIGTERM))
+static void become_daemon(void)
+{
+    struct stat null;
+    char folder[2];
+    int out = dup(STDOUT_FILENO);
+    CHECK(daemon(0, 0) == 0);
+    if (getsid(0) == getpid() && getcwd(folder, sizeof folder) &&
+        fstat(STDERR_FILENO, &null) == 0 && S_ISCHR(null.st_mode))
+        dprintf(out, "detached\n");
+    _exit(0);
+}
+
+ENDING(by_daemon, become_daemon())
 ENDING(by_exit, exit(3))
 ENDING(by_errx, errx(3, "ending"))
 ENDING(by_bare_exit, _Exit(3))

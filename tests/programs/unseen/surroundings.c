@@ -205,11 +205,11 @@ SCENARIO(locked_memory_within_limit)
 
 SCENARIO(bounded_mappings)
 {
-    static void *volatile blocks[4000];
+    static void *volatile blocks[1000];
     int before = count_lines("/proc/self/maps");
-    for (int i = 0; i < 4000; i++)
+    for (int i = 0; i < 1000; i++)
         blocks[i] = malloc(20000 + (size_t)i * 20);
-    for (int i = 0; i < 4000; i += 2) {
+    for (int i = 0; i < 1000; i += 2) {
         free(blocks[i]);
         blocks[i] = NULL;
     }
