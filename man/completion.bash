@@ -25,8 +25,9 @@ _bilge() {
     fi
     case ${COMP_WORDS[1]} in
     # @OPTION_CASES@
-    *) return ;;
+    *) ;;
     esac
+    [[ $options ]] || return
 
     # The shell has cut `--output=FILE` into three words.
     local word value=''

@@ -21,6 +21,7 @@ struct raw_call {
 
 /* How many arguments each call that can wait has, plus one. */
 static const uint8_t waiting_calls[] = {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a designator */
 #define WAITS(name, count) [SYS_##name] = ((count) + 1)
     /* clang-format off */
     WAITS(nanosleep, 2), WAITS(clock_nanosleep, 4), WAITS(pause, 0),

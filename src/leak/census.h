@@ -38,6 +38,11 @@ static inline struct block found_block_place(struct found_block found)
 {
     struct block block = { 0 };
     block_find(found.start, &block);
+#ifdef __clang_analyzer__
+    /* Only callers that read nothing of it ask for a block that may have gone. */
+    if (!block.start || !block.tag)
+        __builtin_unreachable();
+#endif
     return block;
 }
 

@@ -80,6 +80,7 @@ static void find_semidominator(struct search *search, uint32_t current, uint32_t
 {
     struct vertex *vertices = search->vertices, *vertex = &vertices[current];
     for (uint32_t edge = vertex->dominator; edge; edge = search->back_edges.items[edge - 1].next) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is an edge, so a list */
         uint32_t best = evaluate(search, search->back_edges.items[edge - 1].source, current);
         if (vertices[best].semi < vertex->semi)
             vertex->semi = vertices[best].semi;

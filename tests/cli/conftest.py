@@ -30,7 +30,8 @@ def kinds(tmp_path_factory):
 
 
 # The tests that are mostly about the command line, which `tools/setup sanitize` runs again.
-COMMAND_LINE = {"baseline", "formats", "gate", "launcher", "limits", "options", "report", "suppressions", "valgrind"}
+COMMAND_LINE = {"baseline", "formats", "gate", "inspect", "launcher", "limits", "options", "report", "suppressions",
+                "valgrind"}
 
 
 def pytest_configure(config):
