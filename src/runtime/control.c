@@ -116,8 +116,11 @@ static bool deliver_to_inspector(const struct delivery *delivery)
 static bool deliver_if_checked(const struct delivery *delivery)
 {
     for (size_t i = 0; i < delivery->part_count; i++)
-        if (delivery->parts[i].type == RECORD_TOTALS)
-            return control.has_reported = reporter_send(delivery);
+        if (delivery->parts[i].type == RECORD_TOTALS) {
+            bool delivered = reporter_send(delivery);
+            control.has_reported = delivered;
+            return delivered;
+        }
     return false;
 }
 

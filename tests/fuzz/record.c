@@ -5,7 +5,10 @@
 #include "report/capture.h"
 #include "report/formats/formats.h"
 #include "report/load.h"
+#include "report/lsan_log.h"
+#include "report/memcheck_log.h"
 #include "report/rules/rules.h"
+#include "report/rules/suppressions.h"
 
 #include <jansson.h>
 
@@ -27,6 +30,21 @@ static const char *render(void (*write)(FILE *, const struct digest *), const st
     fflush(capture.stream);
     *size = capture.size;
     return capture_end(&capture, digest->arena);
+}
+
+static void write_logs(struct report *report, const struct process *process)
+{
+    const struct memcheck_settings memcheck = { .ready_rules = true,
+                                                .leak_check = LEAK_CHECK_FULL,
+                                                .shown_kinds = LEAK_ALL,
+                                                .callers = 12,
+                                                .resolution = 4 };
+    struct capture capture;
+    memcheck_print(report, process, &memcheck, capture_start(&capture));
+    capture_end(&capture, report->arena);
+    /* tests/fuzz/run has the fuzzer discard what goes there. */
+    const struct lsan_log_settings lsan = { .log_path = "stderr", .dedup_token_length = 3 };
+    lsan_log_write(report, process, &lsan, &(struct failure){ 0 });
 }
 
 static void write_everything(struct report *report)
@@ -67,7 +85,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (report_load_bytes(report, bytes, size, &failure)) {
         judge(report, choice & 2 ? "lsan" : "valgrind");
         report->earlier = earlier = choice & 4 ? sample_report() : NULL;
+        report->since = choice & 8 ? report : NULL;
         write_everything(report);
+        for (size_t i = 0; i < report->process_count; i++)
+            write_logs(report, report->processes[i]);
     }
     report_free(report);
     if (earlier)
