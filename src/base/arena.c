@@ -63,6 +63,14 @@ void *arena_allocate(struct arena *arena, size_t size)
     return memory;
 }
 
+void *arena_allocate_dense(struct arena *arena, size_t size)
+{
+    void *memory = arena_allocate(arena, size);
+    if (size >= 2 * OS_HUGE_PAGE_SIZE)
+        os_prefer_huge_pages(align_down((uintptr_t)memory, OS_PAGE_SIZE), size);
+    return memory;
+}
+
 void *arena_grow(struct arena *arena, void *old, size_t old_size, size_t size)
 {
     if (!old)

@@ -22,6 +22,12 @@ _Noreturn void arena_abandon(void);
 void *arena_allocate(struct arena *arena, size_t size);
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_allocate((arena), sizeof(type) * (count)))
 
+/* For an array that is about to be filled: a large one gets huge pages, which are quicker to fault
+ * in and to look up. */
+void *arena_allocate_dense(struct arena *arena, size_t size);
+#define ARENA_DENSE_ARRAY(arena, type, count)                                                      \
+    ((type *)arena_allocate_dense((arena), sizeof(type) * (count)))
+
 /* Lengthens an allocation, which may move. */
 void *arena_grow(struct arena *arena, void *old, size_t old_size, size_t size);
 

@@ -97,7 +97,7 @@ void dominators_find(const struct graph *graph, const struct indexes *entries, u
                      struct arena *scratch)
 {
     size_t room = (size_t)graph->node_count + 1;
-    struct vertex *vertices = ARENA_ARRAY(scratch, struct vertex, room);
+    struct vertex *vertices = ARENA_DENSE_ARRAY(scratch, struct vertex, room);
     uint32_t *buckets = ARENA_ARRAY(scratch, uint32_t, room);
     struct search search = { .graph = graph,
                              .number = dominator,
@@ -105,6 +105,7 @@ void dominators_find(const struct graph *graph, const struct indexes *entries, u
                              .back_edges.arena = scratch,
                              .path.arena = scratch,
                              .climbed.arena = scratch };
+    vector_reserve(&search.back_edges, 1);
     memset(dominator, 0, graph->node_count * sizeof *dominator);
     vector_each(entry, entries)
         number_from(&search, *entry);

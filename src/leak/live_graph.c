@@ -1,7 +1,7 @@
 #include "leak/live_graph.h"
 
-/* Pointers are followed in batches, so that their cache misses overlap. */
-enum { BATCH = 64 };
+/* Pointers are followed in batches and blocks are fetched ahead, so that cache misses overlap. */
+enum { BATCH = 64, AHEAD = 16 };
 
 struct pending {
     struct block block;
@@ -35,10 +35,7 @@ static inline uint32_t reach(struct builder *builder, struct block block, uint32
         return *slot - 1;
     if (node == builder->room)
         arena_abandon();
-    block_tag tag = block_read_tag(block);
     live->nodes[node] = (struct live_node){ block.start, parent, word };
-    live->stacks[node] = stack_of_tag(tag);
-    live->sizes[node] = size_of_block(block, tag);
     *slot = ++live->graph.node_count;
     return node;
 }
@@ -56,7 +53,10 @@ static void follow_pending(struct builder *builder)
     vector_reserve(&builder->targets, BATCH);
     for (size_t i = 0; i < builder->pending_count; i++) {
         const struct pending *edge = &builder->pending[i];
-        if (!leads_to_live_block(builder, edge->block, edge->pointer))
+        /* Nearly every pointer is to a block's start, and needs no look at the block. */
+        if (edge->pointer == edge->block.start
+                ? marker_colour(builder->marker, edge->pointer) != COLOUR_REACHABLE
+                : !leads_to_live_block(builder, edge->block, edge->pointer))
             continue;
         builder->targets.items[builder->targets.count++] =
             reach(builder, edge->block, edge->source, edge->word);
@@ -75,8 +75,12 @@ static inline void found_in_block(void *argument, uintptr_t pointer, uintptr_t a
     edge->pointer = pointer;
     edge->source = builder->scanned;
     edge->word = (uint32_t)((at - source) / sizeof pointer);
-    __builtin_prefetch((const void *)edge->block.tag);
-    __builtin_prefetch((const void *)edge->block.start);
+    if (pointer != edge->block.start ||
+        builder->live->graph.node_count - builder->scanned < AHEAD) {
+        __builtin_prefetch((const void *)edge->block.tag);
+        __builtin_prefetch((const void *)edge->block.start);
+    }
+    __builtin_prefetch(&builder->marker->colours[(pointer - heap_space.start) / SMALLEST_SLOT / 4]);
     __builtin_prefetch(slot_for(builder, edge->block));
     if (++builder->pending_count == BATCH)
         follow_pending(builder);
@@ -84,16 +88,17 @@ static inline void found_in_block(void *argument, uintptr_t pointer, uintptr_t a
 
 static void scan_new_nodes(struct builder *builder)
 {
-    enum { AHEAD = 16 };
     const struct live_graph *live = builder->live;
     while (builder->scanned < live->graph.node_count) {
         if (builder->scanned + AHEAD < live->graph.node_count) {
-            const char *later = (const char *)live->nodes[builder->scanned + AHEAD].start;
-            __builtin_prefetch(later);
-            __builtin_prefetch(later + SMALLEST_SLOT);
+            struct block later = live_graph_block(live, builder->scanned + AHEAD);
+            __builtin_prefetch((const void *)later.start);
+            __builtin_prefetch((const void *)later.tag);
         }
-        struct block block = { 0 };
-        block_find(live->nodes[builder->scanned].start, &block);
+        struct block block = live_graph_block(live, builder->scanned);
+        block_tag tag = block_read_tag(block);
+        live->stacks[builder->scanned] = stack_of_tag(tag);
+        live->sizes[builder->scanned] = size_of_block(block, tag);
         block_each_pointer(block, builder->marker->pagemap, found_in_block, builder);
         if (++builder->scanned == live->graph.node_count)
             follow_pending(builder);
@@ -144,11 +149,11 @@ void live_graph_build(struct live_graph *live, size_t count, const struct marker
     if (count >= LIVE_FROM_ROOT)
         arena_abandon();
     *live = (struct live_graph){
-        .graph.first_edge = ARENA_ARRAY(arena, uint32_t, count + 1),
-        .nodes = ARENA_ARRAY(arena, struct live_node, count),
-        .stacks = ARENA_ARRAY(arena, stack_id, count),
-        .sizes = ARENA_ARRAY(arena, uint64_t, count),
-        .node_of_slot = ARENA_ARRAY(arena, uint32_t, heap_space.size / SMALLEST_SLOT),
+        .graph.first_edge = ARENA_DENSE_ARRAY(arena, uint32_t, count + 1),
+        .nodes = ARENA_DENSE_ARRAY(arena, struct live_node, count),
+        .stacks = ARENA_DENSE_ARRAY(arena, stack_id, count),
+        .sizes = ARENA_DENSE_ARRAY(arena, uint64_t, count),
+        .node_of_slot = ARENA_DENSE_ARRAY(arena, uint32_t, heap_space.size / SMALLEST_SLOT),
         .entries.arena = arena,
         .origins.arena = arena,
     };

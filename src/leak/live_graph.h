@@ -45,6 +45,14 @@ static inline uint32_t live_graph_node(const struct live_graph *live, uintptr_t 
     return live->node_of_slot[(start - heap_space.start) / SMALLEST_SLOT] - 1;
 }
 
+static inline struct block live_graph_block(const struct live_graph *live, uint32_t node)
+{
+    struct block block;
+    if (!block_find(live->nodes[node].start, &block))
+        arena_abandon();
+    return block;
+}
+
 /* Like heap_each_pointer over a block, without touching the pages that it has never written. */
 static inline __attribute__((always_inline)) void
 block_each_pointer(struct block block, struct pagemap *pagemap,

@@ -19,7 +19,7 @@ static bool has_parent(const struct live_graph *live, uint32_t node)
 struct paths paths_prepare(const struct live_graph *live, const uint32_t *site_of_stack,
                            struct arena *arena)
 {
-    struct trail *trails = ARENA_ARRAY(arena, struct trail, live->graph.node_count);
+    struct trail *trails = ARENA_DENSE_ARRAY(arena, struct trail, live->graph.node_count);
     for (uint32_t node = 0; node < live->graph.node_count; node++) {
         uint32_t above = live->nodes[node].parent, site = site_of_stack[live->stacks[node]];
         if (!has_parent(live, node)) {
@@ -40,9 +40,7 @@ struct paths paths_prepare(const struct live_graph *live, const uint32_t *site_o
 
 static struct record_link link_at(const struct live_graph *live, uint32_t node, uint32_t word)
 {
-    struct block block = { 0 };
-    block_find(live->nodes[node].start, &block);
-    return block_link(block, word * sizeof(uintptr_t));
+    return block_link(live_graph_block(live, node), word * sizeof(uintptr_t));
 }
 
 struct record_path paths_add(const struct paths *paths, uint32_t node, struct record_links *links)

@@ -140,7 +140,8 @@ static void find_paths(struct student *student)
 static uint32_t *order_by_dominance(uint32_t *dominator, const uint32_t *dominated, uint32_t count,
                                     struct arena *arena)
 {
-    uint32_t *order = ARENA_ARRAY(arena, uint32_t, count), *next_below = dominator, next_top = 0;
+    uint32_t *order = ARENA_DENSE_ARRAY(arena, uint32_t, count), *next_below = dominator,
+             next_top = 0;
     for (uint32_t node = 0; node < count; node++) {
         uint32_t *next =
             dominator[node] == GRAPH_NO_NODE ? &next_top : &next_below[dominator[node]];
@@ -158,11 +159,11 @@ static void find_retained(struct student *student, uint32_t subject)
     struct arena *arena = &student->step_arena;
     uint32_t count = student->live.graph.node_count;
     uint64_t *bytes = student->live.sizes;
-    uint32_t *dominator = ARENA_ARRAY(&student->graph_arena, uint32_t, count);
+    uint32_t *dominator = ARENA_DENSE_ARRAY(&student->graph_arena, uint32_t, count);
     dominators_find(&student->live.graph, &student->live.entries, dominator, arena);
     arena_release(arena);
 
-    uint32_t *dominated = ARENA_ARRAY(arena, uint32_t, count);
+    uint32_t *dominated = ARENA_DENSE_ARRAY(arena, uint32_t, count);
     uint32_t *inherited = ARENA_ARRAY(arena, uint32_t, count);
     uint32_t *counted_until = ARENA_ARRAY(arena, uint32_t, study->sites.count);
     for (uint32_t node = 0; student->first_own && node < count; node++) {

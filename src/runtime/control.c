@@ -115,13 +115,12 @@ static bool deliver_to_inspector(const struct delivery *delivery)
 /* A failure must not replace the last good report. The next one tells of it. */
 static bool deliver_if_checked(const struct delivery *delivery)
 {
+    bool checked = false;
     for (size_t i = 0; i < delivery->part_count; i++)
-        if (delivery->parts[i].type == RECORD_TOTALS) {
-            bool delivered = reporter_send(delivery);
-            control.has_reported = delivered;
-            return delivered;
-        }
-    return false;
+        checked |= delivery->parts[i].type == RECORD_TOTALS;
+    if (checked)
+        control.has_reported = true;
+    return checked && reporter_send(delivery);
 }
 
 static void check(const struct ending *ending)

@@ -69,4 +69,5 @@ def test_a_long_history_is_thinned_and_keeps_its_start(work, start, subjects):
     process = wait_for(lambda: [p for p in processes(work / "r.json") if len(p["collector"]["timeline"]) > 50])[0]
     times = [survey["time_ms"] for survey in process["earlier_memory"]]
     assert len(times) == 31 and times == sorted(times) and process["earlier_memory"][0] == oldest
-    assert sum(site["growth"]["bytes"] for site in process["sites"]) == process["memory"]["live"] - oldest["live"]
+    at_first = sum(site["bytes"] - site["growth"]["bytes"] for site in process["sites"])
+    assert oldest["live"] - at_first in (0, 4096)  # the first check may have caught dprintf with its buffer

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, lifetimes, processes, programs, reports, scale, servers, threads
+from . import collector, inspection, lifetimes, processes, programs, reports, scale, servers, threads
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -18,6 +18,7 @@ SUITES: list[Suite] = [
     processes.SUITE,
     collector.SUITE,
     servers.SUITE,
+    inspection.SUITE,
     threads.SUITE,
     reports.SUITE,
     scale.SUITE,

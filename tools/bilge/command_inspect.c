@@ -28,7 +28,7 @@ static int list_processes(void)
     size_t count = 0;
     for (const pid_t *pid = procs_numbered(arena, AT_FDCWD, "/proc"); *pid; pid++) {
         int folder = procs_open(*pid);
-        if (*pid != getpid() && is_under_bilge(folder)) {
+        if (is_under_bilge(folder) && !procs_is_bilge(*pid)) {
             if (count++ == 0)
                 printf("%8s %8s %10s  %s\n", "PID", "PARENT", "RESIDENT", "COMMAND");
             printf("%8d %8" PRIu64 " %7" PRIu64 " kB ", *pid, procs_status(folder, "PPid:"),
@@ -79,7 +79,7 @@ static bool gather(struct session *session, const struct inspection *inspection,
     else if (procs_presence(inspection->folder) != PRESENCE_WITHOUT_BILGE)
         return false;
     for (const pid_t *pid = family + 1; *pid; pid++)
-        if (*pid != getpid() && !procs_is_bilge(*pid))
+        if (!procs_is_bilge(*pid))
             inspect_descendant(session, *inspection, *pid);
     for (size_t i = 0; !root && i < report->process_count; i++)
         root = report->processes[i]->unchecked ? NULL : report->processes[i];
@@ -138,6 +138,8 @@ static int watch(struct session *first, const struct inspection *inspection)
     struct options options = *first->options;
     options.since = NULL;
     setvbuf(stdout, NULL, _IOFBF, 1 << 16);
+    if (!first->report->since)
+        first->report->since = first->report;
     int status = watch_round(first, inspection, true);
     while (status < 0) {
         struct timespec interval = os_timespec(options.watch);
@@ -146,7 +148,7 @@ static int watch(struct session *first, const struct inspection *inspection)
         struct failure failure;
         if (!session_open(&session, &options, NULL, &failure))
             return complain("%s", failure.text);
-        session.report->since = first->report->since ? first->report->since : first->report;
+        session.report->since = first->report->since;
         status = watch_round(&session, inspection, false);
         session_close(&session);
     }
@@ -188,7 +190,9 @@ static int inspect_command(struct options *options, char **operands)
     if (named < 0)
         return complain("there is no process %s", *operands);
     /* A thread stands for its process. */
-    inspection.pid = procs_program_of((pid_t)procs_status(named, "Tgid:"));
+    pid_t pid = (pid_t)procs_status(named, "Tgid:");
+    inspection.may_be_starting = procs_is_bilge(pid);
+    inspection.pid = procs_program_of(pid);
     inspection.folder = procs_open(inspection.pid);
     close(named);
 

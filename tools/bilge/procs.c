@@ -1,6 +1,7 @@
 #include "procs.h"
 
 #include "base/text.h"
+#include "os/clock.h"
 #include "report/capture.h"
 #include "runtime/control_protocol.h"
 
@@ -178,15 +179,26 @@ bool procs_is_bilge(pid_t pid)
     return is_bilge;
 }
 
-pid_t procs_program_of(pid_t pid)
+static pid_t first_program_under(pid_t launcher)
 {
-    if (!procs_is_bilge(pid))
-        return pid;
     struct arena *arena = arena_new();
-    const pid_t *next = procs_tree(arena, pid);
+    const pid_t *next = procs_tree(arena, launcher);
     while (*next && procs_is_bilge(*next))
         next++;
-    pid_t program = *next ? *next : pid;
+    pid_t program = *next;
     arena_free(arena);
     return program;
+}
+
+/* A script may ask as soon as it has started the launcher. */
+pid_t procs_program_of(pid_t pid)
+{
+    const struct timespec nap = os_timespec(10 * OS_MILLISECOND);
+    for (uint64_t deadline = os_now() + OS_SECOND; procs_is_bilge(pid) && os_now() < deadline;
+         nanosleep(&nap, NULL)) {
+        pid_t program = first_program_under(pid);
+        if (program)
+            return program;
+    }
+    return pid;
 }
