@@ -5,7 +5,7 @@
 #include "reclaim/quarantine.h"
 #include "reclaim/sites.h"
 
-enum { MOST_NOTES = 1000 };
+enum { MOST_NOTES = 100 };
 
 struct search {
     struct zombies *zombies;
