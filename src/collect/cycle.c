@@ -218,7 +218,8 @@ static void work(void *argument)
     struct cycle *cycle = argument;
     roots_init(&cycle->roots, &cycle->scratch, &cycle->world);
     cycle->roots.wary =
-        cycle->order.trigger == RECORD_BY_GROWTH || cycle->order.trigger == RECORD_BY_IDLENESS;
+        cycle->order.trigger == RECORD_BY_GROWTH ||
+        (cycle->order.trigger == RECORD_BY_IDLENESS && !cycle->order.seeks_great_loss);
     if (!arena_try(examine, cycle))
         cycle->failure = no_memory;
     roots_release(&cycle->roots);

@@ -12,10 +12,14 @@ struct order {
     bool follows_up;   /* it is one with the collection before, in counts and in generations */
     bool waives_sites; /* from now on a site need not keep losing */
     bool leaves_heap;  /* it frees nothing, so it may be given in a signal handler */
+    /* Stack below the stack pointers is no root even though nobody asked, but the verdict is
+     * applied only if it finds a great loss, which one stale pointer there would hide. */
+    bool seeks_great_loss;
 };
 
 struct cycle_outcome {
     bool finished;
+    bool found_great_loss;
     bool found_steady_loss; /* some site keeps losing */
     size_t live_bytes, lost_bytes, newly_lost_bytes;
     struct record_amount reclaimed;

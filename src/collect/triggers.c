@@ -15,7 +15,7 @@ enum {
     LEAST_STEP_UNDER_PRESSURE = 1 << 20,
     IDLE_ALLOCATION = 1 << 20, /* between two looks */
     /* To find a loss, to learn what it owns, to sweep it, and to forget it. */
-    IDLE_ROUNDS = 5,
+    IDLE_ROUNDS = 6,
     /* Collections of an idle program get at most one part in this many of the time. */
     IDLE_SHARE = 50,
 };
@@ -148,14 +148,18 @@ static uint64_t programs_cpu(void)
 /* Returns whether it has freed anything. */
 static bool collect_until_settled(const struct watch *watch)
 {
-    struct order order = { .trigger = RECORD_BY_IDLENESS };
+    struct order order = { .trigger = RECORD_BY_IDLENESS,
+                           .seeks_great_loss = collector_settings.mode != RECORD_CHECKING &&
+                                               usage_in_use() >= WORTH_WATCHING };
     bool freed = false;
     for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end;
          round++, order.follows_up = true) {
         struct cycle_outcome outcome = cycle_collect(order);
         freed |= outcome.reclaimed.blocks > 0 || outcome.released_bytes > 0;
-        if (outcome.reclaimed.blocks == 0 && outcome.streams_on_probation == 0 &&
-            (outcome.lost_bytes < SITE_BYTES || (round > 1 && outcome.newly_lost_bytes == 0)))
+        if (order.seeks_great_loss && !outcome.found_great_loss)
+            order.seeks_great_loss = false;
+        else if (outcome.reclaimed.blocks == 0 && outcome.streams_on_probation == 0 &&
+                 (outcome.lost_bytes < SITE_BYTES || (round > 1 && outcome.newly_lost_bytes == 0)))
             break;
     }
     heap_flush(true);

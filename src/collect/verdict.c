@@ -145,7 +145,8 @@ void verdict_apply(struct cycle *cycle)
 {
     struct cycle_outcome *outcome = &cycle->outcome;
     const struct probation *probation = &cycle->verdict->probation;
-    if (!exempt_is_paused()) {
+    outcome->found_great_loss = probation->lost_bytes >= GREAT_LOSS;
+    if (!exempt_is_paused() && (outcome->found_great_loss || !cycle->order.seeks_great_loss)) {
         if (!cycle->order.leaves_heap) {
             arena_try(sweep, cycle);
             arena_try(release_zombies, cycle);

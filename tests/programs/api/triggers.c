@@ -25,8 +25,16 @@ static NOINLINE void build_list(size_t total, size_t size)
     }
 }
 
+/* As the calls that built it would, but deep enough that no later frame covers them. */
+static NOINLINE void leave_stale_copies(void)
+{
+    void *volatile deep[8192];
+    deep[0] = deep[1] = list;
+}
+
 static NOINLINE void idle_until_small(void)
 {
+    leave_stale_copies();
     list = NULL;
     scrub();
     while (resident_bytes() > SLACK)
