@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-/* An idle program loses nothing more, so this much is worth reclaiming without waiting for that. */
+/* From this much, a loss is worth looking for without the dead stack. */
 enum { GREAT_LOSS = 16 << 20 };
 
 struct history history;
@@ -32,8 +32,6 @@ static void doom(struct cycle *cycle, struct census *census)
     struct verdict *verdict = cycle->verdict;
     struct found_blocks doomed = { .arena = &cycle->scratch };
     struct sweep_terms terms = { rule_answers(), &cycle->roots.special, history.any_site };
-    if (cycle->order.trigger == RECORD_BY_IDLENESS && verdict->probation.lost_bytes >= GREAT_LOSS)
-        sites_waive_repetition(&verdict->probation.sites);
     probation_decide(&verdict->probation, &census->marker, &terms, &doomed);
     if (terms.answers)
         held_list_unasked(&verdict->held, terms.answers, &verdict->probation.unasked);

@@ -48,13 +48,6 @@ struct site *sites_get(struct sites *sites, stack_id stack)
     return &sites->list.items[position - 1];
 }
 
-void sites_waive_repetition(struct sites *sites)
-{
-    vector_each(site, &sites->list)
-        if (site->bytes > 0 && site->collections < SITE_COLLECTIONS)
-            site->collections = SITE_COLLECTIONS;
-}
-
 void sites_judge(struct sites *sites)
 {
     vector_each(site, &sites->list)

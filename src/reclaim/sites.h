@@ -32,9 +32,6 @@ void sites_init(struct sites *sites, struct arena *arena, const struct sites *ea
 /* Valid until the next call. It allocates only for a stack that is new to this table. */
 struct site *sites_get(struct sites *sites, stack_id stack);
 
-/* Lets each site that has lost enough count as one that keeps losing, however few the times. */
-void sites_waive_repetition(struct sites *sites);
-
 /* Sets `keeps_losing` where it has been earned. */
 void sites_judge(struct sites *sites);
 

@@ -25,7 +25,7 @@ MILLIONS = Suite("lifetimes", "A million objects, made and lost", ("boehm", "run
                  [job(f"{kind}-{way}") for kind in ("finalizers", "weak-references")
                   for way in ("at-once", "in-turn")])
 
-IDLE = Suite("idle", "A gigabyte lost at once, in blocks of this size", ("collect",),
+IDLE = Suite("idle", "A gigabyte lost and then idleness, in blocks of this size", ("collect",),
              [job(f"idle-{size}", SHRINKING) for size in (100, 4000, 1 << 20)])
 
 QUARANTINE = Suite("quarantine", "The workloads under run --quarantine", ("run", "quarantine"), has_means=True,

@@ -32,6 +32,18 @@ static NOINLINE void leave_stale_copies(void)
     deep[0] = deep[1] = list;
 }
 
+/* The guard lets go only of what a site loses that has been seen to keep losing. Leaves the last
+ * list in place. */
+static NOINLINE void build_list_after_losses(size_t total, size_t size)
+{
+    for (volatile int last = 0; !last;) {
+        last = statistics().reclaimed.bytes > 0;
+        list = NULL;
+        scrub();
+        build_list(last ? total : MEGABYTE, last ? size : 4000);
+    }
+}
+
 static NOINLINE void idle_until_small(void)
 {
     leave_stale_copies();
@@ -43,19 +55,19 @@ static NOINLINE void idle_until_small(void)
 
 SCENARIO(a_gigabyte_is_lost_at_once)
 {
-    build_list((size_t)1024 * MEGABYTE, 4000);
+    build_list_after_losses((size_t)1024 * MEGABYTE, 4000);
     idle_until_small();
 }
 
 SCENARIO(one_great_block_is_lost)
 {
-    build_list(1, 100 * MEGABYTE);
+    build_list_after_losses(1, 100 * MEGABYTE);
     idle_until_small();
 }
 
 SCENARIO(it_is_lost_after_an_idle_collection)
 {
-    build_list(100 * MEGABYTE, 4000);
+    build_list_after_losses(100 * MEGABYTE, 4000);
     while (statistics().collections.idleness == 0)
         nap(100);
     idle_until_small();
@@ -69,16 +81,16 @@ SCENARIO(freed_pages_go_back)
     idle_until_small();
 }
 
-SCENARIO(a_small_hidden_block_outlasts_idleness)
+SCENARIO(a_hidden_table_outlasts_idleness)
 {
     static volatile uintptr_t hidden;
-    hidden = HIDE(block(2 * MEGABYTE, 1));
+    hidden = HIDE(block(40 * MEGABYTE, 1));
     build_list(40 * MEGABYTE, 4000);
     scrub();
     while (statistics().collections.idleness == 0)
         nap(100);
     nap(500);
-    CHECK(intact(REVEAL(hidden), 2 * MEGABYTE, 1));
+    CHECK(intact(REVEAL(hidden), 40 * MEGABYTE, 1));
 }
 
 /* With a --threshold that it never reaches. */
