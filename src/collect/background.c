@@ -16,6 +16,7 @@
 #define LONGEST_WAIT (2 * OS_SECOND)
 
 static struct os_task task;
+static _Thread_local uint32_t own_steps_aside;
 
 static struct background {
     struct lock starting;    /* held with signals blocked; no lock is taken under it */
@@ -87,9 +88,15 @@ static bool call_background(void)
     return running;
 }
 
+/* Other threads still wait at the limit, or a program that keeps calling setuid would outrun it. */
+static bool may_wait(void)
+{
+    return !own_steps_aside && safepoint.adopted && !thread_storage_shared;
+}
+
 static bool may_act(void)
 {
-    return !background.aside && safepoint.adopted && !thread_storage_shared;
+    return !background.aside && may_wait();
 }
 
 void background_keep_watch(void)
@@ -106,7 +113,7 @@ void background_keep_pace(void)
     for (uint64_t deadline = 0;;) {
         uint32_t collections = background.collections;
         enum pace_advice advice = pace_advise();
-        if (advice == PACE_CARRY_ON || !may_act())
+        if (advice == PACE_CARRY_ON || !may_wait())
             return;
         if (!call_background())
             collect_if_due();
@@ -135,6 +142,7 @@ void background_step_aside(bool urgent)
     os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
     lock_acquire(&background.starting);
     background.aside++;
+    own_steps_aside++;
     lock_release(&background.starting);
     os_set_signal_mask(mask);
     background.called = true;
@@ -146,6 +154,7 @@ void background_step_aside(bool urgent)
 
 void background_step_back(void)
 {
+    own_steps_aside--;
     background.aside--;
 }
 
@@ -153,6 +162,7 @@ void background_after_fork(void)
 {
     /* jemalloc forgets the other threads' state in a child, so the storage cannot be used again. */
     background = (struct background){ 0 };
+    own_steps_aside = 0;
     triggers_after_fork();
     os_tasks_after_fork();
 }
