@@ -45,7 +45,7 @@ dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 # Code that runs inside other people's processes.
-core_cflags = $(common_cflags) -fvisibility=hidden -ftls-model=initial-exec -fno-plt -U_FORTIFY_SOURCE
+core_cflags = $(common_cflags) -fvisibility=hidden -ftls-model=initial-exec -fno-plt
 core_sources =
 preload_sources =
 
@@ -76,3 +76,8 @@ libcli_la_SOURCES = $(cli_sources)
 nodist_libcli_la_SOURCES = $(cli_built_sources)
 libcli_la_CFLAGS = $(cli_cflags)
 libcli_la_LIBADD = $(cli_libs)
+
+# These follow the builder's flags. Link-time optimisation would merge the library's wrappers with
+# the functions of libc that they wrap, and fortified calls would pass the wrappers by.
+$(libcore_la_OBJECTS) $(libbilge_la_OBJECTS) $(libbilge_checking_la_OBJECTS): \
+	override CFLAGS += -fno-lto -U_FORTIFY_SOURCE

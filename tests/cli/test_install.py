@@ -54,7 +54,8 @@ def test_the_release_installs_and_works_without_its_source_and_after_a_move(shar
     def build(*command):
         succeed(shared, *command, cwd=shared / "build", **NOBODY)
 
-    build("../source/configure", f"--prefix={prefix}", "--disable-tests", "--enable-werror", "CFLAGS=-O0")
+    build("../source/configure", f"--prefix={prefix}", "--disable-tests", "--enable-werror",
+          "CFLAGS=-O0 -flto")
     build("make", "-s", "-j2", "install", f"DESTDIR={stage}")
     assert not prefix.exists()
     build("make", "install")
