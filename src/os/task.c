@@ -1,5 +1,6 @@
 #include "os/task.h"
 
+#include "base/map.h"
 #include "os/clock.h"
 #include "os/cpu.h"
 #include "os/futex.h"
@@ -129,12 +130,29 @@ bool os_task_is_ours(uint32_t tid)
     return false;
 }
 
+/* Returns how many are running, and a sum that changes when one starts or ends. */
+static long count_tasks(uint64_t *sum)
+{
+    long count = 0;
+    for (const struct os_task *task = tasks; task; task = task->next) {
+        uint32_t tid = task->tid;
+        count += tid != 0;
+        *sum = hash_add(*sum, tid);
+    }
+    return count;
+}
+
 bool os_tasks_are_running(void)
 {
-    for (const struct os_task *task = tasks; task; task = task->next)
-        if (task->tid)
-            return true;
-    return false;
+    return count_tasks(&(uint64_t){ 0 }) > 0;
+}
+
+long os_program_thread_count(void)
+{
+    uint64_t before = 0, after = 0;
+    count_tasks(&before);
+    long threads = procfs_thread_count(), ours = count_tasks(&after);
+    return before == after ? threads - ours : -EAGAIN;
 }
 
 void os_tasks_wait_gone(uint64_t deadline)

@@ -49,6 +49,10 @@ bool os_task_is_ours(uint32_t tid);
 
 bool os_tasks_are_running(void);
 
+/* Threads that are not tasks. A task that is just ending may be counted too. Negative if unknown.
+ */
+long os_program_thread_count(void);
+
 /* Waits until the kernel counts no task as a thread of the process. */
 void os_tasks_wait_gone(uint64_t deadline);
 

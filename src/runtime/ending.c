@@ -165,6 +165,9 @@ void ending_exit_thread(int status)
     if (procfs_thread_count() == 1)
         ending_exit_now(status);
     process_step_back();
+    /* An ended main thread still seems to exist, so each stop would wait for it. */
+    if (current_thread && current_thread->pointer == glibc_layout.main_thread)
+        thread_give_back(current_thread);
 }
 
 static void end_by_signal(const struct ending *ending)

@@ -45,7 +45,7 @@ static const char *const malloc_family[] = {
 bool process_prepared;
 
 static long own_pid;
-static _Thread_local bool took_turn_for_exec, locked_for_fork;
+static _Thread_local bool took_turn_for_exec, locked_for_fork, stepped_aside_for_fork;
 
 /* Like glibc, a lone thread takes no lock: it may be in a signal handler that interrupted malloc.
  */
@@ -225,7 +225,9 @@ void process_step_back(void)
 void process_before_bare_fork(void)
 {
     process_prepare();
-    if (!confinement_is_total() && !process_is_vfork_child()) {
+    stepped_aside_for_fork =
+        __libc_single_threaded && !confinement_is_total() && !process_is_vfork_child();
+    if (stepped_aside_for_fork) {
         control_step_aside();
         background_step_aside(true);
     }
@@ -239,7 +241,8 @@ void process_after_bare_fork(bool in_child)
         return;
     }
     backtrace_after_fork_in_parent();
-    process_step_back();
+    if (stepped_aside_for_fork)
+        process_step_back();
 }
 
 /* Makes a change, once, that a collection under way has not heard of. */

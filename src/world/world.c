@@ -38,7 +38,7 @@ struct stop {
     struct map standings; /* by tid */
     struct map run_times; /* by tid: its processor time when it was first seen masked, plus one */
     bool foreign_ids;     /* /proc belongs to an outer PID namespace */
-    bool resend;
+    bool resend, complete;
     const char *failure;
 };
 
@@ -167,9 +167,30 @@ static void gather_in_worker(void *argument)
         stop->failure = no_memory;
 }
 
-static void take_lone_thread(void *stop)
+/* Threads that have a record are found without opening anything. That spares a worker, whose copy
+ * of the descriptors would keep open, for a moment, what a running thread closes. */
+static void gather_known_threads(void *argument)
 {
-    take_parked_threads(stop);
+    struct stop *stop = argument;
+    struct indexes known = { .arena = stop->arena };
+    for (uint64_t waited = 0; waited < PATIENCE_IF_DEAF;) {
+        uint32_t arrivals = safepoint.arrivals;
+        take_parked_threads(stop);
+        known.count = 0;
+        for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
+            uint32_t tid = thread->tid;
+            if (tid && map_get(&stop->standings, tid) != STOPPED && os_thread_exists(tid))
+                vector_push(&known, tid);
+        }
+        stop->resend = known.count > 0 && stop_signal_install();
+        uint32_t running = call_running_threads(stop, &known, 0, false);
+        if (running == 0) {
+            stop->complete = os_program_thread_count() == (long)stop->world->threads.count;
+            return;
+        }
+        await_arrivals(arrivals, running, os_now() + FIRST_WAIT + waited / 4);
+        waited = os_now() - stop->world->stopped_at;
+    }
 }
 
 const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker)
@@ -181,8 +202,8 @@ const char *world_stop(struct world *world, struct arena *arena, struct os_task 
     if (guests_are_present())
         return guest;
     safepoint.stops |= 1;
-    bool alone = current_thread && procfs_thread_count() == 1;
-    if (alone ? !arena_try(take_lone_thread, &stop) : !os_task_run(worker, gather_in_worker, &stop))
+    if (!arena_try(gather_known_threads, &stop) ||
+        (!stop.complete && !os_task_run(worker, gather_in_worker, &stop)))
         stop.failure = no_memory;
     if (guests_are_present())
         stop.failure = guest;
