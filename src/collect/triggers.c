@@ -135,7 +135,7 @@ void trigger_measure_headroom(void)
     if (!collections_free_memory() || now < pressure.measured_at + MEASURE_EVERY)
         return;
     pressure.measured_at = now;
-    os_task_run(&lookout, find_ceiling_in_worker, NULL);
+    os_task_run_empty_handed(&lookout, find_ceiling_in_worker, NULL);
 }
 
 /* The workers' time is in it too, which only makes a look after a collection seem busy. */

@@ -38,7 +38,7 @@ void heap_restore_huge_pages(bool (*interrupted)(void))
 {
     static struct os_task reader;
     if (permission == UNASKED)
-        os_task_run(&reader, read_setting, NULL);
+        os_task_run_empty_handed(&reader, read_setting, NULL);
     for (size_t left = heap_space.size; left > 0 && permission == ALLOWED && !interrupted();
          left -= OS_HUGE_PAGE_SIZE) {
         uintptr_t start = heap_space.start + next_offset;

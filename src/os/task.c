@@ -8,6 +8,8 @@
 #include "os/procfs.h"
 #include "os/signals.h"
 
+#include <linux/close_range.h>
+
 enum { STACK_SIZE = 256 << 10 };
 
 static struct os_task *_Atomic tasks;
@@ -52,17 +54,21 @@ bool os_task_start(struct os_task *task, void (*work)(void *), void *argument,
 struct job {
     void (*work)(void *);
     void *argument;
+    bool empty_handed;
 };
 
 /* The kernel wakes the caller before it closes an ending thread's files, which would be late. */
 static void work_and_close(void *argument)
 {
     const struct job *job = argument;
+    if (job->empty_handed)
+        owns_descriptors = os_syscall(SYS_close_range, procfs_held_descriptor() + 1, ~0U,
+                                      CLOSE_RANGE_UNSHARE) == 0;
     job->work(job->argument);
     os_task_close_descriptors(-1);
 }
 
-bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
+static bool run(struct os_task *task, struct job job)
 {
     if (!have_stack(task))
         return false;
@@ -71,14 +77,24 @@ bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
     bool outer = owns_descriptors;
     owns_descriptors = true;
     bool started = !must_not_copy_descriptors &&
-                   start(task, work_and_close, &(struct job){ work, argument }, 0, 0) &&
+                   start(task, work_and_close, &job, job.empty_handed ? CLONE_FILES : 0, 0) &&
                    os_task_wait(task, OS_FOREVER);
     owns_descriptors = outer;
     if (!started)
-        os_call_with_stack_top(work, argument, task->stack_top);
+        os_call_with_stack_top(job.work, job.argument, task->stack_top);
     os_swap_key_rights(key_rights);
     os_set_signal_mask(mask);
     return true;
+}
+
+bool os_task_run(struct os_task *task, void (*work)(void *), void *argument)
+{
+    return run(task, (struct job){ work, argument, false });
+}
+
+bool os_task_run_empty_handed(struct os_task *task, void (*work)(void *), void *argument)
+{
+    return run(task, (struct job){ work, argument, true });
 }
 
 void os_tasks_never_copy_descriptors(void)

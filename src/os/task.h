@@ -32,6 +32,10 @@ bool os_task_start(struct os_task *task, void (*work)(void *), void *argument,
  * False if there is no memory for the stack. */
 bool os_task_run(struct os_task *task, void (*work)(void *), void *argument);
 
+/* The same for work that needs none of the program's descriptors. Use it while the world runs: a
+ * copy that waits for the worker to start keeps open what the program closes meanwhile. */
+bool os_task_run_empty_handed(struct os_task *task, void (*work)(void *), void *argument);
+
 /* From now on callers do the work themselves: closing even a copy would have an effect. */
 void os_tasks_never_copy_descriptors(void);
 

@@ -203,7 +203,7 @@ const char *world_stop(struct world *world, struct arena *arena, struct os_task 
         return guest;
     safepoint.stops |= 1;
     if (!arena_try(gather_known_threads, &stop) ||
-        (!stop.complete && !os_task_run(worker, gather_in_worker, &stop)))
+        (!stop.complete && !os_task_run_empty_handed(worker, gather_in_worker, &stop)))
         stop.failure = no_memory;
     if (guests_are_present())
         stop.failure = guest;
