@@ -1,4 +1,5 @@
-"""The commands of the manual's pages, run as they are written. test_recipes.py has those of ci.md."""
+"""The commands of the manual's pages, run as they are written. Those of ci.md and api.md have their own tests."""
+import json
 import re
 import shutil
 
@@ -7,6 +8,7 @@ import pytest
 from support import BUILD, ENVIRONMENT, LIBRARY, SOURCE
 
 ENV = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LD_LIBRARY_PATH": str(LIBRARY.parent)}
+SERVICES = (SOURCE / "docs/services.md").read_text()
 PAGES = sorted([*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")])
 
 
@@ -48,6 +50,32 @@ def test_options(work, shop):
 def test_reclaiming(work, shop):
     shutil.copy(shop, work / "service")
     assert "load_catalog" in run_page(work, "reclaiming.md")
+
+
+def test_inspecting_a_service(work, start, subjects):
+    service = start("run", subjects / "service")
+    *commands, watch = (command.replace("1234", str(service.pid)) for command in
+                        re.findall(r"^    (bilge inspect(?! --tree).*)", SERVICES, re.M))
+    listing, saving, growth = (work.execute("sh", "-c", command, env=ENV) for command in commands)
+    assert (listing.status, saving.status, growth.status) == (0, 0, 0)
+    assert str(service.pid) in listing.out and "fill_cache" in growth.out + growth.err
+    watcher = work.start("sh", "-c", watch, env=ENV)
+    assert watcher.stdout.readline()
+    service.finish()
+    watcher.communicate(timeout=60)
+    assert watcher.returncode == 0
+
+
+def test_the_commands_of_a_unit_and_a_container(work, shop):
+    unit = re.search(r"ExecStart=((?:.*\\\n)*.*)", SERVICES)[1].replace("%%", "%")
+    container = " ".join(json.loads(re.search(r"ENTRYPOINT (.*)", SERVICES)[1]))
+    merge = re.search(r"`(bilge report .*?)`", SERVICES)[1]
+    (work / "out").mkdir()
+    for command in unit, container, merge:
+        here = re.sub(r"=/\S*/", "=out/", command.replace("/usr/local/bin/", "")).replace("-- myserver", f"-- {shop}")
+        assert work.execute("sh", "-c", here, env=ENV).status == 0
+    assert len(list(work.folder.glob("out/*.bilge"))) == 2 and (work / "fleet.pb.gz").exists()
+    assert "bilge_lost_bytes" in (work / "out/myserver.prom").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
