@@ -56,7 +56,7 @@ static void serve(void *unused)
     for (struct watch watch = { .must_end = &background.aside }; !background.aside;) {
         if (atomic_exchange(&background.called, false)) {
             collect_if_due();
-            trigger_measure_headroom();
+            trigger_measure_headroom_once();
             if (pace_is_busy())
                 heap_restore_huge_pages(is_needed);
         } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS) &&

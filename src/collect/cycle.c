@@ -11,8 +11,10 @@
 #include "collect/pace.h"
 #include "collect/publish.h"
 #include "collect/survey.h"
+#include "collect/triggers.h"
 #include "collect/turn.h"
 #include "collect/verdict.h"
+#include "heap/huge_pages.h"
 #include "heap/usage.h"
 #include "os/clock.h"
 #include "os/cpu.h"
@@ -225,6 +227,10 @@ static void work(void *argument)
     roots_release(&cycle->roots);
     resume_world(cycle);
     arena_release(&cycle->scratch);
+    if (cycle_is_collection(cycle)) {
+        trigger_measure_headroom();
+        heap_read_huge_page_setting();
+    }
     if (!succeeded(cycle))
         return;
     if (cycle->verdict->doubt)

@@ -119,23 +119,31 @@ static void find_ceiling(void *arena)
     pressure.ceiling = os_memory_headroom(arena) / 4 * 3 + usage_in_use() / 4 * 3 + 1;
 }
 
-static void find_ceiling_in_worker(void *unused)
+void trigger_measure_headroom(void)
 {
     struct arena arena = { 0 };
-    (void)unused;
-    os_task_close_descriptors(-1);
-    if (os_task_owns_descriptors())
-        arena_try(find_ceiling, &arena);
+    uint64_t now = os_now();
+    if (!collections_free_memory() || !os_task_owns_descriptors() ||
+        now < pressure.measured_at + MEASURE_EVERY)
+        return;
+    pressure.measured_at = now;
+    arena_try(find_ceiling, &arena);
     arena_release(&arena);
 }
 
-void trigger_measure_headroom(void)
+static void measure_in_worker(void *unused)
 {
-    uint64_t now = os_now();
-    if (!collections_free_memory() || now < pressure.measured_at + MEASURE_EVERY)
-        return;
-    pressure.measured_at = now;
-    os_task_run_empty_handed(&lookout, find_ceiling_in_worker, NULL);
+    (void)unused;
+    os_task_close_descriptors(-1);
+    trigger_measure_headroom();
+}
+
+/* Only until a collection has done it: for a moment a new worker holds the program's descriptors,
+ * which a program that is running could notice. */
+void trigger_measure_headroom_once(void)
+{
+    if (!pressure.measured_at && collections_free_memory())
+        os_task_run_empty_handed(&lookout, measure_in_worker, NULL);
 }
 
 /* The workers' time is in it too, which only makes a look after a collection seem busy. */
@@ -180,7 +188,7 @@ bool trigger_look_around(struct watch *watch)
     if (allocating)
         watch->rest = watch->rest_until = 0;
     if (busy) {
-        trigger_measure_headroom();
+        trigger_measure_headroom_once();
         return true;
     }
     /* A program that has not run since the last collection has lost nothing since. */

@@ -36,6 +36,9 @@ struct watch {
 
 /* Finds out how much memory is left, unless that was done a moment ago.
  * Context: the background thread, like the next. */
+void trigger_measure_headroom_once(void);
+
+/* The same, again and again. Context: a collection's worker, after the stop. */
 void trigger_measure_headroom(void);
 
 /* After a second without a call. If the program has gone idle, collects and gives free pages back.

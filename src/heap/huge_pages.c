@@ -12,9 +12,10 @@ static enum { UNASKED, ALLOWED, FORBIDDEN } permission;
 static size_t next_offset;
 
 /* The advice overrides the machine's setting, so that is asked first. */
-static void read_setting(void *unused)
+void heap_read_huge_page_setting(void)
 {
-    (void)unused;
+    if (permission != UNASKED || !os_task_owns_descriptors())
+        return;
     char text[64] = { 0 };
     long file =
         os_syscall(SYS_openat, AT_FDCWD, "/sys/kernel/mm/transparent_hugepage/enabled", O_CLOEXEC);
@@ -36,9 +37,6 @@ static bool is_full_of_small_blocks(uintptr_t start)
 
 void heap_restore_huge_pages(bool (*interrupted)(void))
 {
-    static struct os_task reader;
-    if (permission == UNASKED)
-        os_task_run_empty_handed(&reader, read_setting, NULL);
     for (size_t left = heap_space.size; left > 0 && permission == ALLOWED && !interrupted();
          left -= OS_HUGE_PAGE_SIZE) {
         uintptr_t start = heap_space.start + next_offset;

@@ -227,12 +227,9 @@ SCENARIO(descriptor_numbers)
     join(waster);
 }
 
-/* Nobody else may hold the other end of a pipe that the program closes. The kernel lends a worker
- * the first 64 descriptors for the length of one system call, so this uses later ones. */
+/* Nobody else may hold the other end of a pipe that the program closes. */
 SCENARIO(prompt_end_of_file)
 {
-    while (dup(0) < 64)
-        continue;
     pthread_t waster = waste_in_background();
     do {
         int ends[2];
