@@ -141,9 +141,9 @@ def test_a_process_still_reaches_the_launcher_after_dropping_privileges(work):
 def test_new_namespaces_are_followed(work, leak, flags):
     if work.execute("unshare", flags, "true").status != 0:
         pytest.skip("user namespaces are not allowed here")
-    result = work.report("gate", "sh", "-c", f"for i in 1 2 3; do unshare {flags} {leak} $i & done; wait")
+    result = work.report("gate", "sh", "-c", f"for i in $(seq 30); do unshare {flags} {leak} $i & done; wait")
     assert result.status == 23 and all(p["checked"] for p in result.processes)
-    assert sorted(p["lost"]["bytes"] for p in result.processes if p["command"][0] == str(leak)) == [1, 2, 3]
+    assert sorted(p["lost"]["bytes"] for p in result.processes if p["command"][0] == str(leak)) == list(range(1, 31))
 
 
 @pytest.mark.parametrize("flags, status", [([], 0), (["--strict"], 125)])

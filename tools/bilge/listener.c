@@ -92,6 +92,10 @@ static void accept_connections(struct listener *listener, int listening)
         int accepted = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (accepted < 0 && (errno != EMFILE || listener->count == 0))
             return;
+        /* A process turns to the path on entering a network namespace. What it said before may
+         * still wait at the name, and must be heard first. */
+        if (accepted >= 0 && listening == listener->sockets[BY_PATH])
+            accept_connections(listener, listener->sockets[BY_NAME]);
         if (accepted < 0 || listener->count == LISTENER_MAX_CONNECTIONS)
             make_room(listener);
         struct ucred peer = { 0 };
