@@ -1,5 +1,6 @@
 /* Stacks and TLS are found as mappings like any other, so what matters here is which parts of them
  * are dead. Whatever is in doubt stays a root. */
+#include "backtrace/modules.h"
 #include "base/map.h"
 #include "os/cpu.h"
 #include "roots/roots.h"
@@ -52,6 +53,10 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
         roots_add(roots, ROOT_MEMORY, 0, (struct range){ in_use, signal_stack.end });
     else if (range_holds(stack, in_use) && !thread->has_inner_stack && !roots->wary)
         vector_push(dead, (struct range){ stack.start, in_use });
+    /* Earlier signals have left registers there. Memory of any other kind may have been put to a
+     * new use while it was still registered. */
+    if (range_holds(stack, in_use) && !roots->wary && modules_contain(signal_stack.start))
+        vector_push(dead, signal_stack);
 }
 
 static bool is_readable(const struct roots *roots, uintptr_t address)
