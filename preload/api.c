@@ -55,7 +55,6 @@ static int stats(struct bilge_statistics *out)
 {
     if (!active())
         return BILGE_INACTIVE;
-    process_prepare();
     const struct record_collector *totals = &journal.totals;
     struct mallinfo2 heap = heap_figures();
     struct finalizer_counts finalizers = finalizers_count();
@@ -82,8 +81,7 @@ static int generation(const void *address)
     struct block block;
     if (!block_find_in_use((uintptr_t)address, &block))
         return -1;
-    uint32_t age = tag_age(block_read_tag(block), heap_space.collection);
-    return age < RECORD_GENERATIONS ? (int)age : RECORD_GENERATIONS - 1;
+    return (int)block_generation(block_read_tag(block));
 }
 
 static int find(const void *address, bool must_be_start, struct block *block)

@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "runtime/allocator.h"
 #include "runtime/heap_figures.h"
+#include "runtime/process.h"
 
 static struct heap_request request_for(size_t size, int flags)
 {
@@ -45,20 +46,28 @@ EXPORT size_t sallocx(const void *pointer, int flags)
 EXPORT size_t nallocx(size_t size, int flags)
 {
     struct heap_request request = request_for(size, flags);
+    process_prepare();
     size_t occupied = heap_size_for(&request);
     return occupied ? occupied - TAG_SIZE : 0;
 }
 
+/* A library may find these beside a malloc that is the program's own. */
 EXPORT void dallocx(void *pointer, int flags)
 {
     (void)flags;
-    release(pointer, CALL_FRAME());
+    if (heap_holds((uintptr_t)pointer) || process_owns_malloc())
+        release(pointer, CALL_FRAME());
+    else
+        ((void (*)(void *))first_symbol("free"))(pointer);
 }
 
 EXPORT_ALIAS(sdallocx, dallocx);
+EXPORT_ALIAS(free_sized, dallocx);
+EXPORT_ALIAS(free_aligned_sized, dallocx);
 
 EXPORT int mallctlnametomib(const char *name, size_t *mib, size_t *length)
 {
+    process_prepare();
     return jemalloc_mallctlnametomib(name, mib, length);
 }
 
@@ -71,6 +80,7 @@ EXPORT int mallctlbymib(const size_t *mib, size_t length, void *old, size_t *old
 EXPORT int mallctl(const char *name, void *old, size_t *old_size, void *value, size_t size)
 {
     size_t mib[16], length = sizeof mib / sizeof *mib;
+    process_prepare();
     int error = jemalloc_mallctlnametomib(name, mib, &length);
     return error ? error : heap_control(mib, length, old, old_size, value, size);
 }
@@ -78,5 +88,6 @@ EXPORT int mallctl(const char *name, void *old, size_t *old_size, void *value, s
 EXPORT void malloc_stats_print(void (*write)(void *, const char *), void *argument,
                                const char *options)
 {
+    process_prepare();
     jemalloc_malloc_stats_print(write, argument, options);
 }

@@ -1,7 +1,6 @@
 preload_sources += \
 	preload/api.c \
 	preload/api_entry.S \
-	preload/api_streams.c \
 	preload/blocking.c \
 	preload/frameless.S \
 	preload/interpose.h \
@@ -9,6 +8,7 @@ preload_sources += \
 	preload/lifetime.c \
 	preload/lsan.c \
 	preload/malloc.c \
+	preload/opening.c \
 	preload/operators.c \
 	preload/parked.h \
 	preload/queues.c \

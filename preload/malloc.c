@@ -104,8 +104,6 @@ EXPORT size_t malloc_usable_size(void *pointer)
 EXPORT_ALIAS(__libc_malloc, malloc);
 EXPORT_ALIAS(__libc_free, free);
 EXPORT_ALIAS(cfree, free);
-EXPORT_ALIAS(free_sized, free);
-EXPORT_ALIAS(free_aligned_sized, free);
 EXPORT_ALIAS(__libc_calloc, calloc);
 EXPORT_ALIAS(__libc_realloc, realloc);
 EXPORT_ALIAS(__libc_memalign, memalign);

@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "runtime/confinement.h"
 #include "runtime/memory_locks.h"
+#include "runtime/operators.h"
 #include "runtime/process.h"
 
 #include <dlfcn.h>
@@ -76,5 +77,6 @@ EXPORT int dlclose(void *handle)
 {
     int result = REAL(dlclose)(handle);
     backtrace_forget_code();
+    operators_forget_code();
     return result;
 }

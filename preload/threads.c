@@ -21,12 +21,12 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
 {
-    thread_note_switch(to->uc_stack.ss_sp);
+    thread_note_switch(&to->uc_stack);
     return REAL(swapcontext)(from, to);
 }
 
 EXPORT int setcontext(const ucontext_t *to)
 {
-    thread_note_switch(to->uc_stack.ss_sp);
+    thread_note_switch(&to->uc_stack);
     return REAL(setcontext)(to);
 }

@@ -56,6 +56,7 @@ core_sources += \
 	src/os/symbols.c src/os/symbols.h \
 	src/os/syscall.h \
 	src/os/task.c src/os/task.h \
+	src/reclaim/answers.h \
 	src/reclaim/attachments.c src/reclaim/attachments.h \
 	src/reclaim/exemptions.c src/reclaim/exemptions.h \
 	src/reclaim/finalizers.c src/reclaim/finalizers.h \

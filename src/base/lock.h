@@ -11,6 +11,10 @@ struct lock {
     _Atomic uint32_t state;
 };
 
+/* How many this thread holds or waits for, so that a signal handler can tell what it interrupted.
+ */
+extern _Thread_local volatile uint32_t locks_held __attribute__((visibility("hidden")));
+
 bool lock_try(struct lock *lock);
 void lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);

@@ -42,6 +42,7 @@ struct collector_settings collector_settings;
 static const char no_memory[] = "there was no memory for the check";
 static const char no_maps[] = "/proc/self/maps could not be read";
 static const char snapshot_lost[] = "the snapshot was killed or ran short of memory";
+static const char starved[] = "a thread has had no processor since the last collection";
 static const char superseded[] = "the process had other things to do";
 
 static struct os_task worker;
@@ -162,7 +163,8 @@ static void examine(void *argument)
     close_descriptors(cycle);
     if (wants_snapshot(cycle)) {
         if (capture_memory(cycle, &history.unfrozen) &&
-            snapshot_start(&snapshot, analyse_in_snapshot, cycle, cycle->result)) {
+            snapshot_start(&snapshot, &cycle->roots.shared_files, analyse_in_snapshot, cycle,
+                           cycle->result)) {
             await_snapshot(cycle, &snapshot);
             return;
         }
@@ -206,7 +208,7 @@ static void publish(void *argument)
 static void ask_rules(void *argument)
 {
     struct cycle *cycle = argument;
-    history_ask_rules(&cycle->scratch, &cycle->verdict->probation.unasked);
+    history_ask_rules(&cycle->scratch, &cycle->verdict->probation.unasked.stacks);
 }
 
 static void take_answer(void *argument)
@@ -220,8 +222,7 @@ static void work(void *argument)
     struct cycle *cycle = argument;
     roots_init(&cycle->roots, &cycle->scratch, &cycle->world);
     cycle->roots.wary =
-        cycle->order.trigger == RECORD_BY_GROWTH ||
-        (cycle->order.trigger == RECORD_BY_IDLENESS && !cycle->order.seeks_great_loss);
+        cycle_is_collection(cycle) && !cycle->order.is_programs && !cycle->order.seeks_great_loss;
     if (!arena_try(examine, cycle))
         cycle->failure = no_memory;
     roots_release(&cycle->roots);
@@ -239,8 +240,24 @@ static void work(void *argument)
         cycle->failure = no_memory;
     else if (cycle->inquiry)
         arena_try(take_answer, cycle);
-    else if (!cycle->report && cycle->verdict->probation.unasked.count > 0)
+    else if (!cycle->report && cycle->verdict->probation.unasked.stacks.count > 0)
         arena_try(ask_rules, cycle);
+}
+
+static const char *stop_world(struct cycle *cycle)
+{
+    bool confirms = cycle_is_collection(cycle) && history.last.probation.suspects.count > 0 &&
+                    collector_settings.mode != RECORD_CHECKING;
+    for (uint64_t rest = OS_MILLISECOND; rest < OS_SECOND; rest *= 2) {
+        const char *failure = world_stop(&cycle->world, &cycle->scratch, &worker);
+        if (failure || !cycle_is_collection(cycle) || !world_has_stalled_thread(&cycle->world) ||
+            !confirms)
+            return failure;
+        world_resume(&cycle->world);
+        journal_add_pause(cycle->world.pause_ns);
+        os_sleep(rest);
+    }
+    return starved;
 }
 
 static void attempt(struct cycle *cycle)
@@ -250,7 +267,7 @@ static void attempt(struct cycle *cycle)
     if (current_thread)
         usage_settle(&current_thread->usage);
     journal_note_hung_finalizer();
-    cycle->failure = world_stop(&cycle->world, &cycle->scratch, &worker);
+    cycle->failure = stop_world(cycle);
     if (!cycle->failure && !os_task_run(&worker, work, cycle))
         cycle->failure = no_memory;
     if (cycle->failure)
@@ -273,7 +290,7 @@ static void attempt_in_full(struct cycle *cycle)
 static long collect(void *argument)
 {
     struct cycle *cycle = argument;
-    history.any_site |= cycle->order.waives_sites;
+    history.any_site |= cycle->order.is_programs;
     attempt_in_full(cycle);
     if (succeeded(cycle)) {
         verdict_apply(cycle);

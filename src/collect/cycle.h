@@ -9,9 +9,9 @@
 struct order {
     enum record_trigger trigger;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
-    bool follows_up;   /* it is one with the collection before, in counts and in generations */
-    bool waives_sites; /* from now on a site need not keep losing */
-    bool leaves_heap;  /* it frees nothing, so it may be given in a signal handler */
+    bool follows_up;  /* it is one with the collection before, in counts and in generations */
+    bool is_programs; /* it has asked, so from now on a site need not keep losing */
+    bool leaves_heap; /* it frees nothing, so it may be given in a signal handler */
     /* Stack below the stack pointers is no root even though nobody asked, but the verdict is
      * applied only if it finds a great loss, which one stale pointer there would hide. */
     bool seeks_great_loss;

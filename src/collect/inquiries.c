@@ -5,7 +5,7 @@
 
 struct losses {
     struct found_blocks lost;
-    struct indexes unasked;
+    struct unasked unasked;
     bool in_doubt;
 };
 
@@ -16,19 +16,11 @@ struct loss_inquiry {
 };
 
 /* What a suppressed block owns is suppressed with it. */
-static void apply_rules(struct census *census, struct indexes *unasked)
+static void apply_rules(struct census *census, struct unasked *unasked)
 {
-    struct map listed = { .arena = census->lost.arena };
-    vector_each(found, &census->lost) {
-        stack_id stack = tag_stack(found->tag);
-        enum rule_answer answer = (enum rule_answer)map_get(&history.answers, stack);
-        if (answer == RULE_SUPPRESSES) {
+    vector_each(found, &census->lost)
+        if (answer_for(&history.answers, tag_stack(found->tag), unasked) == RULE_SUPPRESSES)
             marker_add_block(&census->marker, found->start);
-        } else if (answer == RULE_UNASKED && !map_get(&listed, stack)) {
-            map_set(&listed, stack, true);
-            vector_push(unasked, stack);
-        }
-    }
     marker_run(&census->marker, COLOUR_KEPT);
 }
 
@@ -37,7 +29,7 @@ static void *find_losses(struct inquiry *inquiry, struct roots *roots, struct ar
     struct losses *losses = arena_allocate(result, sizeof *losses);
     struct census census;
     (void)inquiry;
-    *losses = (struct losses){ .lost.arena = result, .unasked.arena = result, roots->doubt };
+    *losses = (struct losses){ .lost.arena = result, .unasked = unasked_on(result), roots->doubt };
     census_take(&census, roots, NULL);
     if (collector_settings.has_rules)
         apply_rules(&census, &losses->unasked);
@@ -51,8 +43,8 @@ static void count_losses(struct inquiry *inquiry, void *answer, struct arena *sc
 {
     struct loss_inquiry *question = (struct loss_inquiry *)inquiry;
     const struct losses *losses = answer;
-    if (losses->unasked.count > 0 && !question->asked_rules) {
-        history_ask_rules(scratch, &losses->unasked);
+    if (losses->unasked.stacks.count > 0 && !question->asked_rules) {
+        history_ask_rules(scratch, &losses->unasked.stacks);
         question->asked_rules = inquiry->again = true;
     }
     if (inquiry->again || losses->in_doubt)

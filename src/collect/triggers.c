@@ -43,7 +43,7 @@ bool trigger_growth_matters(void)
 
 size_t trigger_request(const struct parking *parking)
 {
-    struct order order = { RECORD_BY_REQUEST, parking, .waives_sites = true };
+    struct order order = { RECORD_BY_REQUEST, parking, .is_programs = true };
     struct cycle_outcome first = cycle_collect(order), outcome = first;
     if (collector_settings.mode == RECORD_CHECKING)
         return 0;
@@ -138,8 +138,6 @@ static void measure_in_worker(void *unused)
     trigger_measure_headroom();
 }
 
-/* Only until a collection has done it: for a moment a new worker holds the program's descriptors,
- * which a program that is running could notice. */
 void trigger_measure_headroom_once(void)
 {
     if (!pressure.measured_at && collections_free_memory())

@@ -34,7 +34,7 @@ struct watch {
     uint64_t rest, rest_until;
 };
 
-/* Finds out how much memory is left, unless that was done a moment ago.
+/* Finds out how much memory is left, unless that is known already.
  * Context: the background thread, like the next. */
 void trigger_measure_headroom_once(void);
 

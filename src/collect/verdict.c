@@ -34,7 +34,7 @@ static void doom(struct cycle *cycle, struct census *census)
     struct sweep_terms terms = { rule_answers(), &cycle->roots.special, history.any_site };
     probation_decide(&verdict->probation, &census->marker, &terms, &doomed);
     if (terms.answers)
-        held_list_unasked(&verdict->held, terms.answers, &verdict->probation.unasked);
+        held_list_unasked(&verdict->held, census, terms.answers, &verdict->probation.unasked);
     verdict->doomed_count = doomed.count;
     if (collector_settings.mode == RECORD_RECLAIMING)
         explain_lost(&verdict->proposed, &doomed, true, &cycle->scratch, &cycle->roots.pagemap);
@@ -44,6 +44,8 @@ static void judge(struct cycle *cycle, struct census *census)
 {
     struct verdict *verdict = cycle->verdict;
     count_blocks(verdict, census);
+    if (collector_settings.close_streams)
+        held_spare_guarded(census, &history.last.probation.sites, rule_answers());
     held_find(&verdict->held, cycle->result, census, &cycle->roots);
     probation_review(&verdict->probation, cycle->result, &history.last.probation, census);
     quarantine_keep_held(census);

@@ -74,6 +74,13 @@ static inline size_t block_requested(struct block block, block_tag tag)
                                  : block_usable(block) - tag_slack(tag);
 }
 
+/* How many collections a block has survived, up to the last generation. */
+static inline uint32_t block_generation(block_tag tag)
+{
+    uint32_t age = tag_age(tag, heap_space.collection);
+    return age < RECORD_GENERATIONS ? age : RECORD_GENERATIONS - 1;
+}
+
 static inline struct block small_block(uintptr_t start, size_t size)
 {
     return (struct block){ start, size, (_Atomic block_tag *)(start + size - TAG_SIZE) };

@@ -1,10 +1,12 @@
-/* Picks out the words that could point into the heap. Every heap address has the same sixth byte,
- * so one vector comparison finds them at any alignment and under any tag. Context: anywhere. */
+/* Picks out the words that could point into the heap, and says which blocks they lead to. Every
+ * heap address has the same sixth byte, so one vector comparison finds them at any alignment and
+ * under any tag. Context: anywhere. */
 #ifndef BILGE_HEAP_POINTERS_H
 #define BILGE_HEAP_POINTERS_H
 
 #include "base/range.h"
 #include "heap/block.h"
+#include "os/pagemap.h"
 
 #include <emmintrin.h>
 
@@ -55,6 +57,51 @@ heap_each_pointer(struct range range,
 static inline struct range block_contents(struct block block)
 {
     return (struct range){ block.start, block.start + block_usable(block) };
+}
+
+/* The first part of a block's contents that may have been written. `pagemap` may be NULL. */
+static inline struct range first_part_to_scan(struct pagemap *pagemap, struct range rest)
+{
+    enum { SKIP_UNTOUCHED_FROM = 256 << 10 };
+    return pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM ? pagemap_first_written(pagemap, rest)
+                                                              : rest;
+}
+
+static inline __attribute__((always_inline)) void
+block_each_pointer(struct block block, struct pagemap *pagemap,
+                   void (*visit)(void *argument, uintptr_t address, uintptr_t at, bool plain),
+                   void *argument)
+{
+    for (struct range rest = block_contents(block); rest.start < rest.end;) {
+        struct range part = first_part_to_scan(pagemap, rest);
+        heap_each_pointer(part, visit, argument);
+        rest.start = part.end;
+    }
+}
+
+static inline size_t size_of_block(struct block block, block_tag tag)
+{
+    return tag_is_intact(tag) ? block_requested(block, tag) : block_usable(block);
+}
+
+/* The strict reading: whether a plain pointer into a block's place reaches the block. */
+static inline bool block_takes_pointer(struct block block, block_tag tag, uintptr_t pointer)
+{
+    return pointer == block.start || pointer - block.start < size_of_block(block, tag);
+}
+
+/* The generous reading: visits the start of each place that a pointer is in, is just past the end
+ * of, or is up to a word before. */
+static inline void heap_each_place_near(uintptr_t pointer,
+                                        void (*visit)(void *argument, uintptr_t start),
+                                        void *argument)
+{
+    struct block block;
+    if (block_find(pointer, &block) && pointer - block.start <= block_usable(block))
+        visit(argument, block.start);
+    uintptr_t ahead = pointer + sizeof(uintptr_t);
+    if (heap_holds(ahead) && block_find(ahead, &block) && block.start > pointer)
+        visit(argument, block.start);
 }
 
 #endif

@@ -79,8 +79,7 @@ void explanation_count(struct explanation *explanation, uint32_t index, struct f
     add_to(&group->amount, size);
     if (reclaimed)
         add_to(&group->reclaimed, size);
-    uint32_t age = tag_age(found.tag, heap_space.collection);
-    group->generations[age < RECORD_GENERATIONS ? age : RECORD_GENERATIONS - 1]++;
+    group->generations[block_generation(found.tag)]++;
 }
 
 void explanation_add_plain(struct explanation *explanation, struct found_block found,

@@ -2,7 +2,7 @@
 
 #include "heap/pointers.h"
 
-enum { RANK_SLOTS = 64, SKIP_UNTOUCHED_FROM = 256 << 10 };
+enum { RANK_SLOTS = 64 };
 
 /* For a stretch of the heap: where members start, and the node of the first. */
 struct graph_rank {
@@ -27,8 +27,7 @@ uint32_t block_graph_node(const struct block_graph *graph, uintptr_t pointer)
         return GRAPH_NO_NODE;
     uint32_t node = rank->first_node + (uint32_t)__builtin_popcountll(rank->members & (bit - 1));
     const struct found_block *member = &graph->blocks[node];
-    return member->start == block.start &&
-                   offset_is_inside(block, member->tag, pointer - block.start)
+    return member->start == block.start && block_takes_pointer(block, member->tag, pointer)
                ? node
                : GRAPH_NO_NODE;
 }
@@ -66,14 +65,7 @@ void block_graph_build(struct block_graph *graph, struct arena *arena,
     struct builder builder = { graph, { .arena = arena } };
     for (uint32_t node = 0; node < count; node++) {
         found_blocks_look_ahead(blocks, node);
-        struct range rest = block_contents(found_block_place(blocks->items[node]));
-        while (rest.start < rest.end) {
-            struct range part = pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM
-                                    ? pagemap_first_written(pagemap, rest)
-                                    : rest;
-            heap_each_pointer(part, add_edge, &builder);
-            rest.start = part.end;
-        }
+        block_each_pointer(found_block_place(blocks->items[node]), pagemap, add_edge, &builder);
         if (builder.targets.count >= UINT32_MAX)
             arena_abandon();
         first_edge[node + 1] = (uint32_t)builder.targets.count;

@@ -33,15 +33,4 @@ static inline stack_id stack_of_tag(block_tag tag)
     return tag_is_intact(tag) ? tag_stack(tag) : STACK_UNKNOWN;
 }
 
-static inline size_t size_of_block(struct block block, block_tag tag)
-{
-    return tag_is_intact(tag) ? block_requested(block, tag) : block_usable(block);
-}
-
-/* Whether a plain pointer reaches the block, under the strict reading. */
-static inline bool block_takes_pointer(struct block block, block_tag tag, uintptr_t pointer)
-{
-    return pointer == block.start || pointer - block.start < size_of_block(block, tag);
-}
-
 #endif

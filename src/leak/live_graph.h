@@ -53,20 +53,4 @@ static inline struct block live_graph_block(const struct live_graph *live, uint3
     return block;
 }
 
-/* Like heap_each_pointer over a block, without touching the pages that it has never written. */
-static inline __attribute__((always_inline)) void
-block_each_pointer(struct block block, struct pagemap *pagemap,
-                   void (*visit)(void *argument, uintptr_t address, uintptr_t at, bool plain),
-                   void *argument)
-{
-    enum { SKIP_UNTOUCHED_FROM = 256 << 10 };
-    for (struct range rest = block_contents(block); rest.start < rest.end;) {
-        struct range part = pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM
-                                ? pagemap_first_written(pagemap, rest)
-                                : rest;
-        heap_each_pointer(part, visit, argument);
-        rest.start = part.end;
-    }
-}
-
 #endif

@@ -76,10 +76,9 @@ static inline void count_block(struct block block, void *argument)
         return;
     }
     struct record_live *live = &student->study->live.items[student->live_of_stack[stack] - 1];
-    uint32_t age = tag_age(tag, heap_space.collection);
     live->amount.blocks++;
     live->amount.bytes += size_of_block(block, tag);
-    live->generations[age < RECORD_GENERATIONS ? age : RECORD_GENERATIONS - 1]++;
+    live->generations[block_generation(tag)]++;
 }
 
 static void count_sites(struct student *student)

@@ -1,13 +1,10 @@
 #include "mark/marker.h"
 
-#include "heap/pointers.h"
-
 enum {
     /* Blocks wait this many turns between their prefetch and their scan. */
     QUEUE_LENGTH = 32,
     /* Long ranges are scanned in pieces, so that the pointers found stay few and in the cache. */
     PIECE = 4096,
-    SKIP_UNTOUCHED_FROM = 256 << 10,
 };
 
 struct queued {
@@ -61,15 +58,10 @@ static void scan_piece(struct marker *marker)
 
 void marker_add_contents(struct marker *marker, struct block block)
 {
-    struct range contents = block_contents(block);
-    if (!marker->pagemap || range_size(contents) < SKIP_UNTOUCHED_FROM) {
-        marker_add_range(marker, contents);
-        return;
-    }
-    while (contents.start < contents.end) {
-        struct range written = pagemap_first_written(marker->pagemap, contents);
-        marker_add_range(marker, written);
-        contents.start = written.end;
+    for (struct range rest = block_contents(block); rest.start < rest.end;) {
+        struct range part = first_part_to_scan(marker->pagemap, rest);
+        marker_add_range(marker, part);
+        rest.start = part.end;
     }
 }
 
@@ -92,7 +84,7 @@ static inline void visit_queued(struct marker *marker, const struct queued *item
     if (__builtin_expect(tag_is_intact(tag), 1)) {
         if (tag_says_freed(tag) && !enters_freed(marker, block, tag))
             return;
-        if (!offset_is_inside(block, tag, item->pointer - block.start)) {
+        if (!block_takes_pointer(block, tag, item->pointer)) {
             vector_push(&marker->doubtful, item->pointer);
             return;
         }
@@ -142,14 +134,9 @@ static void follow_pointers(struct marker *marker, enum colour colour)
     }
 }
 
-static void read_generously(struct marker *marker, uintptr_t pointer)
+static void add_near_block(void *marker, uintptr_t start)
 {
-    struct block block;
-    if (block_find(pointer, &block) && pointer - block.start <= block_usable(block))
-        marker_add_block(marker, block.start);
-    uintptr_t ahead = pointer + sizeof(uintptr_t);
-    if (heap_holds(ahead) && block_find(ahead, &block) && block.start > pointer)
-        marker_add_block(marker, block.start);
+    marker_add_block(marker, start);
 }
 
 void marker_run(struct marker *marker, enum colour colour)
@@ -157,7 +144,7 @@ void marker_run(struct marker *marker, enum colour colour)
     follow_pointers(marker, colour);
     while (colour != COLOUR_REACHABLE && marker->doubtful.count > 0) {
         vector_each(pointer, &marker->doubtful)
-            read_generously(marker, *pointer);
+            heap_each_place_near(*pointer, add_near_block, marker);
         marker->doubtful.count = 0;
         follow_pointers(marker, colour);
     }

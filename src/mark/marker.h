@@ -3,8 +3,7 @@
 #ifndef BILGE_MARK_MARKER_H
 #define BILGE_MARK_MARKER_H
 
-#include "heap/block.h"
-#include "os/pagemap.h"
+#include "heap/pointers.h"
 
 /* A block keeps the first colour that it gets. Only the first is marked strictly; the others also
  * follow a pointer that is just past the end, a word before the start, tagged or unaligned. */
@@ -41,12 +40,6 @@ static inline enum colour marker_colour(const struct marker *marker, uintptr_t s
 void marker_each_unmarked(const struct marker *marker,
                           void (*visit)(struct block block, block_tag tag, void *argument),
                           void *argument);
-
-/* Whether a plain pointer this far into an intact block reaches it under the strict reading. */
-static inline bool offset_is_inside(struct block block, block_tag tag, size_t offset)
-{
-    return offset == 0 || offset < block_requested(block, tag);
-}
 
 /* A forked child answers only for the blocks that it allocated itself. */
 static inline bool tag_is_inherited(block_tag tag, stack_id first_own)

@@ -82,6 +82,13 @@ struct os_interrupted_call {
  * otherwise the number is -1. */
 bool os_find_interrupted_call(const ucontext_t *frame, struct os_interrupted_call *call);
 
+/* The instruction leaves its return address in rcx. A call that will restart is two bytes back. */
+static inline bool os_was_in_system_call(const ucontext_t *frame)
+{
+    greg_t ahead = frame->uc_mcontext.gregs[REG_RCX] - frame->uc_mcontext.gregs[REG_RIP];
+    return ahead == 0 || ahead == 2;
+}
+
 static inline void os_set_call_result(ucontext_t *frame, long result)
 {
     frame->uc_mcontext.gregs[REG_RAX] = result;

@@ -38,6 +38,13 @@ static inline long os_signal_action(int number, const struct os_signal_action *a
     return os_syscall(SYS_rt_sigaction, number, action, old, sizeof(os_signal_set));
 }
 
+static inline void os_die_of(int number)
+{
+    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number);
+    os_set_signal_mask(~OS_SIGNAL_BIT(number));
+}
+
 /* Debuggers know a signal frame by this name. */
 void os_signal_return(void) __asm__("__restore_rt");
 

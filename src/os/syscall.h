@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
@@ -56,5 +57,13 @@ static inline long os_syscall_if_allowed(long number, long a, long b, long c, lo
 
 /* os_syscall(SYS_name, up to six arguments) */
 #define os_syscall(...) OS_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline bool os_write_all(long file, const void *bytes, size_t size)
+{
+    for (long sent; size > 0; size -= (size_t)sent, bytes = (const char *)bytes + sent)
+        if ((sent = os_syscall(SYS_write, file, bytes, size)) <= 0)
+            return false;
+    return true;
+}
 
 #endif

@@ -1,7 +1,6 @@
 #include "reclaim/held.h"
 
 #include "leak/components.h"
-#include "leak/live_graph.h"
 #include "leak/streams.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/weak.h"
@@ -32,21 +31,20 @@ struct loose_search {
     struct indexes *loose;
 };
 
-/* The marker's generous reading: a tag, no alignment, just past the end or a word before. */
+static void note_near(void *argument, uintptr_t start)
+{
+    const struct loose_search *search = argument;
+    uint32_t node = block_graph_node(search->graph, start);
+    if (node != GRAPH_NO_NODE)
+        vector_push(search->loose, node);
+}
+
 static void note_loose(void *argument, uintptr_t address, uintptr_t at, bool plain)
 {
     const struct loose_search *search = argument;
-    struct block block;
     (void)at;
-    if (plain && block_graph_node(search->graph, address) != GRAPH_NO_NODE)
-        return;
-    for (uintptr_t near = address; near <= address + sizeof near; near += sizeof near) {
-        uint32_t node = heap_holds(near) && block_find(near, &block)
-                            ? block_graph_node(search->graph, block.start)
-                            : GRAPH_NO_NODE;
-        if (node != GRAPH_NO_NODE)
-            vector_push(search->loose, node);
-    }
+    if (!plain || block_graph_node(search->graph, address) == GRAPH_NO_NODE)
+        heap_each_place_near(address, note_near, argument);
 }
 
 static void keep_graph(struct held *held, struct arena *arena, const struct block_graph *graph,
@@ -62,6 +60,26 @@ static void keep_graph(struct held *held, struct arena *arena, const struct bloc
         if (block_find(graph->blocks[node].start, &block))
             block_each_pointer(block, pagemap, note_loose,
                                &(struct loose_search){ graph, &held->loose });
+}
+
+void held_spare_guarded(struct census *census, const struct sites *earlier,
+                        const struct map *answers)
+{
+    struct sites sites;
+    size_t left = 0;
+    sites_init(&sites, census->lost.arena, earlier);
+    vector_each(found, &census->lost) {
+        const struct site *site = sites_get(&sites, tag_stack(found->tag));
+        if (!claim_on(*found) &&
+            (site->misuses || site->hides_pointers ||
+             answer_for(answers, tag_stack(found->tag), NULL) == RULE_SUPPRESSES))
+            marker_add_block(&census->marker, found->start);
+    }
+    marker_run(&census->marker, COLOUR_POSSIBLE);
+    vector_each(found, &census->lost)
+        if (!claim_on(*found) || marker_colour(&census->marker, found->start) == COLOUR_NONE)
+            census->lost.items[left++] = *found;
+    census->lost.count = left;
 }
 
 void held_find(struct held *held, struct arena *arena, struct census *census, struct roots *roots)
@@ -87,7 +105,7 @@ void held_find(struct held *held, struct arena *arena, struct census *census, st
     size_t left = 0;
     vector_reserve(&members, census->lost.count);
     vector_each(found, &census->lost) {
-        if (marker_colour(&census->marker, found->start) == COLOUR_NONE)
+        if (marker_colour(&census->marker, found->start) != COLOUR_KEPT)
             census->lost.items[left++] = *found;
         else
             members.items[members.count++] = *found;
@@ -116,17 +134,18 @@ static struct found_block found_at(uintptr_t start)
     return found;
 }
 
-void held_list_unasked(const struct held *held, const struct map *answers, struct indexes *unasked)
+void held_list_unasked(const struct held *held, const struct census *census,
+                       const struct map *answers, struct unasked *unasked)
 {
-    struct map listed = { .arena = unasked->arena };
+    bool any = false;
     vector_each(block, &held->attached) {
-        stack_id stack = tag_stack(found_at(block->start).tag);
-        if (held_will_close(block->start) && map_get(answers, stack) == RULE_UNASKED &&
-            !map_get(&listed, stack)) {
-            map_set(&listed, stack, true);
-            vector_push(unasked, stack);
+        if (held_will_close(block->start)) {
+            answer_for(answers, tag_stack(found_at(block->start).tag), unasked);
+            any = true;
         }
     }
+    for (size_t i = 0; any && i < census->lost.count; i++)
+        answer_for(answers, tag_stack(census->lost.items[i].tag), unasked);
 }
 
 /* Its memory is taken beforehand, so that nothing is abandoned with the lock held. */
@@ -172,8 +191,7 @@ static bool has_served_probation(struct attachment *attachment, uint32_t window,
     /* The program uses it through a pointer that it hides. */
     if (changed)
         attachment->finalizer = NULL;
-    if (!lost_again || changed ||
-        (answers && map_get(answers, tag_stack(found.tag)) != RULE_ALLOWS))
+    if (!lost_again || changed || answer_for(answers, tag_stack(found.tag), NULL) != RULE_ALLOWS)
         return false;
     settlement->closed.items[settlement->closed.count++] = found;
     return true;

@@ -30,11 +30,17 @@ void held_add_roots(struct roots *roots);
 /* Whether a lost stream will be closed, and so is held like any block with a finalizer. */
 bool held_will_close(uintptr_t start);
 
+/* Before held_find: leaves open the streams that a lost block leads to if the program may still use
+ * it, since it is suppressed or its site hides pointers. */
+void held_spare_guarded(struct census *census, const struct sites *earlier,
+                        const struct map *answers);
+
 /* Takes the held blocks out of the census's lost ones, and colours them as kept. */
 void held_find(struct held *held, struct arena *arena, struct census *census, struct roots *roots);
 
-/* Lists the stacks of lost streams that the rules have not been asked about. */
-void held_list_unasked(const struct held *held, const struct map *answers, struct indexes *unasked);
+/* Lists what the rules must be asked about before a lost stream is closed: it, and its owners. */
+void held_list_unasked(const struct held *held, const struct census *census,
+                       const struct map *answers, struct unasked *unasked);
 
 struct settlement {
     size_t weak_cleared, finalizers_queued;

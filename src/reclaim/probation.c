@@ -63,7 +63,7 @@ static void review_lost(struct probation *next, struct found_block found,
 void probation_review(struct probation *next, struct arena *arena, const struct probation *last,
                       const struct census *census)
 {
-    *next = (struct probation){ .suspects.arena = arena, .unasked.arena = arena };
+    *next = (struct probation){ .suspects.arena = arena, .unasked = unasked_on(arena) };
     sites_init(&next->sites, arena, &last->sites);
     vector_reserve(&next->suspects, census->lost.count);
     const struct suspect *old = last->suspects.items, *old_end = old + last->suspects.count;
@@ -84,22 +84,6 @@ void probation_review(struct probation *next, struct arena *arena, const struct 
     sites_judge(&next->sites);
 }
 
-static bool rules_allow(struct probation *probation, const struct sweep_terms *terms,
-                        stack_id stack, struct map *listed)
-{
-    if (!terms->answers)
-        return true;
-    enum rule_answer answer = (enum rule_answer)map_get(terms->answers, stack);
-    /* Asking costs a look at the symbols, so it waits until the site is one collection short. */
-    if (answer == RULE_UNASKED && !map_get(listed, stack) &&
-        (terms->any_site ||
-         sites_get(&probation->sites, stack)->collections >= SITE_COLLECTIONS - 1)) {
-        map_set(listed, stack, true);
-        vector_push(&probation->unasked, stack);
-    }
-    return answer == RULE_ALLOWS;
-}
-
 /* Marks what the blocks of minor sites own, which counts toward those sites from now on. */
 static void weigh_minor_losses(struct probation *probation, struct marker *marker)
 {
@@ -118,11 +102,14 @@ static void weigh_minor_losses(struct probation *probation, struct marker *marke
 }
 
 static bool may_sweep(struct probation *probation, const struct sweep_terms *terms,
-                      const struct suspect *suspect, struct map *listed)
+                      const struct suspect *suspect)
 {
     stack_id stack = tag_stack(suspect->found.tag);
     const struct site *site = sites_get(&probation->sites, stack);
-    return rules_allow(probation, terms, stack, listed) &&
+    /* Asking costs a look at the symbols, so it waits until the site is one collection short. */
+    bool worth_asking = terms->any_site || site->collections >= SITE_COLLECTIONS - 1;
+    return answer_for(terms->answers, stack, worth_asking ? &probation->unasked : NULL) ==
+               RULE_ALLOWS &&
            suspect->standing == SUSPECT_LOST_AGAIN && stack != STACK_UNKNOWN &&
            site->misuses == 0 && !site->hides_pointers && (site->keeps_losing || terms->any_site) &&
            (terms->special->count == 0 ||
@@ -132,12 +119,11 @@ static bool may_sweep(struct probation *probation, const struct sweep_terms *ter
 void probation_decide(struct probation *probation, struct marker *marker,
                       const struct sweep_terms *terms, struct found_blocks *doomed)
 {
-    struct map listed = { .arena = doomed->arena };
     if (!terms->any_site)
         weigh_minor_losses(probation, marker);
     /* Every lost block that is kept, for any reason, is a root for the sweep. */
     vector_each(suspect, &probation->suspects)
-        if (suspect->standing != SUSPECT_SPARED && !may_sweep(probation, terms, suspect, &listed))
+        if (suspect->standing != SUSPECT_SPARED && !may_sweep(probation, terms, suspect))
             marker_add_block(marker, suspect->found.start);
     marker_run(marker, COLOUR_KEPT);
     sites_judge(&probation->sites);

@@ -6,6 +6,7 @@
 #define BILGE_RECLAIM_PROBATION_H
 
 #include "leak/census.h"
+#include "reclaim/answers.h"
 #include "reclaim/sites.h"
 
 enum suspect_standing {
@@ -22,13 +23,10 @@ struct suspect {
     enum suspect_standing standing;
 };
 
-/* What the suppression rules say of a stack. */
-enum rule_answer { RULE_UNASKED, RULE_ALLOWS, RULE_SUPPRESSES };
-
 struct probation {
     struct suspects VECTOR_OF(struct suspect) suspects; /* in order of address */
     struct sites sites;
-    struct indexes unasked;  /* stacks that the rules must be asked about */
+    struct unasked unasked;
     size_t newly_lost_bytes; /* as the blocks occupy them */
     size_t lost_bytes;
 };

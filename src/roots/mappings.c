@@ -64,7 +64,8 @@ bool mapping_is_memory_file(const struct mapping *mapping)
     const char *name = mapping->name;
     return text_after(name, "/dev/zero") || text_after(name, "/dev/shm/") ||
            text_after(name, "/memfd:") || text_after(name, "/SYSV") ||
-           text_after(name, "/anon_hugepage") || text_after(name, "[anon_shmem:");
+           text_after(name, "/anon_hugepage") || text_after(name, "/dev/hugepages") ||
+           text_after(name, "[anon_shmem:");
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, uintptr_t address)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "heap/pointers.h"
+#include "os/headroom.h"
 #include "os/syscall.h"
 #include "world/glibc.h"
 
@@ -9,7 +10,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-enum { COPY_SIZE = 64 << 10, LARGEST_SHARED_FILE = 1 << 30 };
+enum { COPY_SIZE = 64 << 10, SMALL_SHARED_FILE = 1 << 20, LARGEST_SHARED_FILE = 1 << 30 };
 
 static const char *_Atomic lasting_doubt;
 
@@ -25,6 +26,7 @@ void roots_init(struct roots *roots, struct arena *arena, const struct world *wo
                              .list.arena = arena,
                              .doubt = lasting_doubt,
                              .special.arena = arena,
+                             .shared_files.arena = arena,
                              .pagemap.source = PAGEMAP_UNKNOWN,
                              .at_stop.arena = arena,
                              .opened.arena = arena,
@@ -128,8 +130,11 @@ static void capture_shared(struct roots *roots, const struct mapping *mapping)
     else if (!is_working_file(mapping))
         return;
     /* Reading a page that was never used would make it take memory. */
-    if (used.source == PAGEMAP_UNKNOWN && range_size(mapping->range) > LARGEST_SHARED_FILE)
+    size_t at_stake = used.source == PAGEMAP_UNKNOWN ? range_size(mapping->range) : 0;
+    if (at_stake > LARGEST_SHARED_FILE)
         roots->doubt = "the program has a shared mapping of over 1 GiB, which bilge does not read";
+    else if (at_stake > SMALL_SHARED_FILE && at_stake > os_memory_headroom(roots->arena) / 2)
+        roots->doubt = "too little memory is left to read one of the program's shared mappings";
     else if (make_readable(roots, mapping))
         add_written(roots, &used, mapping->range, true);
     else
@@ -151,6 +156,8 @@ bool roots_capture_memory(struct roots *roots, const struct ranges *unfrozen)
     vector_each(mapping, &roots->at_stop) {
         if (mapping->shared) {
             capture_shared(roots, mapping);
+            if (!text_after(mapping->name, "/dev/zero") && !heap_holds(mapping->range.start))
+                vector_push(&roots->shared_files, mapping->range);
         } else if (unfrozen && ranges_overlap(unfrozen, mapping->range)) {
             pagemap_open(&roots->pagemap);
             if (!make_readable(roots, mapping))

@@ -34,6 +34,7 @@ struct roots {
     const char *doubt;
     /* Heap pages that the program has protected or remapped. Their blocks must never be swept. */
     struct ranges special;
+    struct ranges shared_files; /* that are of no more use, once memory has been captured */
     struct pagemap pagemap;
     /* Set by the caller: takes even the stack below each stack pointer for a root, in case of a
      * coroutine or a signal handler that bilge does not know of. */

@@ -31,17 +31,6 @@ static void forget(struct reply *replies, size_t place)
     replies[place].expiry = 0;
 }
 
-static bool write_all(long file, const struct bytes *bytes)
-{
-    for (size_t done = 0; done < bytes->count;) {
-        long written = os_syscall(SYS_write, file, bytes->items + done, bytes->count - done);
-        if (written <= 0)
-            return false;
-        done += (size_t)written;
-    }
-    return true;
-}
-
 /* A reply that could not be written is posted empty, so that the inspector stops waiting. */
 static void post(struct reply *replies, uint64_t serial, const struct bytes *bytes,
                  bool for_root_alone)
@@ -55,7 +44,7 @@ static void post(struct reply *replies, uint64_t serial, const struct bytes *byt
     text_add(&text, CONTROL_REPLY_NAME);
     text_add_number(&text, serial, 16);
     long file = os_syscall(SYS_memfd_create, name, 0);
-    if (!write_all(file, bytes))
+    if (!os_write_all(file, bytes->items, bytes->count))
         os_syscall(SYS_ftruncate, file, 0);
     os_syscall(SYS_fchmod, file, for_root_alone ? 0 : S_IRUSR);
     os_syscall(SYS_dup2, file, CONTROL_FIRST_REPLY_DESCRIPTOR + oldest);

@@ -23,17 +23,10 @@ static int quick_exit_status;
 /* The signal that would have ended all threads at once. No later ending may overtake it. */
 static _Atomic uint32_t dying_of;
 
-static void die_of(int number)
-{
-    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
-    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number);
-    os_set_signal_mask(~OS_SIGNAL_BIT(number));
-}
-
 static void yield_to_signal(void)
 {
     if (dying_of && !process_is_vfork_child())
-        die_of((int)dying_of);
+        os_die_of((int)dying_of);
 }
 
 static bool should_check(void)
@@ -172,7 +165,7 @@ void ending_exit_thread(int status)
 
 static void end_by_signal(const struct ending *ending)
 {
-    die_of((int)ending->status);
+    os_die_of((int)ending->status);
 }
 
 void ending_by_signal(int number, const ucontext_t *frame)

@@ -1,12 +1,14 @@
 #include "runtime/heap_figures.h"
 
 #include "heap/heap.h"
+#include "runtime/process.h"
 #include "world/thread.h"
 
 static size_t statistic(const char *name)
 {
     uint64_t epoch = 1;
     size_t value = 0, size = sizeof value;
+    process_prepare();
     jemalloc_mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
     jemalloc_mallctl(name, &value, &size, NULL, 0);
     return value;
@@ -56,6 +58,7 @@ void heap_figures_as_text(FILE *stream)
 
 bool heap_trim(void)
 {
+    process_prepare();
     heap_flush(false);
     bool any = unused_resident_bytes() > 0;
     heap_flush(true);
@@ -66,6 +69,7 @@ int heap_control(const size_t *mib, size_t length, void *old, size_t *old_size, 
                  size_t size)
 {
     size_t epoch, one = 1;
+    process_prepare();
     bool applied =
         length == 1 && jemalloc_mallctlnametomib("epoch", &epoch, &one) == 0 && mib[0] == epoch;
     if (value && !applied && !old)

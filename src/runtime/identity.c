@@ -1,10 +1,10 @@
 #include "runtime/identity.h"
 
 #include "os/clock.h"
+#include "os/symbols.h"
 #include "runtime/channel.h"
 
 #include <limits.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -80,10 +80,7 @@ static const char *read_program(const char *folder)
 
 static const char *read_library(const char *folder)
 {
-    const struct link_map *module = _r_debug.r_map;
-    while (module && module->l_ld != _DYNAMIC)
-        module = module->l_next;
-    return absolute(module ? module->l_name : "", folder);
+    return absolute(symbols_own_module()->l_name, folder);
 }
 
 /* A setuid program, reached through /etc/ld.so.preload, takes no orders from its caller. */

@@ -5,10 +5,12 @@
 
 #include <stdlib.h>
 
-#define NAME_OF_NEW(name, allocator, aligned, throws) #name,
-#define NAME_OF_DELETE(name) #name,
+#define OPERATOR_NAME(name, ...) #name,
 
 _Atomic int operators_decision;
+
+static const char *const names[OPERATORS] = { EACH_OPERATOR(OPERATOR_NAME, OPERATOR_NAME) };
+static void *_Atomic hidden[OPERATORS];
 
 static bool is_replaced(const char *name)
 {
@@ -22,12 +24,25 @@ static bool is_replaced(const char *name)
 
 bool operators_decide(void)
 {
-    static const char *const names[] = { EACH_OPERATOR(NAME_OF_NEW, NAME_OF_DELETE) };
     bool ours = process_owns_malloc();
-    for (size_t i = 0; ours && i < sizeof names / sizeof *names; i++)
+    for (size_t i = 0; ours && i < OPERATORS; i++)
         ours = !is_replaced(names[i]);
     operators_decision = ours ? 1 : -1;
     return ours;
+}
+
+void *operators_next(enum operator_number number)
+{
+    void *found = hidden[number];
+    return found ? found : (hidden[number] = next_symbol(names[number]));
+}
+
+void operators_forget_code(void)
+{
+    for (size_t i = 0; i < OPERATORS; i++)
+        hidden[i] = NULL;
+    if (operators_decision < 0)
+        operators_decide();
 }
 
 bool operators_handle_failure(void)

@@ -27,6 +27,9 @@
     DELETE(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                    \
     DELETE(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
+#define OPERATOR_NUMBER(name, ...) OPERATOR##name,
+enum operator_number { EACH_OPERATOR(OPERATOR_NUMBER, OPERATOR_NUMBER) OPERATORS };
+
 /* Zero until it is decided; then positive for yes. */
 extern _Atomic int operators_decision __attribute__((visibility("hidden")));
 
@@ -39,6 +42,12 @@ static inline bool operators_are_ours(void)
     int decision = operators_decision;
     return __builtin_expect(decision > 0, 1) || (decision == 0 && operators_decide());
 }
+
+/* The definition that bilge's hides, or NULL. */
+void *operators_next(enum operator_number number);
+
+/* Call after a module may have been unloaded. */
+void operators_forget_code(void);
 
 /* Calls the new handler and returns true, or throws std::bad_alloc. */
 bool operators_handle_failure(void);

@@ -1,6 +1,7 @@
 #include "runtime/process.h"
 
 #include "backtrace/modules.h"
+#include "base/lock.h"
 #include "collect/background.h"
 #include "collect/journal.h"
 #include "collect/pace.h"
@@ -45,25 +46,50 @@ static const char *const malloc_family[] = {
 bool process_prepared;
 
 static long own_pid;
-static _Thread_local bool took_turn_for_exec, locked_for_fork, stepped_aside_for_fork;
+static _Thread_local bool took_turn_for_exec, stepped_aside_for_fork;
+static _Thread_local struct fork_locks {
+    bool any, streams, heap;
+} fork_locks;
 
-/* Like glibc, a lone thread takes no lock: it may be in a signal handler that interrupted malloc.
+/* glibc's lock on its list of streams, which is recursive. */
+void lock_streams(void) __asm__("_IO_list_lock");
+void unlock_streams(void) __asm__("_IO_list_unlock");
+void reset_streams_lock(void) __asm__("_IO_list_resetlock");
+
+/* As in glibc, a lone thread may fork in a handler that has interrupted malloc; and the list of
+ * streams is locked before the heap, since its holder may be waiting for a thread that allocates.
  */
 static void before_fork(void)
 {
+    bool alone = __libc_single_threaded;
+    fork_locks = (struct fork_locks){ 0 };
+    if (alone && locks_held) {
+        process_before_bare_fork();
+        return;
+    }
+    if (!alone)
+        lock_streams();
     attachments_lock();
     backtrace_before_fork();
-    locked_for_fork = !__libc_single_threaded || os_tasks_are_running();
-    if (locked_for_fork)
+    bool heap = !alone || os_tasks_are_running();
+    if (heap)
         heap_before_fork();
+    fork_locks = (struct fork_locks){ true, !alone, heap };
 }
 
 static void after_fork_in_parent(void)
 {
-    if (locked_for_fork)
+    struct fork_locks held = fork_locks;
+    if (!held.any) {
+        process_after_bare_fork(false);
+        return;
+    }
+    if (held.heap)
         heap_after_fork_in_parent();
     backtrace_after_fork_in_parent();
     attachments_unlock();
+    if (held.streams)
+        unlock_streams();
 }
 
 static void adopt_child(bool locked)
@@ -91,7 +117,12 @@ static void adopt_child(bool locked)
 
 static void after_fork_in_child(void)
 {
-    adopt_child(locked_for_fork);
+    if (fork_locks.streams)
+        reset_streams_lock();
+    adopt_child(fork_locks.heap);
+    /* Some were made anew rather than released. */
+    if (fork_locks.any)
+        locks_held = 0;
 }
 
 void process_prepare_once(void)
@@ -101,7 +132,7 @@ void process_prepare_once(void)
     process_prepared = true;
     heap_start();
     threads_start();
-    /* Registered before any other, these lock the heap last and unlock it first, as glibc does. */
+    /* Registered before any other, these lock the heap after the program's handlers have run. */
     register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
 

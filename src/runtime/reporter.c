@@ -198,13 +198,6 @@ bool reporter_send(const struct delivery *message)
     return message->reply_size == 0;
 }
 
-static void die_of_abort(void)
-{
-    os_signal_action(SIGABRT, &(struct os_signal_action){ 0 }, NULL);
-    os_set_signal_mask(~OS_SIGNAL_BIT(SIGABRT));
-    os_syscall(SYS_tgkill, os_syscall(SYS_getpid), os_syscall(SYS_gettid), SIGABRT);
-}
-
 bool reporter_found_leaks(void)
 {
     return leaks_confirmed;
@@ -214,6 +207,6 @@ int reporter_exit_status(void)
 {
     const struct lsan_options *lsan = &process_identity.lsan;
     if (leaks_confirmed && lsan->abort_on_error)
-        die_of_abort();
+        os_die_of(SIGABRT);
     return leaks_confirmed && lsan->exitcode ? (int)(lsan->exitcode & 0xff) : -1;
 }

@@ -13,7 +13,8 @@ static const os_signal_set quietly_fatal =
     OS_SIGNAL_BIT(SIGHUP) | OS_SIGNAL_BIT(SIGINT) | OS_SIGNAL_BIT(SIGTERM) |
     OS_SIGNAL_BIT(SIGPIPE) | OS_SIGNAL_BIT(SIGALRM) | OS_SIGNAL_BIT(SIGUSR1) |
     OS_SIGNAL_BIT(SIGUSR2) | OS_SIGNAL_BIT(SIGVTALRM) | OS_SIGNAL_BIT(SIGPROF) |
-    OS_SIGNAL_BIT(SIGIO) | OS_SIGNAL_BIT(SIGPWR);
+    OS_SIGNAL_BIT(SIGIO) | OS_SIGNAL_BIT(SIGPWR) | OS_SIGNAL_BIT(SIGSTKFLT) |
+    OS_ALL_SIGNALS << STOP_SIGNAL; /* the real-time ones, past those that glibc keeps */
 
 /* The kernel passes all three arguments to either kind of handler, so only the address is swapped;
  * the flags and the mask are the program's own. */

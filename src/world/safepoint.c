@@ -92,14 +92,15 @@ bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
     return safepoint_run_parked(NULL, wait_for_change, &(struct wait){ word, deadline, value });
 }
 
-/* A collector may have seen this thread parked just before the signal, so it always asks. */
+/* A collector may have seen this thread parked just before the signal, so it always asks. The
+ * signal's value is among its roots meanwhile. */
 static __attribute__((noinline)) const struct parking *leave_for_handler(const ucontext_t *frame,
                                                                          bool stop_is_blocked)
 {
     struct thread *self = thread_storage_shared ? NULL : current_thread;
     const struct parking *outer = self ? self->parked : NULL;
     if (self)
-        safepoint_unpark(self, &(struct parking){ .frame = frame });
+        os_call_with_registers_saved(unpark_here, self);
     /* The mask of sigsuspend or ppoll may be in force, and have been filled by memset. */
     if ((outer || stop_is_blocked) && os_has_room_for_signal(frame))
         stop_signal_unblock();
@@ -113,7 +114,7 @@ void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number
     safepoint_call_was_cut = false;
     const struct parking *outer = leave_for_handler(frame, stop_is_blocked);
     if (!outer) {
-        handler(number, info, frame);
+        handler(number, info, frame); /* as a jump, so that its backtraces show nothing of bilge */
         return;
     }
     handler(number, info, frame);

@@ -15,14 +15,6 @@ enum { POLL_MS = 5, PIPE_SIZE = 1 << 20 };
 
 static _Atomic bool forbidden;
 
-static bool send_all(int pipe, const void *bytes, size_t size)
-{
-    for (long sent; size > 0; size -= (size_t)sent, bytes = (const char *)bytes + sent)
-        if ((sent = os_syscall(SYS_write, pipe, bytes, size)) <= 0)
-            return false;
-    return true;
-}
-
 /* The child must not outlive the worker, and must be what the kernel kills first. */
 static void become_expendable(void)
 {
@@ -30,7 +22,7 @@ static void become_expendable(void)
     os_syscall(SYS_prctl, PR_SET_NAME, "bilge-snapshot");
     long file = procfs_open("self/oom_score_adj", O_WRONLY);
     if (file >= 0) {
-        send_all((int)file, "1000", 4);
+        os_write_all(file, "1000", 4);
         os_syscall(SYS_close, file);
     }
 }
@@ -40,8 +32,8 @@ void snapshot_forbid(void)
     forbidden = true;
 }
 
-bool snapshot_start(struct snapshot *snapshot, void (*work)(void *), void *argument,
-                    struct arena *result)
+bool snapshot_start(struct snapshot *snapshot, const struct ranges *unwanted, void (*work)(void *),
+                    void *argument, struct arena *result)
 {
     int ends[2] = { -1, -1 };
     if (forbidden || os_syscall(SYS_pipe2, ends, O_CLOEXEC) != 0)
@@ -50,15 +42,20 @@ bool snapshot_start(struct snapshot *snapshot, void (*work)(void *), void *argum
     *snapshot = (struct snapshot){ os_syscall(SYS_clone, CLONE_UNTRACED), ends[0] };
     if (snapshot->pid == 0) {
         os_syscall(SYS_close, ends[0]);
+        vector_each(range, unwanted)
+            os_syscall(SYS_munmap, range->start, range_size(*range));
+        os_write_all(ends[1], "", unwanted->count > 0);
         become_expendable();
         os_syscall(SYS_fcntl, ends[1], F_SETPIPE_SZ, PIPE_SIZE);
-        if (arena_try(work, argument) && send_all(ends[1], &result->used, sizeof result->used))
-            send_all(ends[1], (const void *)result->start, result->used);
+        if (arena_try(work, argument) && os_write_all(ends[1], &result->used, sizeof result->used))
+            os_write_all(ends[1], (const void *)result->start, result->used);
         os_syscall(SYS_exit_group, 0);
     }
     os_syscall(SYS_close, ends[1]);
     if (snapshot->pid < 0)
         os_syscall(SYS_close, ends[0]);
+    else if (unwanted->count > 0)
+        os_syscall(SYS_read, ends[0], &(char){ 0 }, 1);
     return snapshot->pid > 0;
 }
 

@@ -4,7 +4,7 @@
 #ifndef BILGE_WORLD_SNAPSHOT_H
 #define BILGE_WORLD_SNAPSHOT_H
 
-#include "base/arena.h"
+#include "base/range.h"
 
 struct snapshot {
     long pid;
@@ -12,9 +12,10 @@ struct snapshot {
 };
 
 /* With the world stopped. `work` runs in the child, inside arena_try, and leaves its result in
- * `result`, which the caller must not touch until snapshot_finish. False if there is no child. */
-bool snapshot_start(struct snapshot *snapshot, void (*work)(void *), void *argument,
-                    struct arena *result);
+ * `result`, which the caller must not touch until snapshot_finish. False if there is no child.
+ * It has unmapped `unwanted` by then, since a mapping keeps its file open and locked. */
+bool snapshot_start(struct snapshot *snapshot, const struct ranges *unwanted, void (*work)(void *),
+                    void *argument, struct arena *result);
 
 /* Makes every later snapshot_start fail. Context: anywhere. */
 void snapshot_forbid(void);

@@ -9,7 +9,10 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#define NEVER_BLOCKED (OS_SIGNAL_BIT(SIGKILL) | OS_SIGNAL_BIT(SIGSTOP))
+
 static os_signal_handler *_Atomic libc_handler;
+static _Atomic os_signal_set left_unblocked = NEVER_BLOCKED; /* in the handler */
 static void (*value_handler)(void);
 static int awaited_value;
 static _Thread_local uint64_t wait_began;
@@ -118,18 +121,17 @@ static bool kernel_can_resume(long number)
 struct interruption {
     ucontext_t *frame;
     bool was_parked; /* only an inspector signals such a thread */
+    struct os_interrupted_call call;
 };
 
 /* A call that no wrapper covers has been interrupted. It is finished here, parked, so later stops
  * leave it alone and its timeout starts again at most once. The program's own signals still end it.
  */
-static long finish_interrupted_call(void *argument)
+static void finish_call(void *argument)
 {
     const struct interruption *interruption = argument;
     ucontext_t *frame = interruption->frame;
-    struct os_interrupted_call call;
-    if (!os_find_interrupted_call(frame, &call))
-        return 0;
+    struct os_interrupted_call call = interruption->call;
     uint32_t handlers = safepoint_handlers_run();
     struct timespec left;
     if (!interruption->was_parked)
@@ -145,6 +147,13 @@ static long finish_interrupted_call(void *argument)
         result = os_syscall6(call.number, with[0], with[1], with[2], with[3], with[4], with[5]);
     os_set_signal_mask(OS_ALL_SIGNALS);
     os_set_call_result(frame, result);
+}
+
+static long finish_interrupted_call(void *argument)
+{
+    struct interruption *interruption = argument;
+    if (os_find_interrupted_call(interruption->frame, &interruption->call))
+        thread_run_with_room(interruption->frame, finish_call, interruption);
     return 0;
 }
 
@@ -155,7 +164,8 @@ static void on_stop_signal(int number, siginfo_t *info, void *frame)
             libc_handler(number, info, frame);
         return;
     }
-    struct interruption interruption = { frame, current_thread && current_thread->parked };
+    struct interruption interruption = { frame,
+                                         .was_parked = current_thread && current_thread->parked };
     safepoint_call_was_cut = interruption.was_parked;
     if (value_handler && info->si_int == awaited_value)
         value_handler();
@@ -163,19 +173,46 @@ static void on_stop_signal(int number, siginfo_t *info, void *frame)
                          &interruption);
 }
 
+static void remember_if_libcs(const struct os_signal_action *action)
+{
+    if (action->handler != on_stop_signal && (uintptr_t)action->handler > (uintptr_t)SIG_IGN)
+        libc_handler = action->handler;
+}
+
 bool stop_signal_install(void)
 {
-    struct os_signal_action old = { 0 };
-    if (os_signal_action(STOP_SIGNAL, NULL, &old) != 0 || old.handler == on_stop_signal)
-        return false;
-    if ((uintptr_t)old.handler > (uintptr_t)SIG_IGN)
-        libc_handler = old.handler;
     struct os_signal_action ours = os_action_for(on_stop_signal, SA_RESTART | SA_ONSTACK);
+    struct os_signal_action old = { 0 };
+    ours.mask &= ~left_unblocked;
+    if (os_signal_action(STOP_SIGNAL, NULL, &old) != 0 ||
+        (old.handler == on_stop_signal && old.mask == ours.mask))
+        return false;
+    bool was_ours = old.handler == on_stop_signal;
+    remember_if_libcs(&old);
     /* glibc may have come in between. */
-    if (os_signal_action(STOP_SIGNAL, &ours, &old) == 0 && old.handler != on_stop_signal &&
-        (uintptr_t)old.handler > (uintptr_t)SIG_IGN)
-        libc_handler = old.handler;
-    return true;
+    if (os_signal_action(STOP_SIGNAL, &ours, &old) == 0)
+        remember_if_libcs(&old);
+    return !was_ours || old.handler != on_stop_signal;
+}
+
+/* The kernel drops an ignored signal only if its target does not block it. Otherwise it wakes
+ * another thread, whose wait may then fail with EINTR. */
+void stop_signal_spare_ignored(bool during_stop)
+{
+    const os_signal_set by_default = OS_SIGNAL_BIT(SIGCHLD) | OS_SIGNAL_BIT(SIGCONT) |
+                                     OS_SIGNAL_BIT(SIGURG) | OS_SIGNAL_BIT(SIGWINCH);
+    os_signal_set ignored = NEVER_BLOCKED;
+    if (__libc_single_threaded)
+        return;
+    for (int number = 1; during_stop && number < __SIGRTMIN; number++) {
+        struct os_signal_action action = { 0 };
+        if (os_signal_action(number, NULL, &action) == 0 &&
+            (action.handler ? (uintptr_t)action.handler == (uintptr_t)SIG_IGN
+                            : by_default & OS_SIGNAL_BIT(number)))
+            ignored |= OS_SIGNAL_BIT(number);
+    }
+    left_unblocked = ignored;
+    stop_signal_install();
 }
 
 void stop_signal_ignore(void)

@@ -13,6 +13,9 @@ enum { STOP_SIGNAL = 33 };
  * Returns whether it had to be installed. */
 bool stop_signal_install(void);
 
+/* Brackets a stop, during which the handler does not block the signals that are being ignored. */
+void stop_signal_spare_ignored(bool during_stop);
+
 /* Until it is installed again; that lasts across exec. */
 void stop_signal_ignore(void);
 

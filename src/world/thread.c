@@ -95,23 +95,61 @@ static bool uses_spare_signal_stack(const struct thread *self)
            self->signal_stack.start == (uintptr_t)self->spare_signal_stack;
 }
 
-static void use_spare_signal_stack(struct thread *self)
+static char *spare_signal_stack(struct thread *self)
 {
     if (!self->spare_signal_stack)
         self->spare_signal_stack = os_map_private(SIGNAL_STACK_SIZE);
-    stack_t stack = { .ss_sp = self->spare_signal_stack, .ss_size = SIGNAL_STACK_SIZE };
+    return self->spare_signal_stack;
+}
+
+static void use_spare_signal_stack(struct thread *self)
+{
+    stack_t stack = { .ss_sp = spare_signal_stack(self), .ss_size = SIGNAL_STACK_SIZE };
     if (stack.ss_sp && os_syscall(SYS_sigaltstack, &stack, NULL) == 0)
         self->signal_stack =
             (struct range){ (uintptr_t)stack.ss_sp, (uintptr_t)stack.ss_sp + stack.ss_size };
 }
 
-static void protect_small_stack(struct thread *self)
+static void protect_if_small(struct thread *self, size_t size)
 {
-    size_t size = range_size(glibc_thread_stack(self->pointer));
     stack_t stack = { 0 };
     if (size > 0 && size < SIGNAL_STACK_SIZE && os_syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
         stack.ss_flags & SS_DISABLE)
         use_spare_signal_stack(self);
+}
+
+static void protect_small_stack(struct thread *self)
+{
+    protect_if_small(self, range_size(glibc_thread_stack(self->pointer)));
+}
+
+struct guest_work {
+    void (*work)(void *);
+    void *argument;
+};
+
+static void work_on_spare_stack(void *argument)
+{
+    const struct guest_work *guest = argument;
+    use_spare_signal_stack(current_thread);
+    guest->work(guest->argument);
+}
+
+/* The return from the signal gives the program its own signal stack back. */
+void thread_run_with_room(const ucontext_t *frame, void (*work)(void *), void *argument)
+{
+    struct thread *self = current_thread;
+    stack_t own = frame->uc_stack;
+    if (!self || (uintptr_t)frame - (uintptr_t)own.ss_sp >= own.ss_size ||
+        own.ss_size >= SIGNAL_STACK_SIZE || !spare_signal_stack(self)) {
+        work(argument);
+        return;
+    }
+    struct range known = self->signal_stack;
+    self->replaced_signal_stack = own;
+    os_call_with_stack_top(work_on_spare_stack, &(struct guest_work){ work, argument },
+                           spare_signal_stack(self) + SIGNAL_STACK_SIZE);
+    self->signal_stack = known;
 }
 
 static void end_thread(void *record)
@@ -189,17 +227,20 @@ int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *
     return 0;
 }
 
-void thread_note_switch(const void *stack)
+void thread_note_switch(const stack_t *stack)
 {
     /* The kernel maps nothing else this near the main stack. */
     enum { MAIN_STACK_REACH = 128 << 20 };
     struct thread *self = thread_self();
     if (!self)
         return;
+    uintptr_t start = (uintptr_t)stack->ss_sp;
+    if (!self->signal_stack.start)
+        protect_if_small(self, stack->ss_size);
     self->switches_stacks = true;
     self->has_inner_stack |= self->pointer == glibc_layout.main_thread
-                                 ? glibc_layout.main_stack_end - (uintptr_t)stack < MAIN_STACK_REACH
-                                 : range_holds(glibc_thread_stack(self->pointer), (uintptr_t)stack);
+                                 ? glibc_layout.main_stack_end - start < MAIN_STACK_REACH
+                                 : range_holds(glibc_thread_stack(self->pointer), start);
 }
 
 void threads_after_fork(void)

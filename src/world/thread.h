@@ -26,6 +26,9 @@ struct thread {
     bool switches_stacks;
     bool has_inner_stack; /* so what lies below its stack pointer may be in use */
     void *spare_signal_stack;
+    struct last_stop {
+        uint64_t state, run_time;
+    } last_stop; /* the collector's; see world_has_stalled_thread */
     struct thread *next;
 };
 
@@ -61,8 +64,12 @@ typedef void *thread_routine(void *);
 /* What to start a thread with. One with a small stack needs its record before the first stop. */
 thread_routine *thread_routine_for(thread_routine *routine, size_t stack_size);
 
-/* Comes before a switch to a context with this stack, which may be a local array. */
-void thread_note_switch(const void *stack);
+/* Comes before a switch to a context with this stack, which may be small, or a local array. */
+void thread_note_switch(const stack_t *stack);
+
+/* For the stop's handler: runs `work`, which lets the program's handlers in, off any small signal
+ * stack that it is on. Most of them have never had to fit there. */
+void thread_run_with_room(const ucontext_t *frame, void (*work)(void *), void *argument);
 
 /* The sigaltstack call, which hides the signal stack that bilge gives a thread with no room for a
  * stop. */

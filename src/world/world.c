@@ -16,6 +16,7 @@
 #define PATIENCE_IF_DEAF (100 * OS_MILLISECOND)
 #define PATIENCE (3 * OS_SECOND)
 #define MASKED_RUN_MS 20
+#define PROOF_OF_RUNNING (OS_MILLISECOND / 2)
 
 static const char no_procfs[] =
     "/proc could not be read; mount it, and leave a few descriptors free";
@@ -44,7 +45,7 @@ struct stop {
 
 static void take_parked_threads(struct stop *stop)
 {
-    for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
+    for (struct thread *thread = threads_first(); thread; thread = thread->next) {
         const struct parking *parking = thread->parked;
         if (parking && map_get(&stop->standings, thread->tid) != STOPPED) {
             map_set(&stop->standings, thread->tid, STOPPED);
@@ -167,8 +168,7 @@ static void gather_in_worker(void *argument)
         stop->failure = no_memory;
 }
 
-/* Threads that have a record are found without opening anything. That spares a worker, whose copy
- * of the descriptors would keep open, for a moment, what a running thread closes. */
+/* Threads that have a record are found without opening anything, which spares a worker. */
 static void gather_known_threads(void *argument)
 {
     struct stop *stop = argument;
@@ -201,6 +201,7 @@ const char *world_stop(struct world *world, struct arena *arena, struct os_task 
     };
     if (guests_are_present())
         return guest;
+    stop_signal_spare_ignored(true);
     safepoint.stops |= 1;
     if (!arena_try(gather_known_threads, &stop) ||
         (!stop.complete && !os_task_run_empty_handed(worker, gather_in_worker, &stop)))
@@ -212,10 +213,36 @@ const char *world_stop(struct world *world, struct arena *arena, struct os_task 
     return stop.failure;
 }
 
+/* The same registers again mean either a loop that waits, which takes time, or no progress. */
+static bool has_stalled(struct thread *thread, const ucontext_t *frame)
+{
+    uint64_t state = 0;
+    for (int i = 0; i <= REG_RIP; i++)
+        state = hash_add(state, (uint64_t)frame->uc_mcontext.gregs[i]);
+    if (state != thread->last_stop.state) {
+        thread->last_stop = (struct last_stop){ state, 0 };
+        return false;
+    }
+    uint64_t run_time = os_thread_run_time(thread->tid);
+    if (!thread->last_stop.run_time)
+        thread->last_stop.run_time = run_time;
+    return run_time && run_time - thread->last_stop.run_time < PROOF_OF_RUNNING;
+}
+
+bool world_has_stalled_thread(const struct world *world)
+{
+    bool any = false;
+    vector_each(stopped, &world->threads)
+        if (stopped->parking.frame && !os_was_in_system_call(stopped->parking.frame))
+            any |= has_stalled(stopped->thread, stopped->parking.frame);
+    return any;
+}
+
 void world_resume(struct world *world)
 {
     if (!(safepoint.stops & 1))
         return;
+    stop_signal_spare_ignored(false);
     world->pause_ns = os_now() - world->stopped_at;
     safepoint.stops++;
     os_futex_wake(&safepoint.stops, OS_EVERYONE);

@@ -7,7 +7,7 @@
 #include "world/safepoint.h"
 
 struct stopped_thread {
-    const struct thread *thread;
+    struct thread *thread;
     struct parking parking;
 };
 
@@ -19,6 +19,10 @@ struct world {
 
 /* Returns NULL once every thread is parked; else why not, with the world running again. */
 const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker);
+
+/* Whether a thread has not run since the last time that this was asked, though it could have. It
+ * may be halfway through moving a pointer, so a second look proves no more than the first. */
+bool world_has_stalled_thread(const struct world *world);
 
 /* Does nothing if the world is running. */
 void world_resume(struct world *world);

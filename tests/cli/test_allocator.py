@@ -1,10 +1,11 @@
 """The corners of the malloc family: bad frees, damage, statistics, other interfaces, exhaustion."""
+import shutil
 import signal
 from xml.etree import ElementTree
 
 import pytest
 
-from support import Workspace, functions_in
+from support import PROGRAMS, Workspace, functions_in
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +36,29 @@ def test_statistics_and_trimming_act_on_the_real_heap(work, allocator):
     assert int(ElementTree.parse(work / "info.xml").find("system[@type='max']").get("size")) > 30 << 20
 
 
-@pytest.mark.parametrize("source, flags", [("built_for_jemalloc.cc", ["-ljemalloc"]), ("own_operators.cc", [])])
+@pytest.mark.parametrize("source, flags", [("built_for_jemalloc.cc", ["-ljemalloc"]), ("own_operators.cc", []),
+                                           ("new_handler.cc", [])])
 def test_other_ways_to_allocate(work, source, flags):
     result = work.report("run", work.build(f"core/{source}", *flags))
+    assert (result.out, result.status, result.lost) == ("ok\n", 0, (1, 777))
+
+
+@pytest.mark.parametrize("call", ["mallinfo2", "malloc_trim", "nallocx", "mallctl"])
+def test_a_query_may_come_before_the_first_malloc(work, call):
+    result = work.report("run", work.build("core/early_query.c"), call)
+    assert (result.out, result.status, result.lost) == ("ok\n", 0, (1, 777))
+
+
+def test_sized_frees_reach_a_programs_own_malloc(work):
+    result = work.bilge("run", work.build("core/own_malloc.c", "-fno-builtin"))
+    assert (result.out, result.status) == ("ok\n", 0)
+
+
+def test_the_operators_of_a_closed_plugin_are_forgotten(work):
+    source = "core/plugin_operators.cc"
+    plugins = [work.build(source, "-shared", "-fPIC", flag, name=f"{flag[2:]}.so") for flag in ("-DOWN", "-DPLAIN")]
+    shutil.copy(PROGRAMS / source, work / "host.c")
+    result = work.report("run", work.build(work / "host.c"), *plugins)
     assert (result.out, result.status, result.lost) == ("ok\n", 0, (1, 777))
 
 

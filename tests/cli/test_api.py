@@ -162,7 +162,8 @@ def test_misuse_of_lsan_calls_is_fatal(work, program, scenario, call):
     assert (result.status, result.out) == (23, "") and call in result.err
 
 
-@pytest.mark.parametrize("scenario", scenarios("streams", "a_hundred_thousand_are_lost", "count_the_closed"))
+@pytest.mark.parametrize("scenario", scenarios("streams", "a_hundred_thousand_are_lost", "count_the_closed",
+                                               "a_suppressed_owner_keeps_its_stream"))
 def test_closing_streams(play, scenario):
     assert notes(play("streams", scenario, "collect", "--close-streams", "--threshold=4M")) == []
 
@@ -172,6 +173,11 @@ def test_a_hundred_thousand_streams_fit_in_256_descriptors(play, work, program):
     assert process["collector"]["streams_closed"] > 100000 - 256
     assert sum(group["blocks"] for group in process["unclosed"]) == 100000 and process["lost"]["blocks"] == 0
     assert "errno 24" in work.bilge("collect", program("streams"), "a_hundred_thousand_are_lost").out
+
+
+def test_a_suppressed_owner_keeps_its_stream(play, work):
+    (work / "rules").write_text("leak:hide_logger\n")
+    play("streams", "a_suppressed_owner_keeps_its_stream", "collect", "--close-streams", "--suppressions=rules")
 
 
 @pytest.mark.parametrize("option, closed", [("--show-all", 2), ("--dry-run", 0), ("--suppressions=rules", 1)])
@@ -212,9 +218,13 @@ def test_a_second_free_of_a_zombie_is_caught(work, program):
 
 
 @pytest.mark.parametrize("scenario", scenarios("triggers", "lose_steadily", "keep_more_than_the_limit",
-                                               "lose_until_allocation_fails"))
+                                               "lose_until_allocation_fails", "a_thread_stalls_in_mid_swap"))
 def test_idleness(play, scenario):
     assert play("triggers", scenario).process["collector"]["triggers"]["idleness"] > 0
+
+
+def test_probation_waits_for_a_thread_that_has_not_run(play):
+    play("triggers", "a_thread_stalls_in_mid_swap")
 
 
 def test_max_heap_is_kept_to_while_collections_help(play):

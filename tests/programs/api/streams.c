@@ -185,3 +185,25 @@ SCENARIO(count_the_closed)
     finalize();
     printf("%d ", (int)statistics().blocks.finalized);
 }
+
+static NOINLINE FILE *open_elsewhere(void)
+{
+    return fopen("/dev/zero", "r");
+}
+
+static NOINLINE void hide_logger(FILE *stream)
+{
+    FILE **logger = malloc(sizeof(FILE *));
+    *logger = stream;
+    hidden = HIDE(logger);
+}
+
+/* With a rule for hide_logger. */
+SCENARIO(a_suppressed_owner_keeps_its_stream)
+{
+    hide_logger(open_elsewhere());
+    lose_stream(1);
+    finalize();
+    finalize();
+    CHECK(statistics().blocks.finalized == 1 && getc(*(FILE **)REVEAL(hidden)) == 0);
+}

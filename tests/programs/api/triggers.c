@@ -1,6 +1,7 @@
 /* What starts a collection in a program that asks for none, under `collect`. */
 #include "scenario.h"
 
+#include <sched.h>
 #include <sys/resource.h>
 
 enum { MEGABYTE = 1 << 20, SLACK = 32 * MEGABYTE };
@@ -121,4 +122,36 @@ SCENARIO(lose_until_allocation_fails)
     for (int i = 0; i < 200; i++) {
         CHECK((list = malloc(10 * MEGABYTE)));
     }
+}
+
+static void *volatile swapped;
+static volatile int half_swapped, may_finish;
+
+static void *stall_in_mid_swap(void *unused)
+{
+    CHECK(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 }) == 0);
+    swapped = block(100, 1);
+    scrub();
+    __atomic_xor_fetch((volatile char *)&swapped + 5, 1, __ATOMIC_RELAXED);
+    half_swapped = 1;
+    while (!may_finish)
+        continue;
+    __atomic_xor_fetch((volatile char *)&swapped + 5, 1, __ATOMIC_RELAXED);
+    return unused;
+}
+
+/* Two collections prove nothing if a thread has not run between them. */
+SCENARIO(a_thread_stalls_in_mid_swap)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    pthread_t swapper = start(stall_in_mid_swap);
+    while (!half_swapped)
+        nap(1);
+    may_finish = 1;
+    bilge_collect();
+    join(swapper);
+    CHECK(bilge_generation(swapped) >= 0 && intact(swapped, 100, 1));
 }

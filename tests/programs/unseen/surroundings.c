@@ -5,8 +5,10 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <ucontext.h>
 
 enum { NOBODY = 65534, STACK_SIZE = 256 << 10 };
 
@@ -252,6 +254,41 @@ SCENARIO(file_lock_kept)
     expect_exit(child, 0);
 }
 
+/* A mapping holds its file open, and with it the lock. */
+SCENARIO(lock_of_mapped_file_released)
+{
+    pthread_t waster = waste_in_background();
+    do {
+        int file = open("mapped", O_RDWR | O_CREAT, 0600);
+        CHECK(flock(file, LOCK_EX | LOCK_NB) == 0);
+        void *pages = mmap(NULL, 4096, PROT_READ, MAP_SHARED, file, 0);
+        CHECK(pages != MAP_FAILED && close(file) == 0 && munmap(pages, 4096) == 0);
+    } while (churning);
+    join(waster);
+}
+
+static ucontext_t scheduler, coroutine;
+
+static void spin_in_coroutine(void)
+{
+    while (churning)
+        continue;
+}
+
+SCENARIO(coroutine_with_no_room_for_a_signal)
+{
+    enum { NEIGHBOUR = 16 << 10, OWN = 1 << 10 };
+    char *memory = block(NEIGHBOUR + OWN, 3);
+    pthread_t waster = waste_in_background();
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){ .ss_sp = memory + NEIGHBOUR, .ss_size = OWN };
+    coroutine.uc_link = &scheduler;
+    makecontext(&coroutine, spin_in_coroutine, 0);
+    CHECK(swapcontext(&scheduler, &coroutine) == 0 && intact(memory, NEIGHBOUR, 3));
+    join(waster);
+    free(memory);
+}
+
 SCENARIO(no_children_of_any_kind)
 {
     pthread_t waster = waste_in_background();
@@ -344,6 +381,7 @@ static void fork_here(int number)
 
 SCENARIO(fork_in_handler)
 {
+    work();
     signal(SIGALRM, fork_here);
     ualarm(300, 0);
     for (long end = now_ms() + 200; now_ms() < end;) {
@@ -351,6 +389,42 @@ SCENARIO(fork_in_handler)
         free(memory);
     }
     signal(SIGALRM, SIG_IGN);
+    work();
+}
+
+static FILE *busy_stream;
+
+static void *allocate_with_stream_locked(void *unused)
+{
+    flockfile(busy_stream);
+    rest();
+    nap(100);
+    free(block(1 << 20, 1));
+    funlockfile(busy_stream);
+    return unused;
+}
+
+static void *flush_all(void *unused)
+{
+    fflush(NULL);
+    return unused;
+}
+
+/* fork waits for the list of streams, whose holder waits for a stream, whose holder allocates. */
+SCENARIO(fork_behind_stdio)
+{
+    CHECK((busy_stream = tmpfile()));
+    pthread_t holder = start(allocate_with_stream_locked);
+    await_rest();
+    pthread_t flusher = start(flush_all);
+    nap(30);
+    resume();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(fflush(NULL));
+    expect_exit(child, 0);
+    join(holder);
+    join(flusher);
     work();
 }
 

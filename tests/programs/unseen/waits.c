@@ -496,3 +496,84 @@ SCENARIO(backtrace_in_handler)
     CHECK(handled);
     waste();
 }
+
+static void handle_deeply(int number)
+{
+    char room[12 << 10];
+    USE(memset(room, number, sizeof room));
+    sem_post(&case_resumed);
+}
+
+static pthread_t waiter;
+
+static void *waste_and_interrupt(void *unused)
+{
+    nap(WAIT_MS);
+    waste();
+    pthread_kill(waiter, SIGUSR1);
+    return unused;
+}
+
+/* The wait is finished in the stop's handler, on the signal stack, which this handler never had. */
+SCENARIO(ordinary_handler_beside_small_signal_stack)
+{
+    enum { BELOW = 32 << 10, OWN = 8 << 10 };
+    char *memory = block(BELOW + OWN, 3);
+    stack_t stack = { .ss_sp = memory + BELOW, .ss_size = OWN };
+    NEED(sigaltstack(&stack, NULL) == 0);
+    signal(SIGUSR1, handle_deeply);
+    waiter = pthread_self();
+    pthread_t waster = start(waste_and_interrupt);
+    while (sem_trywait(&case_resumed) != 0) {
+        long result = SYS_nanosleep;
+        __asm__ volatile("mov %1, %%eax\nsyscall"
+                         : "=a"(result)
+                         : "i"(SYS_nanosleep), "D"(&(struct timespec){ 1, 0 }), "S"(NULL)
+                         : "rcx", "r11", "memory");
+    }
+    join(waster);
+    CHECK(intact(memory, BELOW, 3));
+    CHECK(sigaltstack(NULL, &stack) == 0 && stack.ss_sp == memory + BELOW);
+}
+
+static volatile int signalling = 1;
+
+static void *wait_undisturbed(void *unused)
+{
+    while (signalling)
+        CHECK(epoll_wait(poller(), &(struct epoll_event){ 0 }, 1, WAIT_MS) == 0);
+    return unused;
+}
+
+static void *waste_when_resumed(void *unused)
+{
+    rest();
+    waste();
+    signalling = 0;
+    rest();
+    return unused;
+}
+
+/* The kernel drops an ignored signal only if the thread that it is meant for does not block it. */
+SCENARIO(ignored_signal_wakes_nobody)
+{
+    pid_t parent = getpid();
+    start(waste_when_resumed);
+    await_rest();
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(read(ends[0], &(char){ 0 }, 1) == 1);
+        while (kill(parent, SIGWINCH) == 0)
+            usleep(50);
+        _exit(0);
+    }
+    pthread_t sleeper = start(wait_undisturbed);
+    CHECK(write(ends[1], "", 1) == 1);
+    resume();
+    while (signalling)
+        continue;
+    kill(child, SIGTERM);
+    CHECK(waitpid(child, NULL, 0) == child);
+    join(sleeper);
+}

@@ -1,5 +1,6 @@
-/* --close-streams: which streams may be closed when they are lost, and a second try for calls that
- * find no descriptor free. Without the option these only pass the call on. */
+/* Calls that open streams and descriptors. A DIR is marked, so that it is never swept as plain
+ * bytes. Under --close-streams, a stream is closed when it is lost, and a call that finds no
+ * descriptor free gets another try. */
 #include "collect/settings.h"
 #include "collect/triggers.h"
 #include "interpose.h"
