@@ -8,6 +8,7 @@ import pytest
 from support import BUILD, ENVIRONMENT, LIBRARY, SOURCE
 
 ENV = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LD_LIBRARY_PATH": str(LIBRARY.parent)}
+README = (SOURCE / "README.md").read_text()
 SERVICES = (SOURCE / "docs/services.md").read_text()
 PAGES = sorted([*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")])
 
@@ -24,6 +25,29 @@ def run_page(work, name):
 @pytest.fixture
 def shop(work):
     return work.build("report/shop.c")
+
+
+def test_the_readme_shows_a_real_report(work):
+    command, *shown = re.search(r"```\n\$ (.*?)```", README, re.S)[1].splitlines()
+    (work / "build").mkdir()
+    (work / "build/bilge").symlink_to(BUILD / "bilge")
+    shutil.copytree(SOURCE / "tools/demo", work / "tools/demo")
+    assert work.execute("cc", "-g", "-o", "build/sessions", "tools/demo/sessions.c").status == 0
+    assert "\n".join(shown) in work.execute("sh", "-c", command).err
+
+
+def test_the_readmes_commands(work, shop, start, subjects):
+    shutil.copy(shop, work / "server")
+    (work / "Makefile").write_text("check:\n\t./server\n")
+    work.bilge("run", "--output=leaks.bilge", shop)
+    service = start("run", subjects / "service")
+    commands = re.findall(r"^\| `(.*?)`", README, re.M)
+    assert len(commands) == 6
+    for command in commands:
+        result = work.execute("sh", "-c", command.replace("PID", str(service.pid)), env=ENV)
+        assert result.status == (23 if "gate" in command else 0)
+        assert ("fill_cache" if "PID" in command else "load_catalog") in result.out + result.err
+    service.finish()
 
 
 def test_reports(work, shop):
