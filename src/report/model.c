@@ -164,6 +164,15 @@ bool stack_is_users(const struct stack *stack)
     return false;
 }
 
+bool process_has_users_code(const struct process *process)
+{
+    /* Every process has the kernel's vDSO, which has no path. */
+    for (size_t i = 0; i < process->module_count; i++)
+        if (process->modules[i]->is_users && process->modules[i]->path[0] == '/')
+            return true;
+    return false;
+}
+
 static int frame_compare(const struct frame *a, const struct frame *b)
 {
     if (!a->module || !b->module)

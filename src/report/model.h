@@ -204,6 +204,8 @@ bool module_is_users_by_default(const char *path);
 /* Whether any frame is in a module of the user's. */
 bool stack_is_users(const struct stack *stack);
 
+bool process_has_users_code(const struct process *process);
+
 /* The frames that are left without the C library's start-up code at the outer end. */
 size_t stack_depth(const struct stack *stack);
 

@@ -42,6 +42,20 @@ def test_a_run_without_any_of_the_users_code_is_no_success(work):
     assert work.bilge("gate", "--only=true", "true").status == 0
 
 
+def test_a_process_whose_roots_are_in_doubt_passes_only_if_every_block_is_reachable(work, kinds):
+    if work.execute(kinds, "doubt").status != 0:
+        pytest.skip("the kernel has no AIO")
+    assert work.bilge("gate", "--strict", kinds, "doubt").status == 0
+    assert work.bilge("gate", "--baseline=known", "--update-baseline", kinds, "tree").status == 0
+    known = (work / "known").read_text()
+    result = work.bilge("gate", "--baseline=known", "--prune-baseline", "--output=r.xml", "--output=r.bilge",
+                        kinds, "doubt", "tree")
+    assert result.status == 125 and "1 process not checked" in result.err and "not pruned" in result.err
+    assert (work / "known").read_text() == known and "<error" in (work / "r.xml").read_text()
+    assert work.bilge("report", "--verdict", "r.bilge").status == 125
+    assert work.bilge("gate", "--only=sh", "--only=dash", "sh", "-c", f"{kinds} doubt tree; true").status == 0
+
+
 def test_a_leak_through_glib_is_found(work):
     program = work.build("gate/glib_list.c", *flags_of("glib-2.0"))
     assert work.bilge("gate", program).status == 0

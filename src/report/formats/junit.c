@@ -44,7 +44,7 @@ static enum outcome notice_outcome(const struct notice *notice)
 {
     if (notice->judgement.standing != STANDING_FAILS)
         return SKIPPED;
-    return notice->kind == RECORD_NOT_CHECKED ? ERRED : FAILED;
+    return note_kind_is_bad_free(notice->kind) ? FAILED : ERRED;
 }
 
 static void write_counts(FILE *stream, const char *element, const struct digest *digest)

@@ -89,6 +89,17 @@ static void judge_finding(const struct rules *rules, const struct process *proce
     }
 }
 
+/* Such a process calls its lost blocks possibly lost, so only having none shows that it is clean.
+ */
+static void judge_doubt(const struct process *process, struct note *note)
+{
+    note->judgement = (struct judgement){ .standing = STANDING_LISTED };
+    if (process->by_kind[RECORD_POSSIBLE].blocks > 0 && process_has_users_code(process))
+        note->judgement =
+            (struct judgement){ STANDING_FAILS,
+                                "not checked: its possibly lost blocks may be leaks", NULL };
+}
+
 /* The member of a cycle that stands for it differs between builds, so the least name is taken. A
  * leak that starts in a system module goes by the first block of the user's that it owns. */
 static struct site site_of_finding(struct site_namer *namer, const struct group *finding)
@@ -177,6 +188,9 @@ void rules_apply(struct rules *rules, struct process *process)
     process_settle(rules->report, process);
     for (size_t i = 0; i < process->finding_count; i++)
         judge_finding(rules, process, process->findings[i]);
+    for (size_t i = 0; i < process->note_count; i++)
+        if (process->notes[i].kind == RECORD_ROOTS_UNKNOWN)
+            judge_doubt(process, &process->notes[i]);
     if (rules->baseline)
         apply_baseline(rules, process);
     for (size_t i = 0; rules->settings.ready_syntax && i < process->finding_count; i++)

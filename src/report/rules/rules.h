@@ -35,9 +35,6 @@ void rules_answer(struct rules *rules, const struct process *query, uint8_t *rep
  * the caller has judged STANDING_LISTED, such as one that is still running, stays so. */
 void rules_apply(struct rules *rules, struct process *process);
 
-/* Whether a process that the rules were applied to has a finding or bad free that fails. */
-bool process_leaked(const struct process *process);
-
 /* After the last process is listed and before the report is written: updates or prunes the
  * baseline and adds the closing remarks. The program's own failure comes before the verdict in the
  * gate's status. Whatever goes wrong here is a remark, and turns a pass into VERDICT_UNCHECKED. */

@@ -15,10 +15,13 @@ struct tally {
     bool saw_users_code;
 };
 
-/* Every process has the kernel's vDSO, which has no path. */
-static bool is_users_code(const struct module *module)
+static bool fails_in_doubt(const struct process *process)
 {
-    return module->is_users && module->path[0] == '/';
+    for (size_t i = 0; i < process->note_count; i++)
+        if (process->notes[i].kind == RECORD_ROOTS_UNKNOWN &&
+            process->notes[i].judgement.standing == STANDING_FAILS)
+            return true;
+    return false;
 }
 
 static void count_process(struct tally *tally, const struct process *process)
@@ -28,20 +31,14 @@ static void count_process(struct tally *tally, const struct process *process)
     for (size_t i = 0; i < process->note_count; i++)
         tally->bad_frees += note_is_bad_free(&process->notes[i]) &&
                             process->notes[i].judgement.standing == STANDING_FAILS;
-    if (process->unchecked) {
+    if (fails_in_doubt(process)) {
+        tally->unchecked++;
+        tally->missed++;
+    } else if (process->unchecked) {
         tally->unchecked += process->judgement.standing == STANDING_FAILS;
         tally->missed += process->judgement.standing != STANDING_SYSTEM;
-        return;
     }
-    for (size_t i = 0; i < process->module_count; i++)
-        tally->saw_users_code |= is_users_code(process->modules[i]);
-}
-
-bool process_leaked(const struct process *process)
-{
-    struct tally tally = { 0 };
-    count_process(&tally, process);
-    return tally.leaks || tally.bad_frees;
+    tally->saw_users_code |= !process->unchecked && process_has_users_code(process);
 }
 
 static void list_unused(struct rules *rules)

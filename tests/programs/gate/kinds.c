@@ -1,6 +1,9 @@
 /* Takes the steps that its arguments name, each with a different kind of finding. */
 #include "case.h"
 
+#include <linux/aio_abi.h>
+#include <sys/syscall.h>
+
 struct link {
     struct link *next;
 };
@@ -67,6 +70,11 @@ static NOINLINE void bail(void)
     exit(1);
 }
 
+static NOINLINE void doubt(void)
+{
+    CHECK(syscall(SYS_io_setup, 4, &(aio_context_t){ 0 }) == 0);
+}
+
 static NOINLINE void *work(void *unused)
 {
     for (int i = 0; i < 200; i++)
@@ -111,6 +119,7 @@ int main(int argc, char **argv)
         STEP(forked);
         STEP(pid);
         STEP(bail);
+        STEP(doubt);
         STEP(threads);
     }
     return done();
