@@ -20,22 +20,28 @@ static struct module *new_module(struct report *report, const char *path, const 
 }
 
 struct module *catalog_module(struct report *report, const char *path, const uint8_t *build_id,
-                              size_t build_id_size)
+                              size_t build_id_size, const bool *is_users)
 {
     struct {
         size_t load;
+        uint8_t owner;
         uint8_t build_id[RECORD_MAX_BUILD_ID];
         char path[PATH_MAX];
     } key;
     /* Without a build id, nothing shows that two processes ran the same file. */
     key.load = build_id_size ? 0 : report->catalog->loads;
+    /* Records that were saved under different options each keep their own answer. */
+    key.owner = is_users ? 1 + *is_users : 0;
     memset(key.build_id, 0, sizeof key.build_id);
     if (build_id_size)
         memcpy(key.build_id, build_id, build_id_size);
     const char *end = mempcpy(key.path, path, strnlen(path, sizeof key.path));
     void **slot = table_slot(report->catalog->modules, &key, (size_t)(end - (const char *)&key));
-    if (!*slot)
-        *slot = new_module(report, path, build_id, build_id_size);
+    if (!*slot) {
+        struct module *module = *slot = new_module(report, path, build_id, build_id_size);
+        if (is_users)
+            module->is_users = *is_users;
+    }
     return *slot;
 }
 

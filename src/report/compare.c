@@ -24,7 +24,7 @@ static hashval_t hash_lines(const struct trace *trace)
 static struct candidate **candidates_for(struct table *table, const struct finding *finding,
                                          enum evidence evidence)
 {
-    const struct trace *trace = finding->root.trace;
+    const struct trace *trace = finding_trace(finding);
     const char *source = trace->site->source ? trace->site->source : "";
     uint32_t key[] = { evidence, finding->fingerprint,
                        evidence == SAME_LINES ? hash_lines(trace) : 0,

@@ -90,12 +90,11 @@ static size_t distinct_labels(const struct trace *trace, const void *walk,
     return count;
 }
 
-static uint32_t fingerprint(enum record_kind kind, const struct label *const *labels, size_t count,
-                            const struct label *site)
+static uint32_t fingerprint(hashval_t hash, const struct trace *trace, const void *walk)
 {
-    hashval_t hash = category_of(kind);
-    size_t first = 0;
-    while (first < count && labels[first] != site)
+    const struct label *labels[MAX_CAUSE];
+    size_t count = distinct_labels(trace, walk, labels), first = 0;
+    while (first < count && labels[first] != trace->site)
         first++;
     for (size_t i = first; i < count && i < first + FINGERPRINT_FUNCTIONS; i++)
         hash = iterative_hash(labels[i]->family->name, strlen(labels[i]->family->name) + 1, hash);
@@ -106,13 +105,18 @@ static struct finding *finding_for(struct builder *builder, const struct group *
 {
     struct digest *digest = builder->digest;
     const struct trace *trace = trace_of(digest->tracer, group->stack);
+    const struct group *part = finding_users_part(group);
+    const struct trace *users_trace =
+        part && part != group ? trace_of(digest->tracer, part->stack) : NULL;
     struct {
         uint16_t kind, shape, standing, allocator;
+        const struct label *users_site;
         const struct label *labels[MAX_CAUSE];
     } key = { (uint16_t)group->kind,
               (uint16_t)(group->cycle ? group->cycle->shape : 0),
               (uint16_t)group->judgement.standing,
               (uint16_t)group->stack->allocator,
+              users_trace ? users_trace->site : NULL,
               { 0 } };
     size_t count = distinct_labels(trace, group, key.labels);
     void **slot =
@@ -122,8 +126,9 @@ static struct finding *finding_for(struct builder *builder, const struct group *
             .number = digest->finding_count,
             .root = { .kind = group->kind, .trace = trace },
             .group = group,
-            .fingerprint = fingerprint(group->kind, key.labels, count, trace->site),
+            .users_trace = users_trace,
         };
+        finding.fingerprint = fingerprint(category_of(group->kind), finding_trace(&finding), slot);
         *slot = arena_copy(digest->arena, &finding, sizeof finding);
         ARENA_APPEND(digest->arena, digest->findings, digest->finding_count) = *slot;
     }

@@ -32,6 +32,8 @@ struct finding {
     size_t number; /* from 1 */
     struct branch root;
     const struct group *group; /* the largest of the model's findings that it unites */
+    /* If the root's stack is wholly the system's, one of the user's under it; else NULL. */
+    const struct trace *users_trace;
     struct witnesses witnesses;
     struct record_amount reclaimed;
     uint64_t generations[RECORD_GENERATIONS];
@@ -90,6 +92,12 @@ struct digest *digest_new(struct arena *arena, const struct report *report);
 
 /* The finding that one of `process.findings` became. */
 const struct finding *digest_finding_of(const struct digest *digest, const struct group *group);
+
+/* The stack to send the reader to. */
+static inline const struct trace *finding_trace(const struct finding *finding)
+{
+    return finding->users_trace ? finding->users_trace : finding->root.trace;
+}
 
 void summary_add(struct summary *summary, const struct process *process);
 

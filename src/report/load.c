@@ -67,12 +67,12 @@ static void load_modules(struct loader *loader)
     for (size_t i = 0; i < record_count(record, RECORD_MODULES); i++) {
         struct record_module raw = RECORD_ITEM(record, RECORD_MODULES, record_module, i);
         struct saved_module saved = RECORD_ITEM(record, SAVED_MODULES, saved_module, i);
-        struct module *module = catalog_module(loader->report, record_string(record, raw.path),
-                                               raw.build_id, raw.build_id_size);
+        bool keeps_owner = loader->saved && !loader->report->settings.is_users;
+        struct module *module =
+            catalog_module(loader->report, record_string(record, raw.path), raw.build_id,
+                           raw.build_id_size, keeps_owner ? &(bool){ saved.is_users } : NULL);
         if (loader->saved && module->symbols == SYMBOLS_UNREAD)
             module->symbols = saved.symbols;
-        if (loader->saved && !loader->report->settings.is_users)
-            module->is_users = saved.is_users;
         ARENA_APPEND(loader->arena, loader->process->modules, loader->process->module_count) =
             module;
     }
@@ -189,7 +189,7 @@ static void load_group(struct loader *loader, struct group *groups, size_t i, co
     };
     memcpy(group->generations, raw.generations, sizeof raw.generations);
     group->judgement = load_judgement(loader, saved.judgement, kind_is_lost(raw.kind),
-                                      stack_is_users(group->stack));
+                                      stack_counts_as_users(group->stack, loader->process));
     if (contents && raw.contents_size > 0) {
         group->contents = (const unsigned char *)contents + raw.contents_start;
         group->contents_size = raw.contents_size;
@@ -238,7 +238,7 @@ static void load_notes(struct loader *loader)
         };
         note.judgement = load_judgement(
             loader, RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i).judgement,
-            note_is_bad_free(&note), !note.stack || stack_is_users(note.stack));
+            note_is_bad_free(&note), !note.stack || stack_counts_as_users(note.stack, process));
         if (note.kind == RECORD_NOT_CHECKED)
             process->unchecked = note.text ? note.text : "no cause was recorded";
         else

@@ -39,7 +39,7 @@ struct process *report_unchecked_process(struct report *report, const char *cons
             arena_string(report->arena, *command);
     process->unchecked = arena_string(report->arena, cause);
     if (program) {
-        struct module *module = catalog_module(report, program, NULL, 0);
+        struct module *module = catalog_module(report, program, NULL, 0, NULL);
         ARENA_APPEND(report->arena, process->modules, process->module_count) = module;
         process->judgement.standing = module->is_users ? STANDING_FAILS : STANDING_SYSTEM;
     }
@@ -162,6 +162,36 @@ bool stack_is_users(const struct stack *stack)
         if (stack->frames[i]->module && stack->frames[i]->module->is_users)
             return true;
     return false;
+}
+
+bool stack_counts_as_users(const struct stack *stack, const struct process *process)
+{
+    bool is_cut_off = stack->frame_count == RECORD_MAX_FRAMES;
+    return stack_is_users(stack) ||
+           (is_cut_off && process->module_count > 0 && process->modules[0]->is_users);
+}
+
+const struct group *finding_users_part(const struct group *finding)
+{
+    if (stack_is_users(finding->stack))
+        return finding;
+    for (size_t i = 1; i <= finding->descendant_count; i++)
+        if (!finding[i].suppressed_by && stack_is_users(finding[i].stack))
+            return &finding[i];
+    return NULL;
+}
+
+struct judgement judgement_by_owner(const struct group *finding, const struct process *process)
+{
+    if (finding_users_part(finding))
+        return (struct judgement){ .standing = STANDING_FAILS };
+    for (size_t i = 0; i <= finding->descendant_count; i++)
+        if ((i == 0 || !finding[i].suppressed_by) &&
+            stack_counts_as_users(finding[i].stack, process))
+            return (struct judgement){ STANDING_FAILS,
+                                       "the stack is cut off, so it counts as your program's",
+                                       NULL };
+    return (struct judgement){ .standing = STANDING_SYSTEM };
 }
 
 bool process_has_users_code(const struct process *process)

@@ -204,6 +204,16 @@ bool module_is_users_by_default(const char *path);
 /* Whether any frame is in a module of the user's. */
 bool stack_is_users(const struct stack *stack);
 
+/* The same, or it is cut off in a program of the user's, whose frames may be the missing ones. */
+bool stack_counts_as_users(const struct stack *stack, const struct process *process);
+
+/* The root if its stack is the user's, else the first unsuppressed group under it whose stack is,
+ * else NULL. */
+const struct group *finding_users_part(const struct group *finding);
+
+/* FAILS if the root or anything unsuppressed under it counts as the user's, else SYSTEM. */
+struct judgement judgement_by_owner(const struct group *finding, const struct process *process);
+
 bool process_has_users_code(const struct process *process);
 
 /* The frames that are left without the C library's start-up code at the outer end. */

@@ -1,4 +1,6 @@
 """What fails the gate, and what is only listed."""
+import json
+import shutil
 import subprocess
 
 import pytest
@@ -34,6 +36,47 @@ def test_leaks_in_system_modules_are_listed(work, kinds, leak):
 
     command = ["sh", "-c", f"{kinds}; perl -e 1"]
     assert [work.bilge("gate", *flags, *command).status for flags in ([], ["--system"])] == [0, 23]
+
+
+@pytest.fixture
+def customer(work):
+    return work.build("gate/customer.c", work.build("gate/vendor.c", "-shared", "-fPIC", name="vendor.so"))
+
+
+@pytest.mark.parametrize("way", ["filled", "small-cycle", "large-cycle"])
+def test_the_users_blocks_fail_under_a_root_of_the_systems(work, customer, way):
+    result = work.bilge("gate", "--skip=vendor.so", customer, way)
+    assert result.status == 23 and "> fill_box" in result.err
+    work.bilge("run", "--skip=vendor.so", "--output=r.bilge", "--output=r.sarif", customer, way)
+    assert work.bilge("report", "--verdict", "r.bilge").status == 23
+    location = json.loads((work / "r.sarif").read_text())["runs"][0]["results"][0]["locations"][0]
+    assert location["physicalLocation"]["artifactLocation"]["uri"].endswith("customer.c")
+    work.bilge("report", "--baseline=known", "--update-baseline", "r.bilge")
+    assert "\nfill_box < " in (work / "known").read_text()
+
+
+def test_a_root_of_the_systems_passes_without_unsuppressed_blocks_of_the_users(work, customer):
+    (work / "rules").write_text("leak:fill_box\n")
+    for words in [customer, "empty"], ["--suppressions=rules", customer, "filled"]:
+        result = work.bilge("gate", "--skip=vendor.so", *words)
+        assert result.status == 0 and "16 bytes in 1 block lost [in system modules]" in result.err
+
+
+def test_a_stack_that_is_cut_off_goes_by_the_program(work, customer):
+    result = work.bilge("gate", "--skip=vendor.so", customer, "deep")
+    assert result.status == 23 and "cut off" in result.err
+    foreign = shutil.copy(customer, work / "foreign")
+    work.report("gate", "--only=customer", "sh", "-c", f"{foreign} deep; {customer} deep; {foreign} deep")
+    findings = json.loads((work / "report.json").read_text())["findings"]
+    assert [(each["standing"], each["processes"]) for each in findings] == [("fails", 1), ("system", 2)]
+
+
+def test_merged_records_keep_their_own_line_between_user_and_system(work, kinds):
+    work.bilge("run", "--output=mine.bilge", kinds, "tree")
+    work.bilge("run", "--output=skipped.bilge", "--skip=kinds", kinds, "tree")
+    work.report("report", "mine.bilge", "skipped.bilge")
+    assert [each["standing"] for each in json.loads((work / "report.json").read_text())["findings"]] == [
+        "fails", "system"]
 
 
 def test_a_run_without_any_of_the_users_code_is_no_success(work):

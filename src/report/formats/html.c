@@ -78,6 +78,8 @@ static json_t *findings_value(const struct digest *digest)
             trace_value(root->trace), "root", branch_value(digest, root), "contents",
             group->contents ? hexadecimal(digest->arena, group->contents, group->contents_size)
                             : NULL);
+        if (finding->users_trace)
+            json_object_set_new(details, "yours", trace_value(finding->users_trace));
         json_array_append_new(array, with(entry, details));
     }
     return array;

@@ -101,6 +101,8 @@ static json_t *finding_value(struct arena *arena, const struct finding *finding)
         words_finding(arena, finding), "fingerprint", finding->identity, "processes",
         number_value(finding->witnesses.process_count), "change", change_names[finding->change],
         "earlier", has_earlier ? amount_value(finding->earlier) : NULL);
+    if (finding->users_trace)
+        json_object_set_new(value, "users_site", site_value(arena, finding->users_trace->stack));
     return with(with(value, judgement_value(arena, &finding->group->judgement)),
                 branch_value(arena, &finding->root));
 }

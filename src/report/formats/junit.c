@@ -74,7 +74,7 @@ void write_junit(FILE *stream, const struct digest *digest)
     /* Names carry no line or size, so that a CI server can follow a case from run to run. */
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];
-        const struct label *site = finding->root.trace->site;
+        const struct label *site = finding_trace(finding)->site;
         write_case(stream, kind_names[finding->root.kind],
                    arena_format(arena, "%s %s", site->function ? site->function : site->where,
                                 finding->identity),

@@ -9,7 +9,7 @@
 /** @typedef {{text: string, loop?: Loop, owns: Branch[]}} Branch */
 /** @typedef {{title: string, kind: string, standing: string, judgement?: string, rule?: string,
  *     witnesses: string, number?: number, change?: string, trace?: Trace, allocation?: Trace,
- *     root?: Branch, contents?: string}} Entry */
+ *     yours?: Trace, root?: Branch, contents?: string}} Entry */
 /** @typedef {Entry & {number: number, amount: Amount, trace: Trace, root: Branch}} Finding */
 /** @typedef {{ms: number, live_bytes: number, lost_bytes: number, reclaimed_bytes: number}} Moment */
 /** @typedef {{name: string, own: boolean, bytes: number, caller?: Flame, callees: Map<string, Flame>}} Flame */
@@ -224,12 +224,13 @@ function drawBranches(branches, withLoops) {
 }
 
 /** @param {Entry} entry */
-function drawBody({ witnesses, trace, allocation, root, contents, rule }) {
+function drawBody({ witnesses, trace, allocation, yours, root, contents, rule }) {
   const [first, second] = [element("div", "", element("h3", "", witnesses)), element("div", "")];
   if (trace) first.append(drawTrace(trace));
   /** @param {string} heading @param {Node} part */
   const add = (heading, part) => second.append(element("h3", "", heading), part);
   if (allocation) add("The block was allocated in", drawTrace(allocation));
+  if (yours) add("It holds blocks of yours, allocated in", drawTrace(yours));
   if (root?.loop) add("The loop", drawLoop(root.loop));
   if (root?.owns.length) add("What it owns", drawBranches([root], false));
   if (contents) add("One block starts with", element("pre", "", contents.replace(/../g, "$& ")));
@@ -242,7 +243,7 @@ function drawEntry(entry, index) {
   const heading = element("summary", "", element("span", "title", entry.title));
   if (entry.number) heading.prepend(element("span", "quiet", `#${entry.number}`));
   for (const remark of [entry.change, entry.judgement]) if (remark) heading.append(element("span", "badge", remark));
-  if (entry.trace) heading.append(element("code", "", siteText(entry.trace)));
+  if (entry.trace) heading.append(element("code", "", siteText(entry.yours ?? entry.trace)));
   const details = /** @type {HTMLDetailsElement} */ (element("details", entry.standing, heading));
   const fill = () => details.children.length === 1 && details.append(drawBody(entry));
   details.ontoggle = fill;
@@ -273,7 +274,7 @@ const orders = {
   number: (a, b) => a.number - b.number,
   bytes: (a, b) => b.amount.bytes - a.amount.bytes,
   blocks: (a, b) => b.amount.blocks - a.amount.blocks,
-  site: (a, b) => siteText(a.trace).localeCompare(siteText(b.trace)),
+  site: (a, b) => siteText(a.yours ?? a.trace).localeCompare(siteText(b.yours ?? b.trace)),
 };
 
 function showFindings() {

@@ -125,7 +125,7 @@ static void add_finding(const struct writer *writer, const struct finding *findi
     const char *details = strchr(text_of_finding(writer->digest, finding, false), '\n');
     add_result(
         writer, root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
-        root->trace, &finding->group->judgement,
+        finding_trace(finding), &finding->group->judgement,
         arena_format(writer->arena, "%s.\n%s", words_finding(writer->arena, finding), details),
         finding->identity);
 }

@@ -249,6 +249,11 @@ static void print_details(struct printer *printer, const struct finding *finding
                     ? "opened in"
                     : arena_format(arena, "allocated by %s in", allocator),
                 root->trace);
+    if (finding->users_trace)
+        print_trace(printer,
+                    arena_format(arena, "it holds blocks of yours, allocated by %s in",
+                                 allocator_name(finding->users_trace->stack->allocator)),
+                    finding->users_trace);
     print_loop(printer, &root->cycles, "");
     if (root->branch_count > 0) {
         print_aside(printer, "what it owns:");
@@ -357,7 +362,7 @@ static void print_fixed(struct printer *printer, const struct digest *earlier)
             continue;
         fprintf(printer->out, "%sfixed: %s%s\n", printer->ink.heading,
                 words_finding(printer->arena, finding), printer->ink.reset);
-        print_brief_trace(printer, finding->root.trace);
+        print_brief_trace(printer, finding_trace(finding));
         fputc('\n', printer->out);
     }
     if (!printer->complete && count > FINDINGS)

@@ -65,13 +65,28 @@ static bool is_from_hiding_library(const struct stack *stack)
     return false;
 }
 
+/* Suppressions decide which parts count. A saved excuse is dropped too, to be weighed again under
+ * this run's options; a saved verdict of the baseline stands. */
+static void judge_by_owner(const struct process *process, struct group *finding)
+{
+    struct judgement *judgement = &finding->judgement;
+    if (judgement->standing == STANDING_GROWN || judgement->standing == STANDING_KNOWN)
+        return;
+    struct judgement by_owner = judgement_by_owner(finding, process);
+    by_owner.rule = judgement->rule;
+    if (by_owner.standing != judgement->standing || !judgement->reason)
+        *judgement = by_owner;
+}
+
 static void judge_finding(const struct rules *rules, const struct process *process,
                           struct group *finding)
 {
     struct judgement *judgement = &finding->judgement;
     bool bailed_out = process->about.ending == RECORD_EXITED && process->about.status != 0;
+    if (kind_is_lost(finding->kind))
+        judge_by_owner(process, finding);
     if (finding->kind == RECORD_STREAM || finding->kind == RECORD_DIRECTORY) {
-        if (rules->settings.strict && stack_is_users(finding->stack))
+        if (rules->settings.strict && stack_counts_as_users(finding->stack, process))
             judgement->standing = STANDING_FAILS;
     } else if (judgement->standing == STANDING_GROWN) { /* in a saved record */
         fail_if_strict(rules, judgement, STANDING_GROWN, judgement->reason);
@@ -105,13 +120,16 @@ static void judge_doubt(const struct process *process, struct note *note)
 static struct site site_of_finding(struct site_namer *namer, const struct group *finding)
 {
     struct site least = site_of(namer, finding->stack);
-    for (size_t i = 1; i <= finding->descendant_count; i++) {
-        if (least.count && !(finding->cycle && finding[i].cycle == finding->cycle))
+    for (size_t i = 1; finding->cycle && i <= finding->descendant_count; i++) {
+        if (finding[i].cycle != finding->cycle)
             continue;
         struct site site = site_of(namer, finding[i].stack);
         if (site.count && (!least.count || site_compare(&site, &least) < 0))
             least = site;
     }
+    const struct group *part = least.count ? NULL : finding_users_part(finding);
+    if (part)
+        least = site_of(namer, part->stack);
     if (!least.count)
         least = (struct site){ .names = { "[unknown]" }, .count = 1, .module = "[unknown]" };
     return least;
