@@ -70,6 +70,8 @@ enum record_ending {
     RECORD_RETURNED, /* from main, or its last thread ended */
     RECORD_EXITED,   /* through exit, _exit or quick_exit */
     RECORD_SIGNALLED,
+    RECORD_ENDED_UNSEEN, /* only its parent knows how; never sent by a process */
+    RECORD_ENDINGS,
 };
 
 enum record_mode { RECORD_CHECKING, RECORD_DRY_RUN, RECORD_RECLAIMING };

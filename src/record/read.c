@@ -79,7 +79,7 @@ static bool valid_process(const struct record *record, size_t i)
 {
     struct record_process process = RECORD_ITEM(record, RECORD_PROCESS, record_process, i);
     struct saved_process saved = RECORD_ITEM(record, SAVED_PROCESS, saved_process, i);
-    return process.ending <= RECORD_SIGNALLED && process.mode <= RECORD_RECLAIMING &&
+    return process.ending < RECORD_ENDINGS && process.mode <= RECORD_RECLAIMING &&
            is_amount(RECORD_ITEM(record, RECORD_TOTALS, record_totals, i).reachable) &&
            is_amount(RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, i).reclaimed) &&
            is_string(record, saved.unchecked) && is_judgement(record, saved.judgement);

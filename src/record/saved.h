@@ -31,6 +31,7 @@ struct saved_judgement {
 struct saved_process {
     uint32_t unchecked; /* string */
     struct saved_judgement judgement;
+    uint32_t may_be_killed;
 };
 
 struct saved_module {

@@ -262,6 +262,10 @@ static void load_outcome(struct loader *loader)
         process->unchecked = string_at(loader, saved.unchecked);
     if (!process->unchecked && record_count(record, RECORD_TOTALS) == 0)
         process->unchecked = "its record holds no check";
+    process->may_be_killed = saved.may_be_killed;
+    /* Whose it is may have changed, and the rules give the excuse again. */
+    if (saved.may_be_killed && loader->report->settings.is_users)
+        saved.judgement.standing = STANDING_FAILS;
     process->judgement = load_judgement(loader, saved.judgement, true,
                                         !process->module_count || process->modules[0]->is_users);
 }

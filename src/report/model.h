@@ -123,6 +123,7 @@ struct process {
 
     const char *unchecked;      /* the cause and what to do; NULL if it was checked */
     struct judgement judgement; /* of its being unchecked */
+    bool may_be_killed;         /* SIGKILL is, or could be, all that kept it from its check */
 
     struct module **modules; /* the program first */
     size_t module_count;

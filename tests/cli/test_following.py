@@ -153,6 +153,16 @@ def test_a_killed_descendant_is_listed(work, leak, waits, flags, status):
     assert result.status == status and "killed" in json.dumps(running(result, waits))
 
 
+def test_no_ending_is_made_up_for_a_silent_descendant(work, leak):
+    (work / "crash.c").write_text("int main(void) { __builtin_trap(); }")
+    crash, static = work.build(work / "crash.c"), work.build("launch/leak.c", "-static", name="static")
+    for program, statuses in (crash, [0, 125]), (static, [125, 125]):
+        for flags, status in zip([[], ["--strict"]], statuses):
+            result = work.report("gate", *flags, "sh", "-c", f"ulimit -c 0; {program} 3 3; {leak} 0")
+            process = running(result, program)
+            assert (result.status, process["ending"], process["status"]) == (status, "unknown", 0)
+
+
 def test_a_descendant_that_outlives_the_command_is_checked_and_reports_again_later(work, leak, waits):
     script = f"mkfifo out; exec 3<&0; {waits} <&3 1<>out & read pid <out; echo $pid; {leak} 0"
     child = work.start(BILGE, "gate", "--output=r.json", "sh", "-c", script, stdin=subprocess.PIPE)

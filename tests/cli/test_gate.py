@@ -23,6 +23,17 @@ def test_the_verdict_on_a_grandchild_whose_status_is_ignored(work, kinds, steps,
     assert work.bilge("gate", "--strict", *command).status == strict_status
 
 
+@pytest.mark.parametrize("script, strict_status", [
+    ("{kinds} tree bail", 23), ("{kinds} stream", 23), ("./libfontconfig.so.1 tree", 23),
+    ("mkfifo in out; {waits} <>in >out & read pid <out; kill -9 $pid; wait; {kinds}", 125)])
+def test_what_a_saved_record_only_lists_fails_a_strict_report(work, kinds, waits, script, strict_status):
+    shutil.copy(kinds, work / "libfontconfig.so.1")
+    work.bilge("run", "--output=r.bilge", "sh", "-c", script.format(kinds=kinds, waits=waits) + "; true")
+    assert work.bilge("report", "--verdict", "r.bilge").status == 0
+    assert work.bilge("report", "--strict", "r.bilge").status == strict_status
+    assert work.bilge("report", "--strict", "--only=dash", "--only=sh", "r.bilge").status == 0
+
+
 def test_the_commands_own_failure_comes_first(work, leak):
     assert [work.bilge("gate", leak, 40, status).status for status in (1, 77, 99)] == [1, 77, 99]
 

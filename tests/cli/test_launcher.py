@@ -7,6 +7,7 @@ import select
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -147,6 +148,29 @@ def test_connections_without_the_token_change_nothing(work, waits):
     assert child.wait(60) == 0
     assert [p["lost"]["bytes"] for p in json.loads((work / "r.json").read_text())["processes"]] == [777]
     assert not os.path.exists(name)
+
+
+@pytest.mark.parametrize("program, status", [("/opt/mine", 125), (None, 125), ("/usr/bin/true", 0)])
+def test_a_bad_record_is_no_pass(work, waits, program, status):
+    child = work.start(BILGE, "gate", "--baseline=known", "--update-baseline", "--output=r.json", waits,
+                       stdin=subprocess.PIPE)
+    environment = Path(f"/proc/{int(child.stdout.readline())}/environ").read_text()
+    name, token = (re.search(rf"\b{key}=([^:\0]*)", environment)[1] for key in ("launcher", "token"))
+    started, record = 0, 5  # enum channel_event
+
+    def send(event, text, body):
+        header = struct.pack("<32s3I2H2Q2IQ", token.encode(), event, 7, 1, 0, 0, 1, 1, len(text), 0, len(body))
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(name)
+            connection.sendall(header + text.encode() + body)
+            assert connection.recv(1) == b""
+
+    if program:
+        send(started, program, b"")
+    send(record, "/", b"BILGEREC")
+    child.communicate(timeout=60)
+    command, sender = json.loads((work / "r.json").read_text())["processes"]
+    assert child.returncode == status and command["checked"] and "bad record" in sender["cause"]
 
 
 def test_it_needs_no_temporary_folder(work, leak):

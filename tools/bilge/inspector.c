@@ -241,6 +241,8 @@ static struct process *load_reply(struct session *session, const struct visit *v
         record_read(&record, bytes, visit->reply_size - sizeof header - header.paths_size);
     if (fault || record_count(&record, RECORD_PROCESS) == 0) {
         fail(visit->failure, "it sent a bad record: %s", fault ? fault : "it has no process");
+        if (inspection->sent_bad_record)
+            *inspection->sent_bad_record = true;
         return NULL;
     }
     /* Its files are found by its pid, which is another in its own namespace. */

@@ -13,6 +13,7 @@ struct inspection {
     int folder;                     /* from procs_open */
     struct control_request request; /* but for its knock and serial number */
     bool may_be_starting;           /* it is known to be on its way under bilge */
+    bool *sent_bad_record;          /* if not NULL, is set when that is the failure */
     /* If set, is called while there is nothing to do but wait. */
     void (*meanwhile)(void *context);
     void *context;

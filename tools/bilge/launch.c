@@ -172,6 +172,8 @@ static void deliver(void *context, struct connection *connection)
     struct process *process = session_take(launcher->session, message, &answer);
     if (process)
         tree_note_record(launcher->tree, message, process);
+    else if (answer.fault)
+        tree_note_bad_record(launcher->tree, message, answer.fault);
     channel_write(connection->socket, answer.bytes, answer.size, MESSAGE_PATIENCE_NS);
 }
 
@@ -180,7 +182,7 @@ static void read_messages(void *listener)
     listener_drain(listener);
 }
 
-static void list_processes(struct launcher *launcher, int wait_status)
+static void list_processes(struct launcher *launcher, const int *wait_status)
 {
     listener_drain(&launcher->listener);
     if (launcher->refresher)
@@ -205,7 +207,7 @@ static struct ending supervise(struct launcher *launcher, struct plan *plan)
     do
         listener_serve_until(&launcher->listener, launcher->relay.signals);
     while (!relay_step(&launcher->relay, &ending.wait_status));
-    list_processes(launcher, ending.wait_status);
+    list_processes(launcher, &ending.wait_status);
     return ending;
 }
 
@@ -240,15 +242,14 @@ struct ending launch(struct session *session, char **words)
     return ending;
 }
 
-/* The program's status goes to its own parent. One that ends without a word was most likely killed.
- */
+/* The program's status goes to its own parent, and is not known here. */
 static _Noreturn void serve_beside(struct launcher *launcher, int program)
 {
     setsid();
     signal(SIGPIPE, SIG_IGN);
     let_go_of_descriptors();
     listener_serve_until(&launcher->listener, program);
-    list_processes(launcher, W_EXITCODE(0, SIGKILL));
+    list_processes(launcher, NULL);
     listener_close(&launcher->listener);
     _exit(0);
 }

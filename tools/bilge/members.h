@@ -32,7 +32,8 @@ struct member {
     uint32_t ppid;
     struct image *image, *before_exec; /* owned; each may be NULL */
     struct process *record;            /* the latest */
-    bool counted;                      /* it ended clean, and is not listed */
+    struct process *rejected; /* stands for a record that could not be read; not yet judged */
+    bool counted;             /* it ended clean, and is not listed */
     bool gone;
     bool was_inspected; /* after the command had ended; `record` is the result */
     const char *inspection_failure;

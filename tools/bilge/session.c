@@ -185,9 +185,9 @@ struct process *session_take(struct session *session, const struct message *mess
     struct report *report = session->report;
     *answer = (struct answer){ 0 };
     struct record record;
-    const char *fault = record_read(&record, message->record, message->header.record_size);
-    if (fault) {
-        complain("process %u sent a bad record: %s", message->header.pid, fault);
+    answer->fault = record_read(&record, message->record, message->header.record_size);
+    if (answer->fault) {
+        complain("process %u sent a bad record: %s", message->header.pid, answer->fault);
         return NULL;
     }
     struct process *process = report_load_process(report, &record);

@@ -30,10 +30,12 @@ bool session_open(struct session *session, struct options *options,
 struct answer {
     const uint8_t *bytes;
     size_t size;
-    bool logged; /* to LeakSanitizer's log_path */
+    bool logged;       /* to LeakSanitizer's log_path */
+    const char *fault; /* why the record could not be read, or NULL */
 };
 
-/* Reads a message's record. Returns its judged process, not yet listed, or NULL for a query. */
+/* Reads a message's record. Returns its judged process, not yet listed, or NULL for a query or a
+ * bad record. */
 struct process *session_take(struct session *session, const struct message *message,
                              struct answer *answer);
 

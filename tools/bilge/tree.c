@@ -159,7 +159,7 @@ bool tree_only_counts(struct tree *tree, const struct message *message)
         session->on_judged)
         return false;
     struct member *member = find_sender(tree, &message->header);
-    if (member == TAILQ_FIRST(&tree->members.all))
+    if (member == TAILQ_FIRST(&tree->members.all) || member->rejected)
         return false;
     member->counted = true;
     member->record = NULL;
@@ -174,6 +174,41 @@ void tree_note_record(struct tree *tree, const struct message *message, struct p
 {
     tree->records++;
     find_sender(tree, &message->header)->record = process;
+}
+
+static struct process *describe(struct tree *tree, const struct member *member, const char *cause)
+{
+    static const struct image unannounced;
+    const struct image *image = member->image ? member->image : &unannounced;
+    const char **words = NULL;
+    size_t count = 0;
+    for (size_t at = 0; at < image->words_size; at += strlen(image->words + at) + 1)
+        ARENA_APPEND(tree->arena, words, count) = image->words + at;
+    if (count == 0)
+        ARENA_APPEND(tree->arena, words, count) = image->program;
+    ARENA_APPEND(tree->arena, words, count) = NULL;
+
+    struct process *process =
+        report_unchecked_process(tree->session->report, words, image->program, cause);
+    process->about = (struct record_process){ .pid = member->name.pid,
+                                              .ppid = member->ppid,
+                                              .started_ns = image->since_ns,
+                                              .written_ns = os_clock(CLOCK_REALTIME),
+                                              .forked = image->forked };
+    return process;
+}
+
+/* A member goes on through exec, and a system program must not take the place of the user's. */
+static void reject(struct tree *tree, struct member *member, const char *cause)
+{
+    if (!member->rejected || member->rejected->judgement.standing == STANDING_SYSTEM)
+        member->rejected = describe(tree, member, cause);
+}
+
+void tree_note_bad_record(struct tree *tree, const struct message *message, const char *fault)
+{
+    reject(tree, find_sender(tree, &message->header),
+           arena_format(tree->arena, "it sent a bad record: %s", fault));
 }
 
 void tree_call_roll(struct tree *tree)
@@ -204,6 +239,8 @@ static void check_survivor(struct tree *tree, struct inspection inspection)
     if (!awaits_inspection(tree, member))
         return;
     struct failure failure;
+    bool sent_bad_record = false;
+    inspection.sent_bad_record = &sent_bad_record;
     inspection.folder = procs_open(inspection.pid);
     inspection.may_be_starting = !member->image->under_bilge;
     struct process *process = inspect(tree->session, &inspection, &failure);
@@ -212,6 +249,8 @@ static void check_survivor(struct tree *tree, struct inspection inspection)
     member = members_find(&tree->members, BY_OUTER_PID, name);
     if (!awaits_inspection(tree, member))
         return;
+    if (sent_bad_record)
+        reject(tree, member, failure.text);
     if (!process || process->unchecked) {
         member->inspection_failure =
             arena_string(tree->arena, process ? process->unchecked : failure.text);
@@ -241,27 +280,6 @@ void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *co
     }
 }
 
-static struct process *describe(struct tree *tree, const struct member *member, const char *cause)
-{
-    const struct image *image = member->image;
-    const char **words = NULL;
-    size_t count = 0;
-    for (size_t at = 0; at < image->words_size; at += strlen(image->words + at) + 1)
-        ARENA_APPEND(tree->arena, words, count) = image->words + at;
-    if (count == 0)
-        ARENA_APPEND(tree->arena, words, count) = image->program;
-    ARENA_APPEND(tree->arena, words, count) = NULL;
-
-    struct process *process =
-        report_unchecked_process(tree->session->report, words, image->program, cause);
-    process->about = (struct record_process){ .pid = member->name.pid,
-                                              .ppid = member->ppid,
-                                              .started_ns = image->since_ns,
-                                              .written_ns = os_clock(CLOCK_REALTIME),
-                                              .forked = image->forked };
-    return process;
-}
-
 static const char *cause_of_silence(struct tree *tree, const struct member *member,
                                     const int *wait_status)
 {
@@ -284,48 +302,73 @@ static const char *cause_of_silence(struct tree *tree, const struct member *memb
     if (wait_status)
         return "it ended by a direct system call, or could no longer reach the launcher; "
                "let it end through libc's exit, and outside any sandbox";
-    return "it was killed (SIGKILL), crashed, or ended by a direct system call; "
-           "let it end by exit, SIGTERM or SIGINT";
+    return "it ended without a word, and only its parent knows how: it crashed, was killed "
+           "(SIGKILL), or made a direct system call; let it end by exit, SIGTERM or SIGINT";
 }
 
-/* Only the command's status is known. */
-static struct process *explain_silence(struct tree *tree, const struct member *member,
-                                       const int *wait_status)
+/* Only the command's status can be known. */
+static void note_ending(struct process *process, const struct member *member,
+                        const int *wait_status)
 {
-    struct process *process = describe(tree, member, cause_of_silence(tree, member, wait_status));
     struct record_process *about = &process->about;
-    bool obstructed = obstacle_text(member->image->obstacle);
     if (wait_status) {
         about->ending = WIFSIGNALED(*wait_status) ? RECORD_SIGNALLED : RECORD_EXITED;
         about->status = (uint32_t)(WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status)
                                                              : WEXITSTATUS(*wait_status));
-    } else if (member->gone) {
-        about->ending = obstructed ? RECORD_EXITED : RECORD_SIGNALLED;
-        about->status = obstructed ? 0 : SIGKILL;
-    } else if (!obstructed) {
-        process->judgement = (struct judgement){ STANDING_LISTED, "it is still running", NULL };
+    } else if (member->gone || has_ended(member)) {
+        about->ending = RECORD_ENDED_UNSEEN;
     }
+}
+
+static struct process *explain_silence(struct tree *tree, const struct member *member,
+                                       const int *wait_status)
+{
+    struct process *process = describe(tree, member, cause_of_silence(tree, member, wait_status));
+    const struct record_process *about = &process->about;
+    note_ending(process, member, wait_status);
     if (member->image->obstacle == OBSTACLE_TURNED_OFF)
         process->judgement = (struct judgement){ STANDING_LISTED, "its check is turned off", NULL };
-    session_judge(tree->session, process);
+    else if (obstacle_text(member->image->obstacle))
+        return process;
+    else if (about->ending == RECORD_RUNNING)
+        process->judgement = (struct judgement){ STANDING_LISTED, "it is still running", NULL };
+    else
+        process->may_be_killed = about->ending == RECORD_ENDED_UNSEEN ||
+                                 (about->ending == RECORD_SIGNALLED && about->status == SIGKILL);
     return process;
 }
 
-void tree_list(struct tree *tree, int command_status)
+static bool is_silent(const struct member *member, bool is_command)
+{
+    const struct image *image = member->image;
+    if (!image || has_ended(member) || member->was_inspected ||
+        (member->rejected && member->rejected->about.started_ns == image->since_ns))
+        return false;
+    return is_command ||
+           (image->obstacle != OBSTACLE_OTHER_LAUNCHER && image->obstacle != OBSTACLE_LOADER_QUERY);
+}
+
+static void list_unchecked(struct tree *tree, struct process *process)
+{
+    session_judge(tree->session, process);
+    report_add_process(tree->session->report, process);
+}
+
+void tree_list(struct tree *tree, const int *command_status)
 {
     struct report *report = tree->session->report;
     struct member *command = TAILQ_FIRST(&tree->members.all), *member;
     command->gone = true;
     TAILQ_FOREACH(member, &tree->members.all, link) {
+        const int *wait_status = member == command ? command_status : NULL;
         if (member->record)
             report_add_process(report, member->record);
-        if (has_ended(member) || member->was_inspected || !member->image)
-            continue;
-        if (member == command)
-            report_add_process(report, explain_silence(tree, member, &command_status));
-        else if (member->image->obstacle != OBSTACLE_OTHER_LAUNCHER &&
-                 member->image->obstacle != OBSTACLE_LOADER_QUERY)
-            report_add_process(report, explain_silence(tree, member, NULL));
+        if (member->rejected) {
+            note_ending(member->rejected, member, wait_status);
+            list_unchecked(tree, member->rejected);
+        }
+        if (is_silent(member, member == command))
+            list_unchecked(tree, explain_silence(tree, member, wait_status));
     }
     if (tree->counted > 0)
         report_add_remark(report, arena_format(tree->arena,

@@ -22,6 +22,9 @@ bool tree_only_counts(struct tree *tree, const struct message *message);
 /* The process that session_take made of a message. */
 void tree_note_record(struct tree *tree, const struct message *message, struct process *process);
 
+/* The process counts as not checked, whatever else it sends. */
+void tree_note_bad_record(struct tree *tree, const struct message *message, const char *fault);
+
 /* Inspects the processes that have outlived the command. Those may be sending messages, which
  * `meanwhile` must read. */
 void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *context);
@@ -29,7 +32,7 @@ void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *co
 /* Sees which processes still run. Read the messages that were sent meanwhile before tree_list. */
 void tree_call_roll(struct tree *tree);
 
-/* Adds every process to the report, the command first. */
-void tree_list(struct tree *tree, int command_status);
+/* Adds every process to the report, the command first. Its wait status is NULL if unknown. */
+void tree_list(struct tree *tree, const int *command_status);
 
 #endif

@@ -201,7 +201,8 @@ static json_t *check_value(struct writer *writer, const struct process *process)
 
 static json_t *process_value(struct writer *writer, const struct process *process)
 {
-    static const char *const endings[] = { "running", "returned", "exited", "signalled" };
+    static const char *const endings[RECORD_ENDINGS] = { "running", "returned", "exited",
+                                                         "signalled", "unknown" };
     struct arena *arena = writer->arena;
     const struct record_process *about = &process->about;
     json_t *value = json_pack("{so so so sb ss so}", "pid", number_value(about->pid), "ppid",

@@ -231,7 +231,8 @@ static void save_live_heap(struct saver *saver, const struct live_heap *heap)
 
 static void save_process(struct saver *saver, const struct process *process)
 {
-    struct saved_process saved = { .unchecked = save_string(saver, process->unchecked) };
+    struct saved_process saved = { .unchecked = save_string(saver, process->unchecked),
+                                   .may_be_killed = process->may_be_killed };
     saved.judgement = save_judgement(saver, &process->judgement);
     ADD(saver, SAVED_PROCESS, saved);
     ADD(saver, RECORD_PROCESS, process->about);

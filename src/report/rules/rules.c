@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -198,9 +197,11 @@ static const char *ready_rule(const struct rules *rules, const struct group *fin
 
 void rules_apply(struct rules *rules, struct process *process)
 {
-    bool killed = process->about.ending == RECORD_SIGNALLED && process->about.status == SIGKILL;
-    if (process->unchecked && killed && process->judgement.standing == STANDING_FAILS)
-        fail_if_strict(rules, &process->judgement, STANDING_LISTED, "test suites kill on purpose");
+    if (process->may_be_killed && process->judgement.standing != STANDING_SYSTEM)
+        fail_if_strict(rules, &process->judgement, STANDING_LISTED,
+                       process->about.ending == RECORD_SIGNALLED
+                           ? "test suites kill on purpose"
+                           : "a crash cannot be told from a kill, and test suites kill on purpose");
 
     rules_suppress(rules, process);
     process_settle(rules->report, process);
