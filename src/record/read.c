@@ -164,7 +164,8 @@ static bool valid_place(const struct record *record, size_t i)
 {
     struct saved_place place = RECORD_ITEM(record, SAVED_PLACES, saved_place, i);
     return is_string(record, place.function) && is_string(record, place.symbol) &&
-           is_string(record, place.file) && is_string(record, place.source);
+           is_string(record, place.file) && is_string(record, place.source) &&
+           place.signature < SAVED_SIGNATURES;
 }
 
 static bool valid_study(const struct record *record, size_t i)

@@ -60,8 +60,9 @@ struct saved_place {
     uint32_t function, symbol, file, source; /* strings */
     uint32_t line;
     uint32_t is_wrapper;
+    uint32_t signature;
 };
 
-enum { SAVED_STANDINGS = 6, SAVED_SYMBOL_STATES = 5, SAVED_MAX_PLACES = 64 };
+enum { SAVED_STANDINGS = 6, SAVED_SYMBOL_STATES = 5, SAVED_SIGNATURES = 5, SAVED_MAX_PLACES = 64 };
 
 #endif

@@ -13,6 +13,7 @@
 
 _Static_assert(SAVED_STANDINGS == STANDING_SUPPRESSED + 1, "the reader checks standings");
 _Static_assert(SAVED_SYMBOL_STATES == SYMBOLS_GONE + 1, "the reader checks symbol states");
+_Static_assert(SAVED_SIGNATURES == SIGNATURE_CLOSED + 1, "the reader checks signatures");
 
 struct loader {
     struct report *report;
@@ -96,7 +97,8 @@ static void load_places(struct loader *loader, struct frame *frame, struct saved
                                      .symbol = function && symbol ? symbol : function,
                                      .file = string_at(loader, raw.file),
                                      .line = raw.line,
-                                     .is_wrapper = raw.is_wrapper };
+                                     .is_wrapper = raw.is_wrapper,
+                                     .signature = raw.signature };
         }
         if (!place->source)
             place->source = string_at(loader, raw.source);

@@ -32,6 +32,7 @@ cli_sources += \
 	src/report/symbols/places.c src/report/symbols/places.h \
 	src/report/symbols/ranges.c src/report/symbols/ranges.h \
 	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
+	src/report/symbols/signature.c src/report/symbols/signature.h \
 	src/report/symbols/sources.c src/report/symbols/sources.h \
 	src/report/symbols/symbols.c src/report/symbols/symbols.h \
 	src/report/formats/dot.c \

@@ -28,6 +28,15 @@ struct module {
     struct debug_info *debug_info; /* private to symbols/ */
 };
 
+/* What a function's type says about who is to blame for a block that it allocates. */
+enum signature {
+    SIGNATURE_UNKNOWN,
+    SIGNATURE_RETURNS_POINTER, /* or a struct, which may hold one */
+    SIGNATURE_TAKES_POINTERS,  /* through which it may hand the block over */
+    SIGNATURE_NUMBERS,         /* it has no way to, but its caller may choose the size */
+    SIGNATURE_CLOSED,          /* it has no way to */
+};
+
 /* One function at a call. */
 struct place {
     const char *function; /* demangled */
@@ -36,6 +45,7 @@ struct place {
     uint32_t line;      /* or 0 */
     const char *source; /* the text of that line, once the place has been a stack's site */
     bool is_wrapper;    /* it allocates for its caller, as xmalloc and std::vector do */
+    enum signature signature;
 };
 
 struct frame {

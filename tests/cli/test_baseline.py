@@ -73,6 +73,19 @@ def test_a_new_caller_of_an_old_leak_is_growth(work, legacy, builds, flags):
     assert work.bilge("gate", "--strict", "--baseline=known", builds[flags], "new_caller").status == 23
 
 
+def test_a_saved_record_is_matched_alike_without_its_program(work):
+    (work / "old.c").write_text(
+        '#include "case.h"\nNOINLINE void forget(void) { USE(malloc(8)); }\n'
+        "NOINLINE void first(void) { forget(); }\nNOINLINE void second(void) { forget(); }\n"
+        "int main(int c, char **v) { if (c > 1) second(); else first(); return done(); }")
+    program = work.build(work / "old.c", "-O0")
+    assert work.bilge("gate", *ADOPT, program).status == 0
+    assert work.bilge("gate", "--baseline=known", program, "second").status == 0
+    work.bilge("run", "--output=r.bilge", program, "second")
+    program.unlink()
+    assert work.bilge("report", "--baseline=known", "r.bilge").status == 0
+
+
 def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
     static = work.build("launch/leak.c", "-static")
     before = entries(work)

@@ -266,6 +266,18 @@ Test(report, a_damaged_record_is_refused_or_renders_in_every_format)
     cr_assert(refused > 0 && refused < rounds);
 }
 
+Test(report, a_saved_signature_out_of_range_is_refused)
+{
+    struct forest forest = random_forest(1);
+    struct report *report = load(record_of(&forest));
+    struct process *process = report->processes[0];
+    for (size_t i = 0; i < process->group_count; i++)
+        if (process->groups[i].stack->frame_count > 0)
+            process->groups[i].stack->frames[0]->places[0].signature = SIGNATURE_CLOSED + 1;
+    cr_assert_str_eq(refusal(render(report, write_saved)), "the record's symbols are damaged");
+    report_free(report);
+}
+
 Test(report, references_out_of_range_are_refused)
 {
     struct forest forests[4];

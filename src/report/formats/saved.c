@@ -86,7 +86,9 @@ static uint32_t save_module(struct saver *saver, const struct module *module)
 
 static void save_place(struct saver *saver, const struct place *place)
 {
-    struct saved_place saved = { .line = place->line, .is_wrapper = place->is_wrapper };
+    struct saved_place saved = { .line = place->line,
+                                 .is_wrapper = place->is_wrapper,
+                                 .signature = place->signature };
     saved.function = save_string(saver, place->function);
     saved.symbol = save_string(saver, place->symbol);
     saved.file = save_string(saver, place->file);

@@ -5,7 +5,6 @@ cli_sources += \
 	src/report/rules/lines.c src/report/rules/lines.h \
 	src/report/rules/rule_index.c src/report/rules/rule_index.h \
 	src/report/rules/rules.c src/report/rules/rules.h \
-	src/report/rules/signature.c src/report/rules/signature.h \
 	src/report/rules/site.c src/report/rules/site.h \
 	src/report/rules/state.h \
 	src/report/rules/suppress.c \

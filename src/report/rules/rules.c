@@ -177,7 +177,6 @@ static void apply_baseline(struct rules *rules, struct process *process)
         sightings[count++] =
             (struct sighting){ site_of_finding(&rules->namer, finding), finding->retained, NULL };
     }
-    site_namer_close(&rules->namer);
     (rules->settings.update_baseline ? baseline_learn : baseline_match)(rules->baseline, sightings,
                                                                         count);
     for (size_t i = 0; i < count; i++)

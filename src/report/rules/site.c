@@ -3,7 +3,6 @@
 #include "base/glob.h"
 #include "report/printable.h"
 #include "report/rules/lines.h"
-#include "report/symbols/debug_info.h"
 
 #include <string.h>
 
@@ -112,36 +111,6 @@ static const char *function_name(struct arena *arena, const struct place *place)
     return arena_format(arena, "main@%s", as_word(arena, file, strlen(file)));
 }
 
-struct opened_module {
-    const struct module *module;
-    struct debug_info *info; /* or NULL */
-    struct opened_module *next;
-};
-
-/* The symbolizer has the module open, unless it has had to make room or read a saved record. */
-static struct debug_info *debug_info_for(struct site_namer *namer, const struct module *module)
-{
-    if (module->symbols != SYMBOLS_LINES)
-        return NULL;
-    if (module->debug_info && !debug_info_is_stale(module->debug_info))
-        return module->debug_info;
-    for (const struct opened_module *opened = namer->opened; opened; opened = opened->next)
-        if (opened->module == module)
-            return opened->info;
-    struct opened_module opened = { module, NULL, namer->opened };
-    if (module->build_id[0])
-        opened.info = debug_info_open(module->path, module, namer->report->settings.debug_folder);
-    namer->opened = arena_copy(namer->report->arena, &opened, sizeof opened);
-    return opened.info;
-}
-
-void site_namer_close(struct site_namer *namer)
-{
-    for (; namer->opened; namer->opened = namer->opened->next)
-        if (namer->opened->info)
-            debug_info_close(namer->opened->info);
-}
-
 struct named_place {
     const char *name, *module;
     enum signature signature;
@@ -159,9 +128,7 @@ static const struct named_place *name_place(struct site_namer *namer, const stru
         named->name = named->module = module_name(arena, frame->module);
         if (place->function && *place->function)
             named->name = function_name(arena, place);
-        struct debug_info *info = debug_info_for(namer, frame->module);
-        if (info)
-            named->signature = signature_at(info, frame->offset, (size_t)(place - frame->places));
+        named->signature = place->signature;
     }
     return *slot;
 }

@@ -3,7 +3,6 @@
 #define BILGE_REPORT_RULES_SITE_H
 
 #include "report/model.h"
-#include "report/rules/signature.h"
 
 enum {
     SITE_KEY_NAMES = 3, /* tell sites apart */
@@ -24,14 +23,10 @@ struct site {
 struct site_namer {
     struct report *report;
     struct table *places;
-    struct opened_module *opened;
 };
 
 /* Has no names if the stack has no frame of the user's. */
 struct site site_of(struct site_namer *namer, const struct stack *stack);
-
-/* Closes the files that site_of opened. It opens them again when needed. */
-void site_namer_close(struct site_namer *namer);
 
 int site_compare(const struct site *a, const struct site *b);
 

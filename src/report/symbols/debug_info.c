@@ -123,6 +123,8 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
     info->arena = arena;
     info->path = arena_string(arena, path);
     info->quality = SYMBOLS_STRIPPED;
+    info->signatures = table_new(arena);
+    info->typed_units = table_new(arena);
     if (!open_elf(info, debug_folder) || !has_build_id(info, module->build_id)) {
         debug_info_close(info);
         return NULL;

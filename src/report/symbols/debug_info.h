@@ -27,7 +27,8 @@ struct debug_info {
     Dwfl_Module *module;
     Dwarf_Addr dwarf_bias;
     struct ranges symbols, units;
-    struct globals *globals; /* once one has been looked for */
+    struct globals *globals;                /* once one has been looked for */
+    struct table *signatures, *typed_units; /* what signature.c has read, by DIE */
 };
 
 /* NULL unless the path is an ELF file with the module's build id. */

@@ -1,6 +1,7 @@
 #include "report/symbols/places.h"
 
 #include "record/saved.h"
+#include "report/symbols/signature.h"
 
 #include <dwarf.h>
 #include <fnmatch.h>
@@ -132,6 +133,7 @@ void find_places(struct arena *arena, struct sources *sources, struct debug_info
                 continue;
             name_place(arena, &place, function_symbol(&scope->die, NULL));
             place.is_wrapper = is_wrapper(&place, &scope->die);
+            place.signature = find_signature(info, &scope->die);
             if (frame->place_count + 1 < SAVED_MAX_PLACES)
                 ARENA_APPEND(arena, frame->places, frame->place_count) = place;
             place = (struct place){ 0 };
@@ -140,6 +142,7 @@ void find_places(struct arena *arena, struct sources *sources, struct debug_info
         const char *symbol = debug_info_symbol(info, call);
         name_place(arena, &place, scope ? function_symbol(&scope->die, symbol) : symbol);
         place.is_wrapper = is_wrapper(&place, scope ? &scope->die : NULL);
+        place.signature = scope ? find_signature(info, &scope->die) : SIGNATURE_UNKNOWN;
     }
     ARENA_APPEND(arena, frame->places, frame->place_count) = place;
 }

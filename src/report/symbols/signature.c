@@ -1,6 +1,4 @@
-#include "report/rules/signature.h"
-
-#include "report/symbols/debug_info.h"
+#include "report/symbols/signature.h"
 
 #include <dwarf.h>
 
@@ -20,12 +18,12 @@ static bool points_to_constant_numbers(Dwarf_Die *pointer)
 
 static enum signature signature_of(Dwarf_Die *function)
 {
-    Dwarf_Die origin = die_origin(function), type, parameter;
-    int returned = die_type(&origin, &type);
+    Dwarf_Die type, parameter;
+    int returned = die_type(function, &type);
     if (returned && !is_number(returned))
         return SIGNATURE_RETURNS_POINTER;
     enum signature signature = SIGNATURE_CLOSED;
-    die_each_child(&parameter, &origin) {
+    die_each_child(&parameter, function) {
         if (dwarf_tag(&parameter) == DW_TAG_unspecified_parameters)
             return SIGNATURE_TAKES_POINTERS;
         if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
@@ -40,24 +38,32 @@ static enum signature signature_of(Dwarf_Die *function)
 }
 
 /* With -g1 or -gline-tables-only, every function looks like void f(void). */
-static bool unit_has_types(Dwarf_Die *function)
+static bool unit_has_types(struct debug_info *info, Dwarf_Die *function)
 {
-    Dwarf_Die origin = die_origin(function), unit, child;
-    if (!dwarf_diecu(&origin, &unit, NULL, NULL))
+    Dwarf_Die unit, child;
+    if (!dwarf_diecu(function, &unit, NULL, NULL))
         return false;
-    die_each_child(&child, &unit)
-        if (dwarf_tag(&child) == DW_TAG_base_type || dwarf_tag(&child) == DW_TAG_pointer_type)
-            return true;
-    return false;
+    void **slot = table_slot_of(info->typed_units, unit.addr);
+    if (!*slot) {
+        bool *has_types = *slot = ARENA_NEW(info->arena, bool, 1);
+        die_each_child(&child, &unit) {
+            *has_types =
+                dwarf_tag(&child) == DW_TAG_base_type || dwarf_tag(&child) == DW_TAG_pointer_type;
+            if (*has_types)
+                break;
+        }
+    }
+    return *(bool *)*slot;
 }
 
-enum signature signature_at(struct debug_info *info, uint64_t return_address, size_t depth)
+enum signature find_signature(struct debug_info *info, Dwarf_Die *function)
 {
-    for (struct code_scope *scope = debug_info_scope(info, return_address - 1); scope;
-         scope = scope->outer) {
-        bool is_function = !scope->outer || dwarf_tag(&scope->die) == DW_TAG_inlined_subroutine;
-        if (is_function && depth-- == 0)
-            return unit_has_types(&scope->die) ? signature_of(&scope->die) : SIGNATURE_UNKNOWN;
+    Dwarf_Die origin = die_origin(function);
+    void **slot = table_slot_of(info->signatures, origin.addr);
+    if (!*slot) {
+        enum signature signature =
+            unit_has_types(info, &origin) ? signature_of(&origin) : SIGNATURE_UNKNOWN;
+        *slot = arena_copy(info->arena, &signature, sizeof signature);
     }
-    return SIGNATURE_UNKNOWN;
+    return *(enum signature *)*slot;
 }
