@@ -1,6 +1,7 @@
 #include "report/append.h"
 
 #include "report/capture.h"
+#include "report/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +35,7 @@ bool append_to_descriptor(int fd, void (*write)(FILE *stream, void *context), vo
 bool append_to_file(const char *path, void (*write)(FILE *stream, void *context), void *context,
                     struct failure *failure)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    int fd = file_open_for_writing(path, O_APPEND | O_CREAT);
     bool written = (fd >= 0 && append(fd, write, context)) ||
                    fail(failure, "cannot write %s: %s", path, strerror(errno));
     if (fd >= 0)

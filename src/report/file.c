@@ -54,7 +54,61 @@ char *file_read(const char *path, size_t limit, size_t *size, struct failure *fa
     return bytes;
 }
 
-/* Where new contents go: a temporary file beside the target, or a device or pipe itself. */
+/* The number of this process's descriptor that the path's links lead to, or -1. realpath would go
+ * on to the file behind it. */
+static int descriptor_named_by(const char *path)
+{
+    enum { MAX_LINKS = 40 };
+    char own[PATH_MAX], step[2 * PATH_MAX];
+    if (!realpath("/proc/self/fd", own))
+        return -1;
+    snprintf(step, sizeof step, "%s", path);
+    for (int links = 0; links < MAX_LINKS; links++) {
+        char folder[PATH_MAX], real[PATH_MAX], target[PATH_MAX] = "";
+        const char *name = lbasename(step);
+        snprintf(folder, sizeof folder, "%.*s.", (int)(name - step), step);
+        if (!realpath(folder, real))
+            break;
+        if (strcmp(real, own) == 0)
+            return *name && !name[strspn(name, "0123456789")] ? (int)strtol(name, NULL, 10) : -1;
+        if (readlink(step, target, sizeof target - 1) < 0)
+            break;
+        snprintf(step, sizeof step, "%s/%s", *target == '/' ? "" : real, target);
+    }
+    return -1;
+}
+
+static bool is_open_for_writing(int descriptor)
+{
+    int flags = fcntl(descriptor, F_GETFL);
+    errno = EBADF;
+    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
+int file_open_for_writing(const char *path, int flags)
+{
+    int descriptor = descriptor_named_by(path);
+    if (descriptor < 0)
+        return open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (!is_open_for_writing(descriptor))
+        return -1;
+    /* The program may have made a shared pipe or terminal non-blocking. Those have no position. */
+    struct stat status;
+    bool is_stream =
+        fstat(descriptor, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+    int afresh = is_stream && fcntl(descriptor, F_GETFL) & O_NONBLOCK
+                     ? open(path, O_WRONLY | O_CLOEXEC)
+                     : -1;
+    return afresh >= 0 ? afresh : fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+bool file_is_written_in_place(const char *path)
+{
+    struct stat status;
+    return descriptor_named_by(path) >= 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+/* Where new contents go: a temporary file beside the target, or else the target itself. */
 struct destination {
     char target[PATH_MAX];
     char temporary[PATH_MAX + sizeof "/.bilge-XXXXXX"];
@@ -65,6 +119,11 @@ struct destination {
 /* Each of these returns false, or -1, with errno set. */
 static bool find_destination(const char *path, struct destination *destination)
 {
+    snprintf(destination->target, sizeof destination->target, "%s", path);
+    destination->in_place = file_is_written_in_place(path);
+    int descriptor = descriptor_named_by(path);
+    if (descriptor >= 0)
+        return is_open_for_writing(descriptor);
     mode_t mask = umask(0);
     umask(mask);
     struct stat status;
@@ -74,7 +133,6 @@ static bool find_destination(const char *path, struct destination *destination)
     errno = EISDIR;
     if (exists && (S_ISDIR(status.st_mode) || access(path, W_OK) != 0))
         return false;
-    destination->in_place = exists && !S_ISREG(status.st_mode);
     destination->permitted = exists ? status.st_mode : ~mask;
     if (!realpath(path, destination->target))
         snprintf(destination->target, sizeof destination->target, "%s", path);
@@ -86,7 +144,7 @@ static bool find_destination(const char *path, struct destination *destination)
 
 static int open_destination(struct destination *destination)
 {
-    return destination->in_place ? open(destination->target, O_WRONLY | O_CLOEXEC)
+    return destination->in_place ? file_open_for_writing(destination->target, 0)
                                  : mkostemp(destination->temporary, O_CLOEXEC);
 }
 
@@ -97,7 +155,7 @@ static bool cannot_write(const char *path, struct failure *failure)
 
 bool file_check_writable(const char *path, struct failure *failure)
 {
-    struct destination destination;
+    struct destination destination = { 0 };
     if (!find_destination(path, &destination))
         return cannot_write(path, failure);
     if (destination.in_place)
@@ -128,7 +186,7 @@ static bool write_and_close(int descriptor, void (*write)(FILE *, void *), void 
 bool file_replace(const char *path, mode_t mode, void (*write)(FILE *stream, void *context),
                   void *context, struct failure *failure)
 {
-    struct destination destination;
+    struct destination destination = { 0 };
     int descriptor = find_destination(path, &destination) ? open_destination(&destination) : -1;
     if (descriptor < 0)
         return cannot_write(path, failure);

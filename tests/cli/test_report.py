@@ -192,6 +192,25 @@ def test_a_failed_write_leaves_the_old_report_whole(work):
     assert (work / "out.json").read_text() == "old" and sorted(work.folder.iterdir()) == before
 
 
+@pytest.mark.parametrize("target, redirection", [
+    ("/dev/stdout", ">log"), ("/dev/stderr", "2>>log >&2"), ("/dev/fd/7", "7>log >&7"), ("folder/link", ">log")])
+@pytest.mark.parametrize("way", ["{bilge} run --output=out.txt", "{bilge} run --every=1h --output=out.txt",
+                                 "{bilge}-valgrind --error-exitcode=1 --log-file=out.txt"])
+def test_an_output_that_leads_to_a_descriptor_adds_to_its_log(work, leak, target, redirection, way):
+    (work / "folder").mkdir()
+    (work / "folder/link").symlink_to(os.path.relpath("/proc/self/fd/1", work / "folder"))
+    (work / "out.txt").symlink_to(target)
+    work.execute("sh", "-c", f"{{ echo before; {way.format(bilge=BILGE)} {leak} 40; echo after; }} {redirection}")
+    assert re.fullmatch(r"before\n.*40 bytes in 1 block.*\nafter\n", (work / "log").read_text(), re.S)
+
+
+def test_an_output_that_leads_to_a_descriptor_for_reading_is_refused(work):
+    (work / "input").write_text("kept")
+    (work / "out.txt").symlink_to("/dev/stdin")
+    result = work.execute("sh", "-c", f"{BILGE} run --output=out.txt echo started <input")
+    assert (result.status, result.out, (work / "input").read_text()) == (125, "", "kept")
+
+
 def test_output_names_expand(work):
     pid = work.report("run", "--output=%e-%p-%t-100%%.txt", work.build("report/shop.c")).process["pid"]
     name, = (path.name for path in work.folder.glob("*.txt"))

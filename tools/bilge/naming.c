@@ -1,6 +1,7 @@
 #include "naming.h"
 
 #include "os/clock.h"
+#include "report/file.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -37,7 +38,6 @@ const char *name_with_pid(struct arena *arena, const char *path, uint32_t pid,
 
 bool name_is_taken_over(const char *path, bool refreshed)
 {
-    struct stat status;
-    return (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) ||
+    return file_is_written_in_place(path) ||
            (refreshed && strcasecmp(strrchr(path, '.'), ".prom") == 0);
 }

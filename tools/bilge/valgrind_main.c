@@ -61,7 +61,7 @@ static bool open_log(struct front_end *front, struct failure *failure)
     front->log_fd = -1;
     if (strcmp(path, another) != 0)
         return file_check_writable(path, failure);
-    front->log_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+    front->log_fd = file_open_for_writing(path, O_CREAT | O_TRUNC | O_APPEND);
     return front->log_fd >= 0 || fail(failure, "cannot write %s: %m", path);
 }
 
