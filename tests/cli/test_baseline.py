@@ -98,8 +98,9 @@ def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
         result = prune(script)
         assert (result.status, entries(work)) == (status, before) and "not pruned" in result.err
     work.bilge("run", "--output=failed.bilge", "sh", "-c", f"{legacy}; false", env={"FIXED": "1"})
-    assert work.bilge("report", "--baseline=known", "--prune-baseline", "failed.bilge").status == 125
-    assert entries(work) == before
+    for flags in [], ["--compare=failed.bilge"]:
+        result = work.bilge("report", *flags, "--baseline=known", "--prune-baseline", "failed.bilge")
+        assert (result.status, entries(work)) == (125, before) and "not pruned" in result.err
     assert prune(legacy).status == 0
     assert entries(work) == [line for line in before if not line.startswith("greet")]
 

@@ -23,7 +23,7 @@ static bool load_records(struct session *session, const char *const *paths, bool
 }
 
 /* The same suppressions apply to both records, or each would look like a fix. */
-static int conclude_comparing(struct session *session)
+static int conclude_comparing(struct session *session, bool program_failed)
 {
     struct options options = *session->options;
     options.outputs.count = 0;
@@ -36,7 +36,7 @@ static int conclude_comparing(struct session *session)
     session->report->earlier = earlier.report;
     int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &(bool){ false },
                               &failure)
-                     ? session_conclude(session, false)
+                     ? session_conclude(session, program_failed)
                      : complain("%s", failure.text);
     session_close(&earlier);
     return status;
@@ -56,7 +56,7 @@ static int render(struct options *options, char **paths)
     if (!load_records(&session, (const char *const *)paths, &failed, &failure))
         status = complain("%s", failure.text);
     else
-        status = options->compare ? conclude_comparing(&session)
+        status = options->compare ? conclude_comparing(&session, failed && options->prune_baseline)
                                   : session_conclude(&session, failed && options->prune_baseline);
     session_close(&session);
     return status;
