@@ -301,7 +301,7 @@ struct process *report_load_process(struct report *report, const struct record *
 bool report_load_bytes(struct report *report, const void *bytes, size_t size,
                        struct failure *failure)
 {
-    uint64_t expected = 0;
+    uint64_t expected = 0, run_size = 0;
     size_t at = 0;
     do {
         struct record record;
@@ -309,11 +309,19 @@ bool report_load_bytes(struct report *report, const void *bytes, size_t size,
         if (problem)
             return fail(failure, "%s", problem);
         at += record.size;
+        uint64_t count = RECORD_ITEM(&record, SAVED_REPORT, saved_report, 0).process_count;
         if (record_count(&record, SAVED_REPORT) == 0) {
-            report_add_process(report, report_load_process(report, &record));
+            struct process *process = report_load_process(report, &record);
+            process->run_size = run_size;
+            report_add_process(report, process);
             expected -= expected > 0;
+            run_size = 0;
+        } else if (record.purpose == RECORD_INTERIM) {
+            if (count > expected)
+                return fail(failure, "a run has more processes than the record");
+            run_size = count;
         } else if (expected == 0) {
-            expected = RECORD_ITEM(&record, SAVED_REPORT, saved_report, 0).process_count;
+            expected = count;
         } else {
             break;
         }

@@ -51,6 +51,26 @@ void report_add_process(struct report *report, struct process *process)
     ARENA_APPEND(report->arena, report->processes, report->process_count) = process;
 }
 
+/* A command that did not reach its last check is listed again, with its ending. */
+static int status_of_run(struct process *const *run)
+{
+    enum { SIGNAL_BASE = 128 };
+    for (size_t i = 0; i < run[0]->run_size && run[i]->about.pid == run[0]->about.pid; i++) {
+        const struct record_process *about = &run[i]->about;
+        if (about->status)
+            return (uint8_t)(about->status + (about->ending == RECORD_SIGNALLED ? SIGNAL_BASE : 0));
+    }
+    return 0;
+}
+
+int report_failure_status(const struct report *report)
+{
+    int status = 0;
+    for (size_t i = 0; i < report->process_count && !status; i++)
+        status = status_of_run(&report->processes[i]);
+    return status;
+}
+
 void report_add_remark(struct report *report, const char *text)
 {
     ARENA_APPEND(report->arena, report->remarks, report->remark_count) =

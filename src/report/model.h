@@ -130,6 +130,8 @@ struct process {
     const char **command;
     size_t argument_count;
     const char *rules; /* the program's own suppressions */
+    /* In the command of a run: how many processes the run listed, from this one on. Else 0. */
+    size_t run_size;
 
     const char *unchecked;      /* the cause and what to do; NULL if it was checked */
     struct judgement judgement; /* of its being unchecked */
@@ -196,6 +198,9 @@ struct process *report_unchecked_process(struct report *report, const char *cons
 
 /* Appends to `processes`, which the caller may reorder. */
 void report_add_process(struct report *report, struct process *process);
+
+/* The status that a shell would give for the first run whose command failed, or 0. */
+int report_failure_status(const struct report *report);
 
 void report_add_remark(struct report *report, const char *text);
 

@@ -100,7 +100,7 @@ def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
     work.bilge("run", "--output=failed.bilge", "sh", "-c", f"{legacy}; false", env={"FIXED": "1"})
     for flags in [], ["--compare=failed.bilge"]:
         result = work.bilge("report", *flags, "--baseline=known", "--prune-baseline", "failed.bilge")
-        assert (result.status, entries(work)) == (125, before) and "not pruned" in result.err
+        assert (result.status, entries(work)) == (1, before) and "not pruned" in result.err
     assert prune(legacy).status == 0
     assert entries(work) == [line for line in before if not line.startswith("greet")]
 

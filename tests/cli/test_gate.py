@@ -90,6 +90,29 @@ def test_merged_records_keep_their_own_line_between_user_and_system(work, kinds)
         "fails", "system"]
 
 
+@pytest.mark.parametrize("script, status, cause", [
+    ("{kinds}; exit 77", 77, "the command failed"), ("{kinds} tree; exit 3", 3, "the command failed; 1 leak"),
+    ("{kinds}; kill -TERM $$", 143, "the command failed"), ("{kinds}; kill -KILL $$", 137, "the command failed"),
+    ("true", 125, "none of your code was checked in run 2 of 3")])
+def test_good_shards_do_not_hide_a_bad_one(work, kinds, script, status, cause):
+    work.bilge("run", "--output=good.bilge", "sh", "-c", f"{kinds} bail; true")
+    work.bilge("run", "--output=bad.bilge", "sh", "-c", script.format(kinds=kinds))
+    assert work.bilge("report", "--verdict", "good.bilge", "good.bilge").status == 0
+    shards = ["good.bilge", "bad.bilge", "good.bilge"]
+    assert work.bilge("report", "--output=merged.bilge", *shards).status == 0
+    (work / "joined.bilge").write_bytes(b"".join((work / shard).read_bytes() for shard in shards))
+    for words in shards, ["merged.bilge"], ["joined.bilge"], ["--compare=good.bilge", "--output=r.txt", *shards]:
+        result = work.bilge("report", "--verdict", *words)
+        assert result.status == status and f"gate failed: {cause}" in result.err
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_records_saved_without_the_launcher_are_judged_as_one_run(work, kinds, status):
+    work.preload("sh", "-c", f"{kinds} tree bail; exit {status}", env={"BILGE_OPTIONS": "output=r.bilge"})
+    command, descendant = sorted(work.folder.glob("*.bilge"), reverse=True)
+    assert work.bilge("report", "--verdict", descendant, command).status == status
+
+
 def test_a_run_without_any_of_the_users_code_is_no_success(work):
     result = work.bilge("gate", "true")
     assert result.status == 125 and "none of your code" in result.err

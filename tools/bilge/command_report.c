@@ -3,27 +3,29 @@
 #include "report/load.h"
 #include "session.h"
 
-/* `failed` is set if the command of any record failed. */
-static bool load_records(struct session *session, const char *const *paths, bool *failed,
-                         struct failure *failure)
+static bool load_records(struct session *session, const char *const *paths, struct failure *failure)
 {
     struct report *report = session->report;
     const struct scope *scope = &session->options->scope;
     if (!scope->only.count && !scope->skip.count && !scope->system)
         report->settings.is_users = NULL; /* as it was when the record was saved */
-    for (; *paths; paths++) {
-        size_t command = report->process_count;
+    for (; *paths; paths++)
         if (!report_load_file(report, *paths, failure))
             return false;
-        *failed |= command < report->process_count && report->processes[command]->about.status;
-    }
     for (size_t i = 0; i < report->process_count; i++)
         session_judge(session, report->processes[i]);
     return true;
 }
 
+static int conclude(struct session *session)
+{
+    int failure_status = session->options->gate ? report_failure_status(session->report) : 0;
+    int status = session_conclude(session, failure_status != 0);
+    return failure_status ? failure_status : status;
+}
+
 /* The same suppressions apply to both records, or each would look like a fix. */
-static int conclude_comparing(struct session *session, bool program_failed)
+static int conclude_comparing(struct session *session)
 {
     struct options options = *session->options;
     options.outputs.count = 0;
@@ -34,9 +36,8 @@ static int conclude_comparing(struct session *session, bool program_failed)
     if (!session_open(&earlier, &options, NULL, &failure))
         return complain("%s", failure.text);
     session->report->earlier = earlier.report;
-    int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &(bool){ false },
-                              &failure)
-                     ? session_conclude(session, program_failed)
+    int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &failure)
+                     ? conclude(session)
                      : complain("%s", failure.text);
     session_close(&earlier);
     return status;
@@ -52,12 +53,10 @@ static int render(struct options *options, char **paths)
     if (!session_open(&session, options, NULL, &failure))
         return complain("%s", failure.text);
     int status;
-    bool failed = false;
-    if (!load_records(&session, (const char *const *)paths, &failed, &failure))
+    if (!load_records(&session, (const char *const *)paths, &failure))
         status = complain("%s", failure.text);
     else
-        status = options->compare ? conclude_comparing(&session, failed && options->prune_baseline)
-                                  : session_conclude(&session, failed && options->prune_baseline);
+        status = options->compare ? conclude_comparing(&session) : conclude(&session);
     session_close(&session);
     return status;
 }

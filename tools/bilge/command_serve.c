@@ -57,6 +57,7 @@ static void serve_message(struct session *session, struct message *message)
     struct answer answer;
     struct process *process = session_take(session, message, &answer);
     if (process) {
+        process->run_size = process->about.pid == session->options->command_pid;
         report_add_process(session->report, process);
         /* LeakSanitizer's users who name a log expect nothing on standard error. */
         bool silent = answer.logged || !process_has_news(process);

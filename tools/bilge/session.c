@@ -243,7 +243,7 @@ int session_conclude(struct session *session, bool program_failed)
     /* What could not be written is not lost, and a gate never fails without saying why. */
     if (options->outputs.count == 0 || !written)
         written &= report_print(report, stderr);
-    else if (options->gate && verdict != VERDICT_PASSED)
+    else if (options->gate && (verdict != VERDICT_PASSED || program_failed))
         for (size_t i = 0; i < report->remark_count; i++)
             complain("%s", report->remarks[i]);
 

@@ -358,6 +358,7 @@ void tree_list(struct tree *tree, const int *command_status)
 {
     struct report *report = tree->session->report;
     struct member *command = TAILQ_FIRST(&tree->members.all), *member;
+    size_t first = report->process_count;
     command->gone = true;
     TAILQ_FOREACH(member, &tree->members.all, link) {
         const int *wait_status = member == command ? command_status : NULL;
@@ -370,6 +371,8 @@ void tree_list(struct tree *tree, const int *command_status)
         if (is_silent(member, member == command))
             list_unchecked(tree, explain_silence(tree, member, wait_status));
     }
+    if (report->process_count > first)
+        report->processes[first]->run_size = report->process_count - first;
     if (tree->counted > 0)
         report_add_remark(report, arena_format(tree->arena,
                                                "%lu more processes were checked, and lost nothing",

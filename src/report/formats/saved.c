@@ -281,15 +281,23 @@ static void finish_record(FILE *stream, struct saver *saver, enum record_purpose
     arena_free(saver->arena);
 }
 
+/* RECORD_FINAL counts the processes of the file, and RECORD_INTERIM those of one run in it. */
+static void write_count(FILE *stream, enum record_purpose purpose, size_t process_count)
+{
+    struct saver saver = start_record();
+    struct saved_report contents = { process_count };
+    ADD(&saver, SAVED_REPORT, contents);
+    finish_record(stream, &saver, purpose);
+}
+
 void write_saved(FILE *stream, const struct digest *digest)
 {
     const struct report *report = digest->report;
-    struct saver saver = start_record();
-    struct saved_report contents = { report->process_count };
-    ADD(&saver, SAVED_REPORT, contents);
-    finish_record(stream, &saver, RECORD_FINAL);
+    write_count(stream, RECORD_FINAL, report->process_count);
     for (size_t i = 0; i < report->process_count; i++) {
-        saver = start_record();
+        if (report->processes[i]->run_size > 0)
+            write_count(stream, RECORD_INTERIM, report->processes[i]->run_size);
+        struct saver saver = start_record();
         save_process(&saver, report->processes[i]);
         finish_record(stream, &saver, report->processes[i]->purpose);
     }

@@ -11,8 +11,9 @@
 
 struct tally {
     size_t leaks, bad_frees, unchecked; /* that fail */
-    size_t missed; /* processes of the user's that went unchecked, excused too */
-    bool saw_users_code;
+    size_t missed;                /* processes of the user's that went unchecked, excused too */
+    size_t runs, first_blind_run; /* from 1: the first to check none of the user's code, or 0 */
+    bool is_blind;                /* that, or there is no such code in the whole report */
 };
 
 static bool fails_in_doubt(const struct process *process)
@@ -38,7 +39,30 @@ static void count_process(struct tally *tally, const struct process *process)
         tally->unchecked += process->judgement.standing == STANDING_FAILS;
         tally->missed += process->judgement.standing != STANDING_SYSTEM;
     }
-    tally->saw_users_code |= !process->unchecked && process_has_users_code(process);
+}
+
+static bool checked_users_code(struct process *const *processes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!processes[i]->unchecked && process_has_users_code(processes[i]))
+            return true;
+    return false;
+}
+
+/* Each run must have checked some of the user's code. Without the launcher, a descendant saves a
+ * record of its own, which may belong to any run. */
+static void count_runs(struct tally *tally, const struct report *report)
+{
+    bool stray_has_users_code = false;
+    for (size_t i = 0, size; i < report->process_count; i += size ? size : 1) {
+        size = report->processes[i]->run_size;
+        tally->runs += size > 0;
+        if (size == 0)
+            stray_has_users_code |= checked_users_code(&report->processes[i], 1);
+        else if (!tally->first_blind_run && !checked_users_code(&report->processes[i], size))
+            tally->first_blind_run = tally->runs;
+    }
+    tally->is_blind = !stray_has_users_code && (tally->runs == 0 || tally->first_blind_run);
 }
 
 static void list_unused(struct rules *rules)
@@ -62,7 +86,7 @@ static const char *reason_not_to_prune(const struct tally *tally, bool program_f
         return "the command failed";
     if (tally->leaks || tally->bad_frees)
         return "the gate failed";
-    return tally->missed || !tally->saw_users_code ? "not everything was checked" : NULL;
+    return tally->missed || tally->is_blind ? "not everything was checked" : NULL;
 }
 
 /* Returns whether all that was asked for was done. */
@@ -112,9 +136,14 @@ static const char *verdict_line(const struct rules *rules, const struct tally *t
                             causes);
     if (*causes)
         return arena_format(arena, "gate failed: %s", causes);
-    if (!tally->saw_users_code)
-        return "gate failed: none of your code was checked. Put bilge inside any sudo or "
-               "container, or name installed programs with --only or --system";
+    if (tally->is_blind)
+        return arena_format(
+            arena,
+            "gate failed: none of your code was checked%s. Put bilge inside any sudo or "
+            "container, or name installed programs with --only or --system",
+            tally->runs > 1
+                ? arena_format(arena, " in run %zu of %zu", tally->first_blind_run, tally->runs)
+                : "");
     return verdict == VERDICT_PASSED ? "gate passed" : "gate failed: see the error above";
 }
 
@@ -124,6 +153,7 @@ enum verdict rules_conclude(struct rules *rules, bool program_failed)
     struct tally tally = { 0 };
     for (size_t i = 0; i < report->process_count; i++)
         count_process(&tally, report->processes[i]);
+    count_runs(&tally, report);
     if (rules->settings.list_unused)
         list_unused(rules);
     bool maintained = maintain_baseline(rules, &tally, program_failed);
@@ -131,7 +161,7 @@ enum verdict rules_conclude(struct rules *rules, bool program_failed)
     enum verdict verdict = VERDICT_PASSED;
     if (tally.leaks || tally.bad_frees)
         verdict = VERDICT_LEAKED;
-    else if (tally.unchecked || !tally.saw_users_code || !maintained || rules->has_bad_rules)
+    else if (tally.unchecked || tally.is_blind || !maintained || rules->has_bad_rules)
         verdict = VERDICT_UNCHECKED;
     if (!rules->settings.gate)
         return verdict;
