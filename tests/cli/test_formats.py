@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from browser import Browser
-from support import PROGRAMS, SOURCE, Workspace
+from support import BILGE, PROGRAMS, SOURCE, Workspace
 
 OUTPUTS = [f"--output=out.{extension}" for extension in ("txt", "json", "sarif", "xml", "html", "dot", "pb.gz")]
 HOSTILE = '<img src=x onerror=alert(1)>"\'&amp;]]>{0}\\N\033[2J\n\u00e9' + os.fsdecode(b"\xff")
@@ -101,6 +101,17 @@ def test_junit_counts_its_failures(shop):
     assert output_of("xmllint", "--xpath", "concat(count(//failure), //testsuite/@failures)", path).strip() == "22"
     assert output_of("xmllint", "--xpath", "count(//testcase) = //testsuite/@tests", path).strip() == "true"
     assert "load_catalog" in output_of("xmllint", "--xpath", "string(//failure)", path)
+
+
+def test_a_long_junit_summary_needs_no_more_memory_than_text(work):
+    (work / "rules").write_text("".join(f"leak:function_{number}\n" for number in range(3000)))
+
+    def peak_kilobytes(output):
+        child = work.start(BILGE, "run", "--suppressions=rules", "--unused-suppressions", f"--output={output}", "true")
+        return os.wait4(child.pid, 0)[2].ru_maxrss
+
+    assert peak_kilobytes("out.xml") < peak_kilobytes("out.txt") + 50_000
+    assert (work / "out.xml").read_text().count("unused suppression") == 3000
 
 
 def drawn_texts(path):

@@ -1,4 +1,5 @@
 /* A test case for each finding and note, and one that sums up, so a clean run is a passed test. */
+#include "report/capture.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 #include "report/words.h"
@@ -60,16 +61,22 @@ static void write_counts(FILE *stream, const char *element, const struct digest 
             counts[ERRED], counts[SKIPPED]);
 }
 
+static const char *summary_text(const struct digest *digest)
+{
+    struct capture capture;
+    FILE *text = capture_start(&capture);
+    for (const char *const *line = words_summary(digest); *line; line++)
+        fprintf(text, "%s\n", *line);
+    return capture_end(&capture, digest->arena);
+}
+
 void write_junit(FILE *stream, const struct digest *digest)
 {
     struct arena *arena = digest->arena;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", stream);
     write_counts(stream, "<testsuites", digest);
     write_counts(stream, "  <testsuite", digest);
-    const char *summary = "";
-    for (const char *const *line = words_summary(digest); *line; line++)
-        summary = arena_format(arena, "%s%s\n", summary, *line);
-    write_case(stream, "summary", "summary", PASSED, NULL, summary);
+    write_case(stream, "summary", "summary", PASSED, NULL, summary_text(digest));
 
     /* Names carry no line or size, so that a CI server can follow a case from run to run. */
     for (size_t i = 0; i < digest->finding_count; i++) {
