@@ -89,6 +89,23 @@ def test_it_stops_and_continues_with_the_program(work, waits, wake_launcher):
     assert (child.returncode, out) == (0, "ok\n") and "777" in err
 
 
+@pytest.mark.parametrize("number, ignored", [(signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGINT, True)])
+def test_an_interrupt_cuts_the_inspection_of_survivors_short(work, number, ignored):
+    script = f"mkfifo out; exec 3<&0; {work.build('gate/deaf.c')} <&3 1<>out & read pid <out; echo $pid"
+    child = work.start(BILGE, "gate", "--output=r.json", "sh", "-c", script, stdin=subprocess.PIPE,
+                       preexec_fn=lambda: signal.signal(number, signal.SIG_IGN if ignored else signal.SIG_DFL))
+    pid = int(child.stdout.readline())
+    knock = f"ShdPnd:\t{1 << 32:016x}"
+    wait_for(lambda: knock in Path(f"/proc/{pid}/status").read_text())
+    child.send_signal(number)
+    status = child.wait(60)
+    os.killpg(child.pid, signal.SIGKILL)
+    report = json.loads((work / "r.json").read_text())
+    survivor, = (process for process in report["processes"] if process["pid"] == pid)
+    assert (status == -number, "interrupted" in survivor["cause"]) == (not ignored, not ignored)
+    assert "gate passed" not in report["remarks"]
+
+
 def test_job_control_from_a_terminal(work, waits):
     terminal, device = os.openpty()
     shell = work.start("setsid", "-cw", "bash", "--norc", "-i", stdin=device, stdout=device, stderr=device)

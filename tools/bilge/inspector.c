@@ -44,12 +44,22 @@ static struct short_path own_descriptor(int descriptor)
     return path;
 }
 
-static void nap(const struct inspection *inspection)
+static bool may_go_on(const struct inspection *inspection)
 {
-    if (inspection->meanwhile)
-        inspection->meanwhile(inspection->context);
+    return !inspection->meanwhile || inspection->meanwhile(inspection->context);
+}
+
+/* Returns whether to go on waiting. */
+static bool nap(const struct inspection *inspection)
+{
     struct timespec time = os_timespec(NAP);
     nanosleep(&time, NULL);
+    return may_go_on(inspection);
+}
+
+static bool give_up(struct failure *failure)
+{
+    return fail(failure, "bilge was interrupted before its check");
 }
 
 static bool refuse(struct failure *failure)
@@ -62,7 +72,7 @@ static bool refuse(struct failure *failure)
 static bool await_readiness(const struct inspection *inspection, struct failure *failure)
 {
     uint64_t deadline = os_now() + START_PATIENCE;
-    for (;; nap(inspection)) {
+    do {
         enum presence presence = procs_presence(inspection->folder);
         bool may_change = presence == PRESENCE_STARTING ||
                           (presence == PRESENCE_WITHOUT_BILGE && inspection->may_be_starting);
@@ -80,7 +90,8 @@ static bool await_readiness(const struct inspection *inspection, struct failure 
             return fail(failure, "it is stopped; let it go on with SIGCONT");
         return fail(failure, "it is not running under bilge; start it with `bilge run -- PROGRAM`, "
                              "or with LD_PRELOAD=libbilge.so");
-    }
+    } while (nap(inspection));
+    return give_up(failure);
 }
 
 static enum outcome find_door(struct visit *visit)
@@ -98,7 +109,7 @@ static enum outcome find_door(struct visit *visit)
         return OUTCOME_FAILED;
     }
     for (uint64_t deadline = os_now() + KNOCK_PATIENCE;
-         os_now() < deadline && procs_presence(folder) == PRESENCE_READY; nap(visit->inspection))
+         os_now() < deadline && procs_presence(folder) == PRESENCE_READY && nap(visit->inspection);)
         if ((visit->door = procs_find_thread(folder, CONTROL_THREAD)))
             return OUTCOME_REPLY;
     return OUTCOME_AGAIN;
@@ -151,7 +162,7 @@ static enum outcome await_reply(struct visit *visit)
     snprintf(name.text, sizeof name.text, "/memfd:" CONTROL_REPLY_NAME "%" PRIx64 " ",
              visit->request.serial);
     uint64_t deadline = os_now() + REPLY_PATIENCE;
-    for (unsigned naps = 1; os_now() < deadline; naps++, nap(visit->inspection)) {
+    for (unsigned naps = 1; os_now() < deadline; naps++) {
         for (int place = 0; place < CONTROL_REPLIES; place++) {
             int held =
                 door_descriptor(visit, CONTROL_FIRST_REPLY_DESCRIPTOR + place, name.text, S_IFREG);
@@ -168,6 +179,8 @@ static enum outcome await_reply(struct visit *visit)
                                      procs_presence(visit->inspection->folder) != PRESENCE_READY))
             return OUTCOME_AGAIN;
         progress_show("waiting for the check", 0, 0);
+        if (!nap(visit->inspection))
+            return OUTCOME_AGAIN;
     }
     fail(visit->failure, "it did not answer in 15 minutes");
     return OUTCOME_FAILED;
@@ -261,7 +274,7 @@ static struct process *load_reply(struct session *session, const struct visit *v
 struct process *inspect(struct session *session, const struct inspection *inspection,
                         struct failure *failure)
 {
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < ATTEMPTS && may_go_on(inspection); attempt++) {
         struct visit visit = { .inspection = inspection, .failure = failure };
         enum outcome outcome = ask(&visit);
         struct process *process = outcome == OUTCOME_REPLY ? load_reply(session, &visit) : NULL;
@@ -269,7 +282,9 @@ struct process *inspect(struct session *session, const struct inspection *inspec
         if (outcome != OUTCOME_AGAIN)
             return process;
     }
-    if (await_readiness(inspection, failure))
+    if (!may_go_on(inspection))
+        give_up(failure);
+    else if (await_readiness(inspection, failure))
         fail(failure, "it does not answer; a debugger may hold it, or its sandbox or limits may "
                       "forbid another thread");
     return NULL;

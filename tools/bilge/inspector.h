@@ -14,8 +14,9 @@ struct inspection {
     struct control_request request; /* but for its knock and serial number */
     bool may_be_starting;           /* it is known to be on its way under bilge */
     bool *sent_bad_record;          /* if not NULL, is set when that is the failure */
-    /* If set, is called while there is nothing to do but wait. */
-    void (*meanwhile)(void *context);
+    /* If set, is called while there is nothing to do but wait. Once it returns false, as it
+     * must from then on, the inspection is given up. */
+    bool (*meanwhile)(void *context);
     void *context;
 };
 

@@ -32,6 +32,7 @@ struct launcher {
     struct refresher *refresher; /* with --every */
     struct listener listener;
     struct relay relay;
+    int interrupt; /* the signal that cut the inspection of survivors short, or 0 */
 };
 
 static struct ending refusal(const struct failure *failure)
@@ -177,9 +178,13 @@ static void deliver(void *context, struct connection *connection)
     channel_write(connection->socket, answer.bytes, answer.size, MESSAGE_PATIENCE_NS);
 }
 
-static void read_messages(void *listener)
+static bool attend_during_inspection(void *context)
 {
-    listener_drain(listener);
+    struct launcher *launcher = context;
+    listener_drain(&launcher->listener);
+    if (!launcher->interrupt)
+        launcher->interrupt = relay_pending_interrupt(&launcher->relay);
+    return !launcher->interrupt;
 }
 
 static void list_processes(struct launcher *launcher, const int *wait_status)
@@ -187,7 +192,7 @@ static void list_processes(struct launcher *launcher, const int *wait_status)
     listener_drain(&launcher->listener);
     if (launcher->refresher)
         refresher_hand_over(launcher->refresher, launcher->tree);
-    tree_check_survivors(launcher->tree, read_messages, &launcher->listener);
+    tree_check_survivors(launcher->tree, attend_during_inspection, launcher);
     tree_call_roll(launcher->tree);
     listener_drain(&launcher->listener);
     tree_list(launcher->tree, wait_status);
@@ -208,6 +213,8 @@ static struct ending supervise(struct launcher *launcher, struct plan *plan)
         listener_serve_until(&launcher->listener, launcher->relay.signals);
     while (!relay_step(&launcher->relay, &ending.wait_status));
     list_processes(launcher, &ending.wait_status);
+    if (launcher->interrupt)
+        ending.wait_status = W_EXITCODE(0, launcher->interrupt);
     return ending;
 }
 

@@ -16,6 +16,9 @@
 enum { WATCH_CHILD = 0 };
 enum { WATCH_INTERVAL_MS = 50, WITNESS_PATIENCE_MS = 1000 };
 
+static const int interrupts[] = { SIGINT, SIGTERM, SIGQUIT };
+enum { INTERRUPT_COUNT = sizeof interrupts / sizeof *interrupts };
+
 char process_state(pid_t pid)
 {
     if (kill(pid, 0) != 0 && errno == ESRCH)
@@ -162,6 +165,20 @@ bool relay_step(struct relay *relay, int *wait_status)
     return false;
 }
 
+int relay_pending_interrupt(const struct relay *relay)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < INTERRUPT_COUNT; i++) {
+        struct sigaction action;
+        if (sigismember(&pending, interrupts[i]) &&
+            !sigismember(&relay->inherited_mask, interrupts[i]) &&
+            sigaction(interrupts[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            return interrupts[i];
+    }
+    return 0;
+}
+
 void relay_close(struct relay *relay)
 {
     close(relay->signals);
@@ -170,10 +187,11 @@ void relay_close(struct relay *relay)
     if (relay->witness > 0)
         waitpid(relay->witness, NULL, WUNTRACED);
 
-    sigset_t interrupts = set_of(SIGINT);
-    sigaddset(&interrupts, SIGTERM);
-    sigaddset(&interrupts, SIGQUIT);
-    while (take_pending(&interrupts))
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < INTERRUPT_COUNT; i++)
+        sigaddset(&set, interrupts[i]);
+    while (take_pending(&set))
         continue;
-    sigprocmask(SIG_UNBLOCK, &interrupts, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
 }

@@ -29,6 +29,9 @@ void relay_begin(struct relay *relay, pid_t child);
 /* Deals with the pending signals. Returns whether the child has ended, and then how. */
 bool relay_step(struct relay *relay, int *wait_status);
 
+/* Once the child has ended: a pending signal that asks the launcher itself to end, or 0. */
+int relay_pending_interrupt(const struct relay *relay);
+
 /* Afterwards a new interrupt ends the launcher itself. */
 void relay_close(struct relay *relay);
 

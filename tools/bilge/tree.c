@@ -261,7 +261,7 @@ static void check_survivor(struct tree *tree, struct inspection inspection)
 }
 
 /* They go on starting other programs, so a few rounds are made. */
-void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *context)
+void tree_check_survivors(struct tree *tree, bool (*meanwhile)(void *), void *context)
 {
     enum { ROUNDS = 3 };
     for (size_t round = 0, count = 1; round < ROUNDS && count > 0; round++) {

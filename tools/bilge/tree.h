@@ -26,8 +26,8 @@ void tree_note_record(struct tree *tree, const struct message *message, struct p
 void tree_note_bad_record(struct tree *tree, const struct message *message, const char *fault);
 
 /* Inspects the processes that have outlived the command. Those may be sending messages, which
- * `meanwhile` must read. */
-void tree_check_survivors(struct tree *tree, void (*meanwhile)(void *), void *context);
+ * `meanwhile` must read. When it returns false, the rest are left unchecked. */
+void tree_check_survivors(struct tree *tree, bool (*meanwhile)(void *), void *context);
 
 /* Sees which processes still run. Read the messages that were sent meanwhile before tree_list. */
 void tree_call_roll(struct tree *tree);
