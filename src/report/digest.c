@@ -127,6 +127,8 @@ static struct finding *finding_for(struct builder *builder, const struct group *
             .root = { .kind = group->kind, .trace = trace },
             .group = group,
             .users_trace = users_trace,
+            .fails_verdict =
+                digest->report->has_verdict && group->judgement.standing == STANDING_FAILS,
         };
         finding.fingerprint = fingerprint(category_of(group->kind), finding_trace(&finding), slot);
         *slot = arena_copy(digest->arena, &finding, sizeof finding);
@@ -169,6 +171,8 @@ static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
     int order = COMPARE(category_of(a->root.kind), category_of(b->root.kind));
+    if (!order)
+        order = COMPARE(b->fails_verdict, a->fails_verdict);
     if (!order)
         order = COMPARE(a->change, b->change);
     if (!order)

@@ -34,6 +34,7 @@ struct finding {
     const struct group *group; /* the largest of the model's findings that it unites */
     /* If the root's stack is wholly the system's, one of the user's under it; else NULL. */
     const struct trace *users_trace;
+    bool fails_verdict; /* it fails, and a verdict was asked for */
     struct witnesses witnesses;
     struct record_amount reclaimed;
     uint64_t generations[RECORD_GENERATIONS];

@@ -183,6 +183,7 @@ struct report {
     size_t process_count;
     const char **remarks; /* lines that close the report: the verdict, unused rules */
     size_t remark_count;
+    bool has_verdict;
     const struct report *earlier; /* if set, findings are compared with this report's */
     const struct report *since;   /* if set, live heaps' growth is measured from this report's */
     struct catalog *catalog;      /* private: the shared modules, frames and stacks */

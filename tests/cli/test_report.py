@@ -253,6 +253,14 @@ def test_comparing_survives_moved_lines(work):
     assert "[up from 580 bytes in 30 blocks]" in text and "fixed: 1 stream" in text and "load_catalog" not in text
 
 
+def test_a_comparison_shows_what_fails_its_verdict(work, kinds):
+    work.bilge("run", "--output=old.bilge", kinds, "tree")
+    work.bilge("run", "--output=noise.bilge", "--skip=assorted", work.build("report/assorted.c"), "many")
+    work.bilge("report", "--output=new.bilge", "old.bilge", "noise.bilge")
+    result = work.bilge("report", "--compare=old.bilge", "--verdict", "--only=kinds", "new.bilge")
+    assert result.status == 23 and result.err.startswith("#1  2,016 bytes in 2 blocks lost [same]")
+
+
 @pytest.mark.parametrize("damage, cause", [
     (lambda record: record[:-20], "cut short"),
     (lambda record: b"", "empty"),

@@ -318,7 +318,8 @@ static void print_notice(struct printer *printer, const struct notice *notice)
 
 static bool is_old_news(const struct finding *finding)
 {
-    return finding->group->judgement.standing >= STANDING_KNOWN || finding->change == CHANGE_NONE;
+    return finding->group->judgement.standing >= STANDING_KNOWN ||
+           (finding->change == CHANGE_NONE && !finding->fails_verdict);
 }
 
 static void print_rest(const struct printer *printer, size_t count, const char *noun,

@@ -45,6 +45,7 @@ struct rules *rules_load(struct report *report, const struct rules_settings *set
     struct rules *rules = ARENA_NEW(report->arena, struct rules, 1);
     rules->report = rules->namer.report = report;
     rules->settings = *settings;
+    report->has_verdict = settings->gate;
     return rules_load_suppressions(rules, failure) && load_baseline(rules, failure) ? rules : NULL;
 }
 
