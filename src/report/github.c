@@ -2,6 +2,7 @@
 
 #include "report/append.h"
 #include "report/printable.h"
+#include "report/words.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,71 +14,66 @@ enum { MAX_ITEMS = 50, MAX_PLACES = 8, MAX_NAME = 300 };
 
 struct item {
     const char *title, *detail;
-    const struct stack *stack; /* or NULL */
-    const struct process *process;
-    struct judgement judgement;
+    const struct trace *trace; /* or NULL */
+    const struct witnesses *witnesses;
+    const struct judgement *judgement;
 };
 
 struct page {
     struct arena *arena;
     const char *verdict;
     char *workspace; /* or NULL */
-    struct table *listed;
     struct item items[MAX_ITEMS];
     size_t count, omitted;
 };
 
-/* Many tests reach one leak, which is listed once. */
 static void add_item(struct page *page, struct item item, bool failing)
 {
-    enum standing standing = item.judgement.standing;
+    enum standing standing = item.judgement->standing;
     if (failing ? standing != STANDING_FAILS
                 : standing != STANDING_GROWN && standing != STANDING_LISTED)
         return;
-    const struct place *site = item.stack ? item.stack->site : NULL;
-    const char *key =
-        site && site->file
-            ? arena_format(page->arena, "%s %s %u", item.title, site->file, site->line)
-            : arena_format(page->arena, "%s %p", item.title,
-                           site ? (const void *)site : (const void *)item.process);
-    void **listed = table_slot(page->listed, key, strlen(key));
-    if (*listed)
-        return;
-    *listed = page;
     if (page->count < MAX_ITEMS)
         page->items[page->count++] = item;
     else
         page->omitted++;
 }
 
-static void add_process(struct page *page, const struct process *process, bool failing)
+/* NULL for what is not worth an annotation. */
+static const char *finding_title(const struct finding *finding)
 {
-    for (size_t i = 0; i < process->finding_count; i++) {
-        const struct group *finding = process->findings[i];
-        if (finding->kind == RECORD_POSSIBLE)
-            continue;
-        bool lost = kind_is_lost(finding->kind);
-        uint64_t blocks = (lost ? finding->retained : finding->amount).blocks;
-        const char *detail =
-            lost ? arena_format(page->arena, "%" PRIu64 " bytes lost in %" PRIu64 " block%s",
-                                finding->retained.bytes, blocks, blocks == 1 ? "" : "s")
-                 : arena_format(page->arena, "%" PRIu64 " lost while open", blocks);
-        const char *title = !lost ? "Unclosed stream" : finding->cycle ? "Leaked cycle" : "Leak";
-        add_item(page, (struct item){ title, detail, finding->stack, process, finding->judgement },
-                 failing);
+    static const char *const titles[CATEGORIES] = {
+        [CATEGORY_LOST] = "Leak", [CATEGORY_UNCLOSED] = "Unclosed stream"
+    };
+    return finding->root.kind == RECORD_CYCLE ? "Leaked cycle"
+                                              : titles[category_of(finding->root.kind)];
+}
+
+static const char *notice_title(const struct notice *notice)
+{
+    if (note_kind_is_bad_free(notice->kind))
+        return "Bad free";
+    bool fails = notice->judgement.standing == STANDING_FAILS;
+    return fails || notice->kind == RECORD_NOT_CHECKED ? "Not checked" : NULL;
+}
+
+static void add_items(struct page *page, const struct digest *digest, bool failing)
+{
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        const struct finding *finding = digest->findings[i];
+        struct item item = { finding_title(finding), words_finding(page->arena, finding),
+                             finding_trace(finding), &finding->witnesses,
+                             &finding->group->judgement };
+        if (item.title)
+            add_item(page, item, failing);
     }
-    for (size_t i = 0; i < process->note_count; i++) {
-        const struct note *n = &process->notes[i];
-        const char *detail = n->kind == RECORD_DOUBLE_FREE ? "a block was freed twice"
-                                                           : "this is not the start of a block";
-        if (note_is_bad_free(n))
-            add_item(page, (struct item){ "Bad free", detail, n->stack, process, n->judgement },
-                     failing);
+    for (size_t i = 0; i < digest->notice_count; i++) {
+        const struct notice *notice = digest->notices[i];
+        struct item item = { notice_title(notice), words_notice(page->arena, notice), notice->trace,
+                             &notice->witnesses, &notice->judgement };
+        if (item.title)
+            add_item(page, item, failing);
     }
-    struct item unchecked = { "Not checked", process->unchecked, NULL, process,
-                              process->judgement };
-    if (process->unchecked)
-        add_item(page, unchecked, failing);
 }
 
 static const char *shown(const struct page *page, const char *name)
@@ -91,25 +87,22 @@ static const char *path_in_checkout(const struct page *page, const char *file)
     char *real = *file == '/' ? realpath(file, NULL) : NULL;
     const char *path = arena_string(page->arena, real ?: file);
     free(real);
-    size_t length = page->workspace ? strlen(page->workspace) : 0;
-    bool inside = length && strncmp(path, page->workspace, length) == 0 && path[length] == '/';
-    return printable(page->arena, inside ? path + length + 1 : path);
+    const char *inside = page->workspace ? path_under(path, page->workspace) : NULL;
+    return printable(page->arena, inside ?: path);
 }
 
-static const char *describe_place(const struct page *page, const struct frame *frame,
-                                  const struct place *place)
+static const char *describe_label(const struct page *page, const struct label *label)
 {
-    const char *function = shown(page, place->function ?: "?");
-    if (place->file)
-        return arena_format(page->arena, "%s (%s:%u)", function,
-                            path_in_checkout(page, place->file), place->line);
-    return arena_format(page->arena, "%s (%s+0x%" PRIx64 ")", function,
-                        shown(page, frame->module ? frame->module->name : ""), frame->offset);
+    const struct place *place = label->place;
+    if (!place->file)
+        return shown(page, label->text);
+    return arena_format(page->arena, "%s (%s:%" PRIu32 ")", shown(page, label->function ?: "?"),
+                        path_in_checkout(page, place->file), place->line);
 }
 
-static const char *program_of(const struct page *page, const struct item *item)
+static const char *describe_witnesses(const struct page *page, const struct item *item)
 {
-    return shown(page, item->process->argument_count ? item->process->command[0] : "?");
+    return shown(page, words_witnesses(page->arena, item->witnesses));
 }
 
 /* In the escapes of workflow commands. */
@@ -124,17 +117,13 @@ static void put_escaped(FILE *stream, const char *text, const char *special)
 
 static const char *message_of(const struct page *page, const struct item *item)
 {
-    const char *reason = item->judgement.reason;
+    const char *reason = item->judgement->reason;
     const char *text =
-        arena_format(page->arena, "%s: %s%s%s", program_of(page, item), shown(page, item->detail),
-                     reason ? "; " : "", shown(page, reason ?: ""));
-    size_t places = 0;
-    for (size_t i = 0, depth = item->stack ? stack_depth(item->stack) : 0; i < depth; i++) {
-        const struct frame *frame = item->stack->frames[i];
-        for (size_t j = 0; j < frame->place_count && places++ < MAX_PLACES; j++)
-            text = arena_format(page->arena, "%s\n  %s", text,
-                                describe_place(page, frame, &frame->places[j]));
-    }
+        arena_format(page->arena, "%s%s%s\n%s", shown(page, item->detail), reason ? "; " : "",
+                     shown(page, reason ?: ""), describe_witnesses(page, item));
+    for (size_t i = 0; item->trace && i < item->trace->label_count && i < MAX_PLACES; i++)
+        text = arena_format(page->arena, "%s\n  %s", text,
+                            describe_label(page, item->trace->labels[i]));
     return text;
 }
 
@@ -143,8 +132,8 @@ static void write_annotations(FILE *stream, void *context)
     const struct page *page = context;
     putc('\n', stream); /* the program may have left a line open */
     for (const struct item *item = page->items; item < page->items + page->count; item++) {
-        fputs(item->judgement.standing == STANDING_FAILS ? "::error " : "::warning ", stream);
-        const struct place *site = item->stack ? item->stack->site : NULL;
+        fputs(item->judgement->standing == STANDING_FAILS ? "::error " : "::warning ", stream);
+        const struct place *site = item->trace ? item->trace->site->place : NULL;
         if (site && site->file) {
             fputs("file=", stream);
             put_escaped(stream, path_in_checkout(page, site->file), "%:,");
@@ -172,33 +161,30 @@ static void write_summary(FILE *stream, void *context)
     const struct page *page = context;
     fprintf(stream, "\n### bilge\n\n%s\n\n", page->verdict);
     for (const struct item *item = page->items; item < page->items + page->count; item++) {
-        fprintf(stream, "- **%s**%s in ", item->title,
-                item->judgement.standing == STANDING_FAILS ? "" : " (listed only)");
-        put_code(stream, program_of(page, item));
-        fputs(": ", stream);
-        if (item->stack && item->stack->site) {
-            fprintf(stream, "%s, at ", item->detail);
-            put_code(stream, describe_place(page, item->stack->site_frame, item->stack->site));
-        } else {
-            put_code(stream, shown(page, item->detail));
+        fprintf(stream, "- **%s**%s: ", item->title,
+                item->judgement->standing == STANDING_FAILS ? "" : " (listed only)");
+        put_code(stream, shown(page, item->detail));
+        if (item->trace) {
+            fputs(" at ", stream);
+            put_code(stream, describe_label(page, item->trace->site));
         }
+        fputs(", ", stream);
+        put_code(stream, describe_witnesses(page, item));
         putc('\n', stream);
     }
     if (page->omitted)
         fprintf(stream, "- and %zu more\n", page->omitted);
 }
 
-bool github_publish(struct report *report, bool failed, const char *verdict,
+bool github_publish(const struct digest *digest, bool failed, const char *verdict,
                     struct failure *failure)
 {
     const char *in_actions = getenv("GITHUB_ACTIONS"), *workspace = getenv("GITHUB_WORKSPACE");
     if (!in_actions || strcmp(in_actions, "true") != 0)
         return true;
-    struct page page = { .arena = report->arena, .verdict = verdict };
-    page.listed = table_new(report->arena);
-    for (int failing = 1; failing >= 0; failing--)
-        for (size_t i = 0; i < report->process_count; i++)
-            add_process(&page, report->processes[i], failing);
+    struct page page = { .arena = digest->arena, .verdict = verdict };
+    add_items(&page, digest, true);
+    add_items(&page, digest, false);
     if (!page.count && !failed)
         return true;
 

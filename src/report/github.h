@@ -2,12 +2,12 @@
 #ifndef BILGE_REPORT_GITHUB_H
 #define BILGE_REPORT_GITHUB_H
 
+#include "report/digest.h"
 #include "report/failure.h"
-#include "report/model.h"
 
 /* Does nothing outside Actions, or for a run with nothing to point at. Annotations go to standard
  * error, since standard output is the program's. */
-bool github_publish(struct report *report, bool failed, const char *verdict,
+bool github_publish(const struct digest *digest, bool failed, const char *verdict,
                     struct failure *failure);
 
 #endif

@@ -34,6 +34,14 @@ def test_what_a_saved_record_only_lists_fails_a_strict_report(work, kinds, waits
     assert work.bilge("report", "--strict", "--only=dash", "--only=sh", "r.bilge").status == 0
 
 
+def test_the_verdict_and_annotations_count_causes_as_the_report_does(work, kinds):
+    result = work.bilge("gate", "sh", "-c", f"for each in 1 2 3; do {kinds} tree; {kinds} twice; done; true",
+                        env={"GITHUB_ACTIONS": "true"})
+    assert result.status == 23 and "gate failed: 1 leak, 1 bad free\n" in result.err
+    leak, bad_free = (line for line in result.err.splitlines() if line.startswith("::error"))
+    assert "6,048 bytes in 6 blocks lost%0Ain 3 processes" in leak and "double free (3 times)" in bad_free
+
+
 def test_the_commands_own_failure_comes_first(work, leak):
     assert [work.bilge("gate", leak, 40, status).status for status in (1, 77, 99)] == [1, 77, 99]
 
@@ -56,8 +64,8 @@ def customer(work):
 
 @pytest.mark.parametrize("way", ["filled", "small-cycle", "large-cycle"])
 def test_the_users_blocks_fail_under_a_root_of_the_systems(work, customer, way):
-    result = work.bilge("gate", "--skip=vendor.so", customer, way)
-    assert result.status == 23 and "> fill_box" in result.err
+    result = work.bilge("gate", "--skip=vendor.so", customer, way, env={"GITHUB_ACTIONS": "true"})
+    assert result.status == 23 and "> fill_box" in result.err and "/customer.c,line=" in result.err
     work.bilge("run", "--skip=vendor.so", "--output=r.bilge", "--output=r.sarif", customer, way)
     assert work.bilge("report", "--verdict", "r.bilge").status == 23
     location = json.loads((work / "r.sarif").read_text())["runs"][0]["results"][0]["locations"][0]

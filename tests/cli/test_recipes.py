@@ -72,7 +72,7 @@ def test_github_actions(work, kinds):
     assert re.findall(r"^::error file=([^,]*),line=\d+,title=(.*?)::", result.err, re.M) == [
         ("tests/programs/gate/kinds.c", "Leak"), ("tests/programs/gate/kinds.c", "Bad free")]
     summary = (work / "summary").read_text()
-    assert summary.startswith("earlier\n") and "2016 bytes lost in 2 blocks" in summary
+    assert summary.startswith("earlier\n") and "2,016 bytes in 2 blocks lost" in summary
 
     make_check(work, kinds)
     result = work.execute("sh", "-c", recipes("GitHub Actions")[0], env=PATH | env)

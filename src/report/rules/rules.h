@@ -37,7 +37,8 @@ void rules_apply(struct rules *rules, struct process *process);
 
 /* After the last process is listed and before the report is written: updates or prunes the
  * baseline and adds the closing remarks. The program's own failure comes before the verdict in the
- * gate's status. Whatever goes wrong here is a remark, and turns a pass into VERDICT_UNCHECKED. */
+ * gate's status. Whatever goes wrong here is a remark, and turns a pass into VERDICT_UNCHECKED.
+ * The result means nothing without `gate`. */
 enum verdict rules_conclude(struct rules *rules, bool program_failed);
 
 #endif

@@ -27,11 +27,6 @@ static bool fails_in_doubt(const struct process *process)
 
 static void count_process(struct tally *tally, const struct process *process)
 {
-    for (size_t i = 0; i < process->finding_count; i++)
-        tally->leaks += process->findings[i]->judgement.standing == STANDING_FAILS;
-    for (size_t i = 0; i < process->note_count; i++)
-        tally->bad_frees += note_is_bad_free(&process->notes[i]) &&
-                            process->notes[i].judgement.standing == STANDING_FAILS;
     if (fails_in_doubt(process)) {
         tally->unchecked++;
         tally->missed++;
@@ -39,6 +34,16 @@ static void count_process(struct tally *tally, const struct process *process)
         tally->unchecked += process->judgement.standing == STANDING_FAILS;
         tally->missed += process->judgement.standing != STANDING_SYSTEM;
     }
+}
+
+/* As the report numbers them: once, however many processes had them. */
+static void count_failures(struct tally *tally, const struct digest *digest)
+{
+    for (size_t i = 0; i < digest->finding_count; i++)
+        tally->leaks += digest->findings[i]->group->judgement.standing == STANDING_FAILS;
+    for (size_t i = 0; i < digest->notice_count; i++)
+        tally->bad_frees += note_kind_is_bad_free(digest->notices[i]->kind) &&
+                            digest->notices[i]->judgement.standing == STANDING_FAILS;
 }
 
 static bool checked_users_code(struct process *const *processes, size_t count)
@@ -147,15 +152,15 @@ static const char *verdict_line(const struct rules *rules, const struct tally *t
     return verdict == VERDICT_PASSED ? "gate passed" : "gate failed: see the error above";
 }
 
-enum verdict rules_conclude(struct rules *rules, bool program_failed)
+static enum verdict reach_verdict(struct rules *rules, const struct digest *digest,
+                                  bool program_failed)
 {
     struct report *report = rules->report;
     struct tally tally = { 0 };
     for (size_t i = 0; i < report->process_count; i++)
         count_process(&tally, report->processes[i]);
+    count_failures(&tally, digest);
     count_runs(&tally, report);
-    if (rules->settings.list_unused)
-        list_unused(rules);
     bool maintained = maintain_baseline(rules, &tally, program_failed);
 
     enum verdict verdict = VERDICT_PASSED;
@@ -168,8 +173,21 @@ enum verdict rules_conclude(struct rules *rules, bool program_failed)
 
     const char *line = verdict_line(rules, &tally, verdict, program_failed);
     struct failure failure;
-    if (!github_publish(report, verdict != VERDICT_PASSED && !program_failed, line, &failure))
+    if (!github_publish(digest, verdict != VERDICT_PASSED && !program_failed, line, &failure))
         REMARK(rules, "%s", failure.text);
     REMARK(rules, "%s", line);
+    return verdict;
+}
+
+enum verdict rules_conclude(struct rules *rules, bool program_failed)
+{
+    const struct rules_settings *settings = &rules->settings;
+    if (settings->list_unused)
+        list_unused(rules);
+    if (!settings->gate && !settings->update_baseline && !settings->prune_baseline)
+        return VERDICT_PASSED;
+    struct arena *arena = arena_new();
+    enum verdict verdict = reach_verdict(rules, digest_new(arena, rules->report), program_failed);
+    arena_free(arena);
     return verdict;
 }
