@@ -200,6 +200,11 @@ static int compare_stacks(const void *left, const void *right)
     return order ? order : COMPARE(a->number, b->number);
 }
 
+static const char *identity_of(struct arena *arena, uint32_t hash, size_t serial)
+{
+    return arena_format(arena, "%08" PRIx32 ":%zu", hash, serial);
+}
+
 static void identify_findings(struct digest *digest)
 {
     struct finding **findings = digest->findings;
@@ -207,8 +212,7 @@ static void identify_findings(struct digest *digest)
         qsort(findings, digest->finding_count, sizeof(struct finding *), compare_stacks);
     for (size_t i = 0, serial = 0; i < digest->finding_count; i++) {
         serial = i > 0 && findings[i - 1]->fingerprint == findings[i]->fingerprint ? serial + 1 : 1;
-        findings[i]->identity =
-            arena_format(digest->arena, "%08" PRIx32 ":%zu", findings[i]->fingerprint, serial);
+        findings[i]->identity = identity_of(digest->arena, findings[i]->fingerprint, serial);
     }
 }
 
@@ -287,6 +291,21 @@ static int compare_notices(const void *left, const void *right)
     return order ? order : strcmp(a->text ? a->text : "", b->text ? b->text : "");
 }
 
+static void identify_notices(struct digest *digest)
+{
+    struct table *serials = table_new(digest->arena);
+    for (size_t i = 0; i < digest->notice_count; i++) {
+        struct notice *notice = digest->notices[i];
+        if (!notice->trace)
+            continue;
+        uint32_t hash = fingerprint(CATEGORIES + notice->kind, notice->trace, notice);
+        size_t **serial = (size_t **)table_slot(serials, &hash, sizeof hash);
+        if (!*serial)
+            *serial = ARENA_NEW(digest->arena, size_t, 1);
+        notice->identity = identity_of(digest->arena, hash, ++**serial);
+    }
+}
+
 static void gather_notices(struct builder *builder)
 {
     struct digest *digest = builder->digest;
@@ -304,6 +323,7 @@ static void gather_notices(struct builder *builder)
         sort_witnesses(&digest->notices[i]->witnesses);
     if (digest->notice_count > 1)
         qsort(digest->notices, digest->notice_count, sizeof(struct notice *), compare_notices);
+    identify_notices(digest);
 }
 
 void summary_add(struct summary *summary, const struct process *process)

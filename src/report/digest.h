@@ -49,6 +49,7 @@ struct notice {
     enum record_note_kind kind;
     const char *text; /* or NULL */
     const struct trace *trace, *other_trace;
+    const char *identity;    /* as a finding's; NULL without a trace */
     const struct path *path; /* or NULL */
     uint64_t count;
     struct judgement judgement;

@@ -1,6 +1,7 @@
 #include "report/trace.h"
 
 #include "report/printable.h"
+#include "report/symbols/sources.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -97,6 +98,15 @@ static struct label **labels_of(struct tracer *tracer, const struct frame *frame
     return *slot;
 }
 
+static void quote_source(struct arena *arena, struct label *label, const char *line)
+{
+    if (label->source)
+        return;
+    label->source = printable(arena, source_quotation(arena, line));
+    for (; *line; line++)
+        label->source_width += (*line & 0xc0) != 0x80;
+}
+
 static struct trace *new_trace(struct tracer *tracer, const struct stack *stack)
 {
     static const struct place nowhere;
@@ -121,7 +131,7 @@ static struct trace *new_trace(struct tracer *tracer, const struct stack *stack)
     if (!trace->site)
         trace->site = trace->labels[trace->label_count++] = label_of(tracer, &unknown, &nowhere);
     else if (stack->site->source)
-        trace->site->source = printable(tracer->arena, stack->site->source);
+        quote_source(tracer->arena, trace->site, stack->site->source);
     return trace;
 }
 

@@ -12,7 +12,8 @@ struct label {
     const char *text;     /* both */
     const struct frame *frame;
     const struct place *place;
-    const char *source; /* its line, if it is a site that has one */
+    const char *source;  /* its line, if it is a site that has one */
+    size_t source_width; /* in characters, of that line as it is in its file */
     /* Shared by the labels of one function, and by the nameless ones of one module. */
     struct family *family;
     const void *mark; /* for whoever is walking a trace */

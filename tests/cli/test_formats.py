@@ -96,6 +96,26 @@ def test_sarif_has_what_code_scanning_requires(shop):
     assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 3
 
 
+def test_bad_frees_in_one_function_keep_apart_and_span_their_lines(work):
+    frees = ["\t  free(block); /* d\u00e9j\u00e0 */", "free(block);", " " * 8 + "free(block); // " + "long " * 50]
+    text = ('#include "case.h"\nint main(int c, char **v) {\nvoid *volatile block = malloc(8);\nfree(block);\n'
+            + "".join(f"if (c == {count})\n{line}\n" for count, line in enumerate(frees, 1)) + "}\n")
+
+    def identities(source):
+        (work / "frees.c").write_text(source)
+        program = work.build(work / "frees.c", "-O0")
+        work.bilge("run", "--output=r.bilge", "sh", "-c", f"{program}; {program} 2; {program} 2 3")
+        work.bilge("report", "--output=r.sarif", "--output=r.xml", "r.bilge")
+        results = json.loads((work / "r.sarif").read_text())["runs"][0]["results"]
+        assert [each["locations"][0]["physicalLocation"]["region"]["endColumn"] for each in results] == [
+            len(line) + 1 for line in frees]
+        return ({each["partialFingerprints"]["primaryLocationLineHash"] for each in results},
+                {case.get("name") for case in ElementTree.parse(work / "r.xml").findall(".//testcase[failure]")})
+
+    fingerprints, names = identities(text)
+    assert len(fingerprints) == len(names) == 3 and identities("\n\n" + text) == (fingerprints, names)
+
+
 def test_junit_counts_its_failures(shop):
     path = shop / "out.xml"
     assert output_of("xmllint", "--xpath", "concat(count(//failure), //testsuite/@failures)", path).strip() == "22"

@@ -2,6 +2,7 @@
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
 #include "report/formats/values.h"
+#include "report/symbols/sources.h"
 #include "report/words.h"
 
 #include <string.h>
@@ -53,7 +54,8 @@ static json_t *site_value(struct arena *arena, const struct stack *stack)
         return json_null();
     json_t *site = place_value(arena, stack->site_frame, stack->site);
     if (stack->site->source)
-        json_object_set_new(site, "source", text_value(arena, stack->site->source));
+        json_object_set_new(site, "source",
+                            text_value(arena, source_quotation(arena, stack->site->source)));
     return site;
 }
 

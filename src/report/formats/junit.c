@@ -61,6 +61,13 @@ static void write_counts(FILE *stream, const char *element, const struct digest 
             counts[ERRED], counts[SKIPPED]);
 }
 
+/* With no line or size, so that a CI server can follow a case from run to run. */
+static const char *case_name(struct arena *arena, const struct trace *trace, const char *identity)
+{
+    const struct label *site = trace->site;
+    return arena_format(arena, "%s %s", site->function ? site->function : site->where, identity);
+}
+
 static const char *summary_text(const struct digest *digest)
 {
     struct capture capture;
@@ -78,20 +85,18 @@ void write_junit(FILE *stream, const struct digest *digest)
     write_counts(stream, "  <testsuite", digest);
     write_case(stream, "summary", "summary", PASSED, NULL, summary_text(digest));
 
-    /* Names carry no line or size, so that a CI server can follow a case from run to run. */
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];
-        const struct label *site = finding_trace(finding)->site;
         write_case(stream, kind_names[finding->root.kind],
-                   arena_format(arena, "%s %s", site->function ? site->function : site->where,
-                                finding->identity),
+                   case_name(arena, finding_trace(finding), finding->identity),
                    finding_outcome(finding), words_finding(arena, finding),
                    text_of_finding(digest, finding, true));
     }
     for (size_t i = 0; i < digest->notice_count; i++) {
         const struct notice *notice = digest->notices[i];
         write_case(stream, note_names[notice->kind],
-                   notice->trace ? notice->trace->site->text : notice->witnesses.commands[0],
+                   notice->trace ? case_name(arena, notice->trace, notice->identity)
+                                 : notice->witnesses.commands[0],
                    notice_outcome(notice), words_notice(arena, notice),
                    text_of_notice(digest, notice));
     }

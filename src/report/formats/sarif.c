@@ -5,8 +5,6 @@
 #include "report/formats/values.h"
 #include "report/words.h"
 
-#include <inttypes.h>
-#include <libiberty/hashtab.h>
 #include <libiberty/safe-ctype.h>
 #include <string.h>
 #include <unistd.h>
@@ -79,7 +77,7 @@ static json_t *location_value(const struct writer *writer, const struct label *l
                                                  : "unknown";
     const char *relative = path_under(path, writer->root);
     json_int_t line = label->place->line ? label->place->line : 1;
-    json_int_t end_column = 1 + (label->source ? (json_int_t)strlen(label->source) : 1);
+    json_int_t end_column = 1 + (label->source_width ? (json_int_t)label->source_width : 1);
     return json_pack("{s{s{ss} s{sI si sI sI}} so}", "physicalLocation", "artifactLocation", "uri",
                      uri_of(writer->arena, relative && *relative ? relative : path), "region",
                      "startLine", line, "startColumn", 1, "endLine", line, "endColumn", end_column,
@@ -134,10 +132,8 @@ static void add_notice(const struct writer *writer, const struct notice *notice)
 {
     const char *text = text_of_notice(writer->digest, notice);
     if (notice->trace && note_kind_is_bad_free(notice->kind)) {
-        const char *identity = arena_format(writer->arena, "%08" PRIx32 ":%s",
-                                            htab_hash_string(notice->trace->site->family->name),
-                                            note_names[notice->kind]);
-        add_result(writer, RULE_BAD_FREE, notice->trace, &notice->judgement, text, identity);
+        add_result(writer, RULE_BAD_FREE, notice->trace, &notice->judgement, text,
+                   notice->identity);
         return;
     }
     json_array_append_new(
@@ -184,9 +180,10 @@ void write_sarif(FILE *stream, const struct digest *digest)
     json_t *invocation = json_pack("{sb s{ss} so}", "executionSuccessful", true, "workingDirectory",
                                    "uri", uri_of(arena, arena_format(arena, "%s/", writer.root)),
                                    "toolExecutionNotifications", writer.notifications);
-    write_value(stream, json_pack("{ss ss s[{s{so} s[o] so}]}", "$schema",
+    write_value(stream, json_pack("{ss ss s[{s{so} ss s[o] so}]}", "$schema",
                                   "https://json.schemastore.org/sarif-2.1.0.json", "version",
-                                  "2.1.0", "runs", "tool", "driver", driver_value(), "invocations",
-                                  invocation, "results", writer.results));
+                                  "2.1.0", "runs", "tool", "driver", driver_value(), "columnKind",
+                                  "unicodeCodePoints", "invocations", invocation, "results",
+                                  writer.results));
     json_decref(writer.steps);
 }

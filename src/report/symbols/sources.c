@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_SHOWN = 160 };
+enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_KEPT = 4096, MAX_LINE_QUOTED = 160 };
 
 struct sources {
     struct arena *arena;
@@ -72,12 +72,19 @@ const char *sources_line(struct sources *sources, const char *path, uint32_t lin
     const struct source_file *file = *slot;
     if (line == 0 || line > file->line_count || file->modified > built)
         return NULL;
-    const char *start = file->lines[line - 1] + strspn(file->lines[line - 1], " \t");
+    const char *start = file->lines[line - 1];
     size_t length = strcspn(start, "\r\n");
-    char *text = arena_format(sources->arena, "%.*s%s",
-                              length > MAX_LINE_SHOWN ? MAX_LINE_SHOWN : (int)length, start,
-                              length > MAX_LINE_SHOWN ? "..." : "");
+    if (length == strspn(start, " \t"))
+        return NULL;
+    return arena_copy(sources->arena, start, length < MAX_LINE_KEPT ? length : MAX_LINE_KEPT);
+}
+
+const char *source_quotation(struct arena *arena, const char *line)
+{
+    const char *start = line + strspn(line, " \t");
+    char *text = arena_format(arena, "%.*s%s", MAX_LINE_QUOTED, start,
+                              strlen(start) > MAX_LINE_QUOTED ? "..." : "");
     for (char *tab = text; (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    return length ? text : NULL;
+    return text;
 }

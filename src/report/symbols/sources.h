@@ -14,8 +14,10 @@ struct sources *sources_new(struct arena *arena);
 /* The path of a file that was compiled in `folder`, which may be NULL. */
 const char *sources_path(struct sources *sources, const char *folder, const char *file);
 
-/* A line without its indentation, or NULL. A file edited since `built` gives none, since its lines
- * may have moved. */
+/* NULL for a blank line. A file edited since `built` gives none, since its lines may have moved. */
 const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built);
+
+/* A line as reports show it: without its indentation, and cut if it is long. */
+const char *source_quotation(struct arena *arena, const char *line);
 
 #endif
