@@ -194,6 +194,48 @@ def test_the_page_plots_growth_and_says_who_holds_it(work, browser, start, subje
     assert "held by `clients`, a global in service.c" in browser.texts("#live .fails li")
 
 
+def test_the_page_answers_why_and_cycles(work, browser, start, subjects):
+    def ask(running, *flags):
+        assert work.bilge("inspect", "--output=out.html", *flags, running.pid).status == 0
+        browser.open(work / "out.html")
+        return "\n".join(browser.texts(".why, .cycles"))
+
+    shared = start("run", subjects / "shapes", "shared")
+    assert re.search(r"is reachable.*retains 5,000 bytes.*held by `shared_twice\[0\]`.*pointers to it",
+                     ask(shared, f"--why={shared.address}"))
+    assert ask(shared, "--why=1234") == "0x1234 is in no block that is in use" and ask(shared) == ""
+    lost = start("run", subjects / "shapes", "lose")
+    assert re.search(r"is lost, in a block of 777 B[^`]*no pointer to it$", ask(lost, f"--why={lost.address}"))
+    assert ask(lost, "--cycles") == "No reachable cycles"
+    assert re.search("a ring of 7 blocks.*after 7 pointers", ask(start("run", subjects / "shapes", "cycle"), "--cycles"))
+
+
+def test_the_page_says_what_holds_a_dangling_pointer(work, browser):
+    work.bilge("run", "--quarantine", "--output=out.html", work.build("api/quarantine.c"), "a_zombie_is_left_at_exit")
+    browser.open(work / "out.html")
+    assert "held by `the_cache`, a global in quarantine.c" in browser.texts("#notices li")
+
+
+def test_the_page_claims_no_holders_for_a_heap_too_large_to_study_at_exit(work, browser):
+    (work / "large.c").write_text(
+        '#include "case.h"\nvoid *volatile held[1 << 19];\nint main(void) {\n'
+        'while (access("out.html", F_OK)) usleep(10000);\nfor (int i = 0; i < 1 << 19; i++) held[i] = malloc(8); }')
+    work.bilge("run", "--every=200ms", "--output=out.html", work.build(work / "large.c"))
+    browser.open(work / "out.html")
+    assert "paths are left out" in browser.texts("#live p")[0]
+    assert browser.texts("#live .title") and not any("retained" in title for title in browser.texts("#live .title"))
+
+
+def test_the_page_lists_what_was_fixed(work, browser, kinds):
+    work.bilge("run", "--output=old.bilge", kinds, "tree", "ring")
+    work.bilge("run", "--output=new.bilge", kinds, "tree")
+    work.bilge("report", "--compare=old.bilge", "--output=out.html", "new.bilge")
+    browser.open(work / "out.html")
+    title, = browser.texts("#fixed .title")
+    assert "96 bytes in 2 blocks lost in a cycle" in title and len(browser.texts("#findings details")) == 1
+    assert "ring" in browser.texts("#fixed .trace b") and "tree" not in browser.texts("#fixed .trace b")
+
+
 def test_the_page_plots_the_heap_under_collect(work, browser):
     (work / "churn.c").write_text('#include "case.h"\nint main(void) { churn(); return done(); }\n')
     result = work.report("collect", "--threshold=2M", "--output=out.html", work.build(work / "churn.c"))

@@ -18,10 +18,12 @@ static const unsigned char script[] = {
 
 enum { MAX_TIMELINES = 8 };
 
-static json_t *trace_value(const struct trace *trace)
+/* A fixed finding's trace has the labels of another digest, so each is looked up in this one. */
+static json_t *trace_value(const struct digest *digest, const struct trace *original)
 {
-    if (!trace)
+    if (!original)
         return NULL;
+    const struct trace *trace = trace_of(digest->tracer, original->stack);
     json_t *labels = json_array();
     for (size_t i = 0; i < trace->label_count; i++)
         json_array_append_new(labels, number_value(trace->labels[i]->id));
@@ -63,25 +65,37 @@ static json_t *entry_value(const struct digest *digest, const char *title, const
                      "witnesses", words_witnesses(arena, witnesses));
 }
 
+static json_t *finding_value(const struct digest *digest, const struct finding *finding)
+{
+    const struct branch *root = &finding->root;
+    const struct group *group = finding->group;
+    json_t *entry = entry_value(digest, words_finding(digest->arena, finding),
+                                kind_names[root->kind], &group->judgement, &finding->witnesses);
+    json_t *details = json_pack(
+        "{so so ss* so so ss*}", "number", number_value(finding->number), "amount",
+        amount_value(root->retained), "change", words_change(digest->arena, finding), "trace",
+        trace_value(digest, root->trace), "root", branch_value(digest, root), "contents",
+        group->contents ? hexadecimal(digest->arena, group->contents, group->contents_size) : NULL);
+    if (finding->users_trace)
+        json_object_set_new(details, "yours", trace_value(digest, finding->users_trace));
+    return with(entry, details);
+}
+
 static json_t *findings_value(const struct digest *digest)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < digest->finding_count; i++) {
-        const struct finding *finding = digest->findings[i];
-        const struct branch *root = &finding->root;
-        const struct group *group = finding->group;
-        json_t *entry = entry_value(digest, words_finding(digest->arena, finding),
-                                    kind_names[root->kind], &group->judgement, &finding->witnesses);
-        json_t *details = json_pack(
-            "{so so ss* so so ss*}", "number", number_value(finding->number), "amount",
-            amount_value(root->retained), "change", words_change(digest->arena, finding), "trace",
-            trace_value(root->trace), "root", branch_value(digest, root), "contents",
-            group->contents ? hexadecimal(digest->arena, group->contents, group->contents_size)
-                            : NULL);
-        if (finding->users_trace)
-            json_object_set_new(details, "yours", trace_value(finding->users_trace));
-        json_array_append_new(array, with(entry, details));
-    }
+    for (size_t i = 0; i < digest->finding_count; i++)
+        json_array_append_new(array, finding_value(digest, digest->findings[i]));
+    return array;
+}
+
+static json_t *fixed_value(const struct digest *digest)
+{
+    json_t *array = json_array();
+    const struct digest *earlier = digest->earlier;
+    for (size_t i = 0; earlier && i < earlier->finding_count; i++)
+        if (earlier->findings[i]->change == CHANGE_FIXED)
+            json_array_append_new(array, finding_value(digest, earlier->findings[i]));
     return array;
 }
 
@@ -94,8 +108,10 @@ static json_t *notices_value(const struct digest *digest)
             entry_value(digest, words_notice(digest->arena, notice), note_names[notice->kind],
                         &notice->judgement, &notice->witnesses);
         json_array_append_new(
-            array, with(entry, json_pack("{so* so*}", "trace", trace_value(notice->trace),
-                                         "allocation", trace_value(notice->other_trace))));
+            array,
+            with(entry, json_pack("{so* so* so}", "trace", trace_value(digest, notice->trace),
+                                  "allocation", trace_value(digest, notice->other_trace), "path",
+                                  page_path_value(digest, notice->path, true))));
     }
     return array;
 }
@@ -104,7 +120,7 @@ static json_t *samples_value(const struct digest *digest)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < digest->sample_count; i++)
-        json_array_append_new(array, with(trace_value(digest->samples[i]->trace),
+        json_array_append_new(array, with(trace_value(digest, digest->samples[i]->trace),
                                           amount_value(digest->samples[i]->amount)));
     return array;
 }
@@ -150,6 +166,7 @@ static json_t *page_value(const struct digest *digest)
         summary->mode == RECORD_RECLAIMING ? amount_value(summary->reclaimed) : NULL, "findings",
         findings_value(digest), "notices", notices_value(digest), "samples", samples_value(digest),
         "timelines", timelines_value(digest));
+    json_object_set_new(page, "fixed", fixed_value(digest));
     json_object_set_new(page, "live", live_page_value(digest));
     /* Last, since the rest may add labels. */
     return with(page, json_pack("{so}", "labels", labels_value(digest->tracer)));

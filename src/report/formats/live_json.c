@@ -176,19 +176,58 @@ json_t *live_value(const struct digest *digest, const struct process *process,
                      "reachable_cycles", cycles_value(&writer));
 }
 
+json_t *page_path_value(const struct digest *digest, const struct path *path, bool has_target)
+{
+    json_t *links = json_array();
+    for (size_t i = 0; path && i < path->count; i++)
+        json_array_append_new(links, json_string(phrase_link(digest, &path->links[i],
+                                                             has_target && i + 1 == path->count)));
+    return links;
+}
+
 static json_t *page_row_value(const struct digest *digest, const struct live_view *view,
                               const struct live_row *row)
 {
-    const struct path *path = &row->site->path;
-    json_t *links = json_array(), *history = json_array();
-    for (size_t i = 0; i < path->count; i++)
-        json_array_append_new(
-            links, json_string(phrase_link(digest, &path->links[i], i + 1 == path->count)));
+    json_t *history = json_array();
     for (size_t i = 0; i < view->survey_count; i++)
         json_array_append_new(history, number_value(row->readings[i].amount.bytes));
-    return json_pack("{ss so so ss so so}", "title", phrase_site(digest->arena, row->trace), "own",
-                     amount_value(row->site->amount), "retained", amount_value(row->site->retained),
-                     "trend", trend_names[row->trend], "path", links, "history", history);
+    return json_pack("{ss so so* ss so so}", "title", phrase_site(digest->arena, row->trace), "own",
+                     amount_value(row->site->amount), "retained",
+                     view->heap->about.has_paths ? amount_value(row->site->retained) : NULL,
+                     "trend", trend_names[row->trend], "path",
+                     page_path_value(digest, &row->site->path, true), "history", history);
+}
+
+static json_t *page_why_value(const struct digest *digest, const struct live_heap *heap)
+{
+    struct arena *arena = digest->arena;
+    const struct record_why *why = &heap->about.why;
+    if (why->answer == RECORD_NOT_ASKED)
+        return NULL;
+    json_t *value = json_pack("{ss}", "title", phrase_why(arena, why));
+    if (why->answer == RECORD_IS_NO_BLOCK)
+        return value;
+    json_t *block = json_pack("{ss* so ss so so}", "retains",
+                              heap->why.count > 1 ? words_amount(arena, why->retained) : NULL,
+                              "path", page_path_value(digest, &heap->why, true), "caption",
+                              phrase_referrers(arena, why), "referrers",
+                              page_path_value(digest, &heap->referrers, false), "referrer_count",
+                              number_value(why->referrer_count));
+    return with(value, json_pack("{so}", "block", block));
+}
+
+static json_t *page_cycles_value(const struct digest *digest, const struct live_heap *heap)
+{
+    json_t *cycles = heap->about.has_cycles ? json_array() : NULL;
+    for (size_t i = 0; cycles && i < heap->cycle_count; i++) {
+        json_t *steps = json_array();
+        for (const char *const *step = phrase_live_loop(digest, &heap->cycles[i]); *step; step++)
+            json_array_append_new(steps, json_string(*step));
+        json_array_append_new(cycles, json_pack("{ss so}", "title",
+                                                phrase_live_cycle(digest->arena, &heap->cycles[i]),
+                                                "steps", steps));
+    }
+    return cycles;
 }
 
 json_t *live_page_value(const struct digest *digest)
@@ -207,11 +246,14 @@ json_t *live_page_value(const struct digest *digest)
                 json_array_append_new(rows, page_row_value(digest, view, ranking[i]));
         for (enum record_use use = 0; use < RECORD_USES; use++)
             json_array_append_new(uses, json_pack("[ss]", use_names[use], use_phrases[use]));
-        json_array_append_new(heaps, json_pack("{ss so so so so}", "title",
-                                               process_title(digest->arena, view->process), "pid",
-                                               number_value(view->process->about.pid), "uses", uses,
-                                               "surveys", surveys_value(view, view->survey_count),
-                                               "sites", rows));
+        json_array_append_new(heaps,
+                              json_pack("{ss so so so so so* so* ss*}", "title",
+                                        process_title(digest->arena, view->process), "pid",
+                                        number_value(view->process->about.pid), "uses", uses,
+                                        "surveys", surveys_value(view, view->survey_count), "sites",
+                                        rows, "why", page_why_value(digest, view->heap), "cycles",
+                                        page_cycles_value(digest, view->heap), "caveat",
+                                        view->heap->about.has_paths ? NULL : without_paths_phrase));
     }
     return heaps;
 }

@@ -143,37 +143,26 @@ static void print_sites(const struct page *page)
     }
     print_rest(page, view->row_count - shown, "more site");
     if (!view->heap->about.has_paths)
-        fputs("    retained sizes and paths are left out: they need a running process, and free "
-              "memory for a snapshot of it\n",
-              page->out);
+        fprintf(page->out, "    %s\n", without_paths_phrase);
     fputc('\n', page->out);
 }
 
 static void print_why(const struct page *page)
 {
-    static const char *const standings[RECORD_ANSWERS] = {
-        [RECORD_IS_REACHABLE] = "reachable",
-        [RECORD_IS_POSSIBLE] = "possibly lost",
-        [RECORD_IS_LOST] = "lost",
-    };
     const struct live_heap *heap = page->view->heap;
     const struct record_why *why = &heap->about.why;
+    fprintf(page->out, "%s%s%s", page->bold, phrase_why(page->arena, why), page->reset);
     if (why->answer == RECORD_IS_NO_BLOCK) {
-        fprintf(page->out, "%s0x%" PRIx64 " is in no block that is in use%s\n\n", page->bold,
-                why->address, page->reset);
+        fputs("\n\n", page->out);
         return;
     }
-    fprintf(page->out, "%s0x%" PRIx64 " is %s%s, in %s\n", page->bold, why->address,
-            standings[why->answer], page->reset,
+    fprintf(page->out, ", in %s\n",
             phrase_link(page->digest, &heap->why.links[heap->why.count - 1], true));
     if (heap->why.count > 1) {
         fprintf(page->out, "    it retains %s\n", words_amount(page->arena, why->retained));
         print_path(page, &heap->why);
     }
-    fprintf(page->out, "    %s to it%s\n",
-            why->referrer_count ? words_count(page->arena, why->referrer_count, "pointer")
-                                : "no pointer",
-            why->referrer_count ? ", in" : "");
+    fprintf(page->out, "    %s\n", phrase_referrers(page->arena, why));
     size_t shown = shown_of(page, heap->referrers.count, REFERRERS);
     for (size_t i = 0; i < shown; i++)
         fprintf(page->out, "        %s\n",
@@ -184,33 +173,16 @@ static void print_why(const struct page *page)
     fputc('\n', page->out);
 }
 
-static void print_loop(const struct page *page, const struct live_cycle *cycle)
-{
-    const char *previous = "";
-    for (size_t i = 0; i < cycle->loop.count; i++) {
-        const char *link = phrase_link(page->digest, &cycle->loop.links[i], false);
-        if (strcmp(link, previous) != 0)
-            fprintf(page->out, "        %s %s\n", i ? "->" : "  ", link);
-        previous = link;
-    }
-    fprintf(page->out, "        -> back to the first block, after %s in all\n",
-            words_count(page->arena, cycle->about.loop_length, "pointer"));
-}
-
 static void print_cycles(const struct page *page)
 {
     const struct live_heap *heap = page->view->heap;
     size_t shown = shown_of(page, heap->cycle_count, SITES);
     fprintf(page->out, "%sReachable cycles%s\n", page->bold, page->reset);
     for (const struct live_cycle *cycle = heap->cycles; cycle < heap->cycles + shown; cycle++) {
-        const struct record_live_cycle *about = &cycle->about;
-        struct cycle like = { .shape = about->shape,
-                              .count = about->count,
-                              .smallest = about->smallest,
-                              .largest = about->largest };
-        fprintf(page->out, "    %s in %s\n", words_amount(page->arena, about->amount),
-                words_cycles(page->arena, &like));
-        print_loop(page, cycle);
+        fprintf(page->out, "    %s\n", phrase_live_cycle(page->arena, cycle));
+        const char *const *steps = phrase_live_loop(page->digest, cycle);
+        for (size_t i = 0; steps[i]; i++)
+            fprintf(page->out, "        %s %s\n", i ? "->" : "  ", steps[i]);
     }
     print_rest(page, heap->cycle_count - shown, "more kind");
     fputs(heap->cycle_count ? "\n" : "    there are none\n\n", page->out);

@@ -9,13 +9,13 @@
 /** @typedef {{text: string, loop?: Loop, owns: Branch[]}} Branch */
 /** @typedef {{title: string, kind: string, standing: string, judgement?: string, rule?: string,
  *     witnesses: string, number?: number, change?: string, trace?: Trace, allocation?: Trace,
- *     yours?: Trace, root?: Branch, contents?: string}} Entry */
+ *     yours?: Trace, root?: Branch, contents?: string, path?: string[]}} Entry */
 /** @typedef {Entry & {number: number, amount: Amount, trace: Trace, root: Branch}} Finding */
 /** @typedef {{ms: number, live_bytes: number, lost_bytes: number, reclaimed_bytes: number}} Moment */
 /** @typedef {{name: string, own: boolean, bytes: number, caller?: Flame, callees: Map<string, Flame>}} Flame */
 
 /** @type {{title: string, summary: string[], lost: Amount, reclaimed?: Amount, cycles: number,
- *     checked: number, labels: Label[], findings: Finding[], notices: Entry[],
+ *     checked: number, labels: Label[], findings: Finding[], fixed: Finding[], notices: Entry[],
  *     samples: (Trace & Amount)[], timelines: {title: string, moments: Moment[]}[]}} */
 const data = JSON.parse(byId("data").textContent ?? "");
 
@@ -211,6 +211,14 @@ function drawTrace(trace) {
   return element("ol", "trace", ...rows);
 }
 
+/** @param {string[]} steps @param {string} opening */
+function drawSteps(steps, opening) {
+  return element("ol", "trace", ...steps.map((text, at) => element("li", "", `${at ? "→ " : opening}${text}`)));
+}
+
+/** From a root to a block. @param {string[]} path */
+const drawPath = (path) => drawSteps(path, "held by ");
+
 /** @param {Branch[]} branches @param {boolean} withLoops @returns {HTMLElement} */
 function drawBranches(branches, withLoops) {
   const list = element("ul", "tree");
@@ -224,12 +232,13 @@ function drawBranches(branches, withLoops) {
 }
 
 /** @param {Entry} entry */
-function drawBody({ witnesses, trace, allocation, yours, root, contents, rule }) {
+function drawBody({ witnesses, trace, allocation, yours, root, contents, path, rule }) {
   const [first, second] = [element("div", "", element("h3", "", witnesses)), element("div", "")];
   if (trace) first.append(drawTrace(trace));
   /** @param {string} heading @param {Node} part */
   const add = (heading, part) => second.append(element("h3", "", heading), part);
   if (allocation) add("The block was allocated in", drawTrace(allocation));
+  if (path?.length) add("The pointer to it", drawPath(path));
   if (yours) add("It holds blocks of yours, allocated in", drawTrace(yours));
   if (root?.loop) add("The loop", drawLoop(root.loop));
   if (root?.owns.length) add("What it owns", drawBranches([root], false));
@@ -250,6 +259,11 @@ function drawEntry(entry, index) {
   details.open = index < 3;
   if (details.open) fill();
   return details;
+}
+
+/** Its number and standing were the earlier record's. @param {Entry} finding @param {number} index */
+function drawFixed(finding, index) {
+  return drawEntry({ ...finding, number: undefined, judgement: undefined, rule: undefined, standing: "fixed" }, index);
 }
 
 /** @param {Branch} branch @returns {string} */
@@ -312,6 +326,7 @@ function connectControls() {
 
 showSummary();
 showSection("notices", data.notices.map(drawEntry));
+showSection("fixed", data.fixed.map(drawFixed));
 showSection("timelines", data.timelines.map(drawTimeline));
 byId("flame-section").hidden = data.lost.bytes === 0;
 zoomFlame(buildFlame());

@@ -14,6 +14,8 @@ const char *const use_phrases[] = {
     "code and mapped files", "bilge itself",
 };
 const char *const trend_names[] = { "steady", "levelled", "rising" };
+const char without_paths_phrase[] = "retained sizes and paths are left out: they need a running "
+                                    "process, and free memory for a snapshot of it";
 
 const char *phrase_size(struct arena *arena, uint64_t bytes)
 {
@@ -117,4 +119,48 @@ const char *phrase_link(const struct digest *digest, const struct link *link, bo
         return arena_format(arena, "thread %" PRIu32 "'s %s", about->id,
                             parts_of_threads[about->holder]);
     }
+}
+
+const char *phrase_why(struct arena *arena, const struct record_why *why)
+{
+    static const char *const answers[RECORD_ANSWERS] = {
+        [RECORD_IS_NO_BLOCK] = "in no block that is in use",
+        [RECORD_IS_REACHABLE] = "reachable",
+        [RECORD_IS_POSSIBLE] = "possibly lost",
+        [RECORD_IS_LOST] = "lost",
+    };
+    return arena_format(arena, "0x%" PRIx64 " is %s", why->address, answers[why->answer]);
+}
+
+const char *phrase_referrers(struct arena *arena, const struct record_why *why)
+{
+    if (why->referrer_count == 0)
+        return "no pointer to it";
+    return arena_format(arena, "%s to it, in", words_count(arena, why->referrer_count, "pointer"));
+}
+
+const char *phrase_live_cycle(struct arena *arena, const struct live_cycle *cycle)
+{
+    const struct record_live_cycle *about = &cycle->about;
+    struct cycle like = { .shape = about->shape,
+                          .count = about->count,
+                          .smallest = about->smallest,
+                          .largest = about->largest };
+    return arena_format(arena, "%s in %s", words_amount(arena, about->amount),
+                        words_cycles(arena, &like));
+}
+
+const char *const *phrase_live_loop(const struct digest *digest, const struct live_cycle *cycle)
+{
+    struct arena *arena = digest->arena;
+    const char **steps = ARENA_NEW(arena, const char *, cycle->loop.count + 2);
+    size_t count = 0;
+    for (size_t i = 0; i < cycle->loop.count; i++) {
+        const char *step = phrase_link(digest, &cycle->loop.links[i], false);
+        if (count == 0 || strcmp(step, steps[count - 1]) != 0)
+            steps[count++] = step;
+    }
+    steps[count] = arena_format(arena, "back to the first block, after %s in all",
+                                words_count(arena, cycle->about.loop_length, "pointer"));
+    return steps;
 }
