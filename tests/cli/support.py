@@ -94,5 +94,10 @@ def wait_for(condition):
     return value
 
 
+def line_of(source, text):
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
 def functions_in(stack):
     return [frame.get("function") for frame in stack]

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import BILGE, PROGRAMS
+from support import BILGE, PROGRAMS, line_of
 
 SHOP_LOST = (350, 7800)
 
@@ -17,11 +17,6 @@ SHOP_LOST = (350, 7800)
 def findings(work, *words, **options):
     work.report("run", *words, **options)
     return json.loads((work / "report.json").read_text())["findings"]
-
-
-def line_of(source, text):
-    lines = (PROGRAMS / source).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
 @pytest.mark.parametrize("flags", [["-O0"], ["-O2"], ["-O2", "-no-pie"], ["-O2", "-gdwarf-4"]], ids=" ".join)

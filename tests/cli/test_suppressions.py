@@ -4,6 +4,10 @@ import shutil
 
 import pytest
 
+from support import line_of
+
+ALLOCATION = line_of("gate/kinds.c", "calloc(")
+
 
 def entry(*lines):
     return "\n".join(["{", "a name", "Memcheck:Leak", *lines, "}", ""])
@@ -13,10 +17,10 @@ def entry(*lines):
     ("tree", "leak:^tree$", 0, (0, 0)),
     ("tree", "\ufeff# from Windows\r\n\r\nleak:gate/kinds.c$\r\n", 0, (0, 0)),
     ("tree", "leak:add_leaf", 23, (1, 16)),
-    ("tree", "leak:kinds.c:11", 23, (2, 2016)),
+    ("tree", f"leak:kinds.c:{ALLOCATION}", 23, (2, 2016)),
     ("ring", "leak:close_loop", 0, (0, 0)),
     ("tree", entry("fun:calloc", "fun:link_new", "fun:tree"), 0, (1, 2000)),
-    ("tree", entry("...", "src:kinds.c:10"), 0, (0, 0)),
+    ("tree", entry("...", f"src:kinds.c:{ALLOCATION}"), 0, (0, 0)),
     ("tree", entry("match-leak-kinds: indirect", "fun:calloc", "obj:*/kinds"), 23, (1, 16)),
     ("ring", entry("match-leak-kinds: definite", "fun:calloc", "fun:link_new", "fun:ring"), 0, (0, 0)),
     ("ring", entry("match-leak-kinds: definite", "...", "fun:close_loop"), 0, (0, 0))])
@@ -105,7 +109,7 @@ def test_log_path_has_leaksanitizers_text(work, kinds, launcher):
     assert log.startswith(f"\n{'=' * 65}\n=={pid}==ERROR: LeakSanitizer: detected memory leaks\n\n")
     assert re.findall(r"^(\w+) leak of (\d+) byte\(s\) in 1 object\(s\) allocated from:$", log, re.M) == [
         ("Direct", "16"), ("Indirect", "48"), ("Indirect", "48")]
-    assert re.search(r"^    #1 0x[0-9a-f]+ in link_new /.*/kinds\.c:10$", log, re.M)
+    assert re.search(rf"^    #1 0x[0-9a-f]+ in link_new /.*/kinds\.c:{ALLOCATION}$", log, re.M)
     assert "\nDEDUP_TOKEN: calloc--link_new--tree--main--" in log
     assert "template\n      1       2000 add_leaf\n" in log
     assert log.endswith("SUMMARY: LeakSanitizer: 112 byte(s) leaked in 3 allocation(s).\n")
@@ -114,5 +118,5 @@ def test_log_path_has_leaksanitizers_text(work, kinds, launcher):
 def test_leaksanitizers_options_shape_its_log(work, kinds):
     options = "log_path=stderr:malloc_context_size=2:max_leaks=1:print_summary=0:strip_path_prefix=/programs/"
     log = work.preload(kinds, "tree", "ring", env={"LSAN_OPTIONS": options}).err
-    assert re.findall(r"#\d+ \S+ in (.*)", log)[1:] == ["link_new gate/kinds.c:10"]
+    assert re.findall(r"#\d+ \S+ in (.*)", log)[1:] == [f"link_new gate/kinds.c:{ALLOCATION}"]
     assert log.endswith("DEDUP_TOKEN: calloc--link_new\nOmitting 1 more leak(s).\n")
