@@ -183,8 +183,6 @@ static void load_group(struct loader *loader, struct group *groups, size_t i, co
         .stack = is_shown ? shown_stack(loader, raw.stack) : stack_at(loader, raw.stack),
         .amount = raw.amount,
         .reclaimed = raw.reclaimed,
-        .sample_address = raw.sample_address,
-        .sample_size = raw.sample_size,
         .cycle = raw.kind == RECORD_CYCLE ? &loader->cycles[raw.cycle] : NULL,
         .owner = raw.owner == RECORD_NONE ? NULL : &groups[raw.owner],
         .suppressed_by = string_at(loader, saved.suppressed_by),

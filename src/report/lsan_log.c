@@ -1,5 +1,6 @@
 #include "report/lsan_log.h"
 
+#include "base/text.h"
 #include "report/append.h"
 #include "report/losses.h"
 #include "report/printable.h"
@@ -111,7 +112,7 @@ static void print_suppressions(FILE *stream, const struct log *log)
             continue;
         void **slot = table_slot(by_rule, group->suppressed_by, strlen(group->suppressed_by));
         struct use *use = *slot = *slot ?: &uses[count++];
-        use->rule = after_prefix(group->suppressed_by, LSAN_RULE_PREFIX) ?: group->suppressed_by;
+        use->rule = text_after(group->suppressed_by, LSAN_RULE_PREFIX) ?: group->suppressed_by;
         amount_add(&use->amount, group->amount);
     }
     fputs(THIN_RULE "\nSuppressions used:\n  count      bytes template\n", stream);

@@ -5,6 +5,7 @@
 #include "report/losses.h"
 #include "report/printable.h"
 #include "report/rules/valgrind_frames.h"
+#include "report/words.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -34,19 +35,10 @@ static void blank_line(const struct log *log)
     line(log, "%s", "");
 }
 
-/* With commas in any locale. */
-static const char *number(const struct log *log, uint64_t value)
-{
-    const char *thousands = "";
-    for (; value >= 1000; value /= 1000)
-        thousands = arena_format(log->arena, ",%03" PRIu64 "%s", value % 1000, thousands);
-    return arena_format(log->arena, "%" PRIu64 "%s", value, thousands);
-}
-
 static void print_amount(const struct log *log, const char *label, struct record_amount amount)
 {
-    line(log, "%18s: %s bytes in %s blocks", label, number(log, amount.bytes),
-         number(log, amount.blocks));
+    line(log, "%18s: %s bytes in %s blocks", label, words_number(log->arena, amount.bytes),
+         words_number(log->arena, amount.blocks));
 }
 
 void memcheck_print_banner(struct arena *arena, uint32_t pid, const char *const *command,
@@ -106,9 +98,10 @@ static void print_heap_summary(const struct log *log, const struct process *proc
     line(log, "HEAP SUMMARY:");
     print_amount(log, "in use at exit", in_use);
     line(log, "  total heap usage: %s allocs, %s frees, %s bytes allocated",
-         number(log, allocated.blocks),
-         number(log, allocated.blocks > in_use.blocks ? allocated.blocks - in_use.blocks : 0),
-         number(log, allocated.bytes));
+         words_number(log->arena, allocated.blocks),
+         words_number(log->arena,
+                      allocated.blocks > in_use.blocks ? allocated.blocks - in_use.blocks : 0),
+         words_number(log->arena, allocated.bytes));
     blank_line(log);
 }
 
@@ -125,16 +118,17 @@ static int compare_losses(const void *left, const void *right)
 
 static void print_record(const struct log *log, const struct loss *loss, size_t index, size_t count)
 {
-    const char *bytes = number(log, loss->amount.bytes);
+    const char *bytes = words_number(log->arena, loss->amount.bytes);
     if (loss->indirect_bytes)
         bytes = arena_format(log->arena, "%s (%s direct, %s indirect)",
-                             number(log, loss->amount.bytes + loss->indirect_bytes), bytes,
-                             number(log, loss->indirect_bytes));
+                             words_number(log->arena, loss->amount.bytes + loss->indirect_bytes),
+                             bytes, words_number(log->arena, loss->indirect_bytes));
     const char *how = loss->kind == LEAK_DEFINITE   ? "definitely"
                       : loss->kind == LEAK_INDIRECT ? "indirectly"
                                                     : "possibly";
     line(log, "%s bytes in %s blocks are %s lost in loss record %s of %s", bytes,
-         number(log, loss->amount.blocks), how, number(log, index + 1), number(log, count));
+         words_number(log->arena, loss->amount.blocks), how, words_number(log->arena, index + 1),
+         words_number(log->arena, count));
     print_stack(log, loss->stack);
     blank_line(log);
     if (log->settings->ready_rules)

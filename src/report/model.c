@@ -223,6 +223,13 @@ bool process_has_users_code(const struct process *process)
     return false;
 }
 
+const char *process_program_name(const struct process *process)
+{
+    return process->module_count     ? process->modules[0]->name
+           : process->argument_count ? basename(process->command[0])
+                                     : "";
+}
+
 static int frame_compare(const struct frame *a, const struct frame *b)
 {
     if (!a->module || !b->module)
@@ -285,4 +292,17 @@ const char *allocator_name(enum record_allocator allocator)
 const char *allocator_symbol(enum record_allocator allocator)
 {
     return allocators[allocator].symbol;
+}
+
+size_t symbol_plain_length(const char *symbol)
+{
+    static const char *const suffixes[] = { "@",     ".constprop.", ".isra.", ".part.",
+                                            ".cold", ".lto_priv.",  ".llvm.", ".localalias" };
+    size_t length = strlen(symbol);
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        const char *suffix = strstr(symbol, suffixes[i]);
+        if (suffix && (size_t)(suffix - symbol) < length)
+            length = (size_t)(suffix - symbol);
+    }
+    return length;
 }

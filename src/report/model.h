@@ -105,7 +105,6 @@ struct group {
     struct record_amount amount, reclaimed;
     struct record_amount retained; /* with all that it owns, less what is suppressed */
     uint64_t generations[RECORD_GENERATIONS];
-    uint64_t sample_address, sample_size;
     const unsigned char *contents; /* only with `show_contents` */
     size_t contents_size;
     struct cycle *cycle; /* of each member */
@@ -233,6 +232,9 @@ struct judgement judgement_by_owner(const struct group *finding, const struct pr
 
 bool process_has_users_code(const struct process *process);
 
+/* Its executable's name without the folder, or "". */
+const char *process_program_name(const struct process *process);
+
 /* The frames that are left without the C library's start-up code at the outer end. */
 size_t stack_depth(const struct stack *stack);
 
@@ -248,6 +250,10 @@ bool note_is_bad_free(const struct note *note);
 /* "malloc", "operator new(unsigned long)"; and as the linker knows it: "malloc", "_Znwm". */
 const char *allocator_name(enum record_allocator allocator);
 const char *allocator_symbol(enum record_allocator allocator);
+
+/* Without the version, or the suffix that an optimiser gives to its copies of a function. Both
+ * differ from build to build. */
+size_t symbol_plain_length(const char *symbol);
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -39,11 +39,9 @@ static const struct format *format_of(const char *path, struct failure *failure)
     return NULL;
 }
 
-static const char *program_name(const struct process *process)
+static const char *program_in_file_name(const struct process *process)
 {
-    const char *name = process->module_count     ? process->modules[0]->name
-                       : process->argument_count ? basename(process->command[0])
-                                                 : "";
+    const char *name = process_program_name(process);
     return name[strspn(name, ".")] ? name : "program";
 }
 
@@ -56,7 +54,7 @@ static const char *expansion(struct arena *arena, char letter, const struct proc
     case 'p':
         return arena_format(arena, "%" PRIu32, process->about.pid);
     case 'e':
-        return program_name(process);
+        return program_in_file_name(process);
     case 't': {
         char *text = arena_allocate(arena, TIME_SIZE, 1);
         strftime(text, TIME_SIZE, "%Y%m%dT%H%M%SZ", gmtime_r(&started, &parts));

@@ -1,5 +1,6 @@
 #include "report/rules/baseline.h"
 
+#include "base/text.h"
 #include "report/file.h"
 
 #include <criterion/criterion.h>
@@ -159,7 +160,7 @@ Test(baseline, a_bad_line_is_named)
                                   "<<<<<<< HEAD" };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
         cr_assert_null(parse(arena_format(arena, "# c\n%s\n", lines[i])), "%s", lines[i]);
-        cr_assert(after_prefix(failure.text, "known:2: expected"), "%s", failure.text);
+        cr_assert(text_after(failure.text, "known:2: expected"), "%s", failure.text);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "report/rules/suppressions.h"
 
+#include "base/text.h"
+
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +43,7 @@ static struct suppressions *parse(const char *text)
 static void assert_refused(const char *text, const char *start_of_error)
 {
     cr_assert_null(parse_limited(text, 0), "%s", text);
-    cr_assert(after_prefix(failure.text, start_of_error), "%s", failure.text);
+    cr_assert(text_after(failure.text, start_of_error), "%s", failure.text);
 }
 
 static struct module program = { .path = "/home/u/prog", .name = "prog", .is_users = true };
@@ -223,6 +225,8 @@ Test(valgrind_rules, functions_are_mangled_or_unknown)
     cr_assert(hides(entry("...\nfun:_ZN2ns3runEi\nfun:???\nobj:???\nfun:main")));
     cr_assert_not(hides(entry("...\nfun:ns::run*")));
     cr_assert(hides(entry("fun:calloc\nfun:grow.constprop.0")));
+    cr_assert(hides(entry("fun:calloc\nfun:grow.localalias")));
+    cr_assert_not(hides(entry("fun:calloc\nfun:*.part.0")));
 }
 
 Test(valgrind_rules, objects_are_whole_paths)

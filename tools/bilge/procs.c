@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -70,11 +71,36 @@ uint64_t procs_status(int process, const char *label)
     return number;
 }
 
+/* The letter of proc(5), or 0 if it cannot be read. */
+static char state_of(pid_t pid)
+{
+    struct arena *arena = arena_new();
+    const char *status = read_text(arena, AT_FDCWD, arena_format(arena, "/proc/%d/status", pid));
+    char state = *field(arena, status, "State:");
+    arena_free(arena);
+    return state;
+}
+
+static bool is_dead(char state)
+{
+    return state == 'Z' || state == 'X';
+}
+
+bool procs_has_ended(pid_t pid)
+{
+    return is_dead(state_of(pid)) || (kill(pid, 0) != 0 && errno == ESRCH);
+}
+
+bool procs_is_stopped(pid_t pid)
+{
+    return state_of(pid) == 'T';
+}
+
 static enum presence presence_of_thread(struct arena *arena, int process, pid_t thread)
 {
     const char *status = read_text(arena, process, arena_format(arena, "task/%d/status", thread));
     char state = *field(arena, status, "State:");
-    if (!state || state == 'Z' || state == 'X')
+    if (!state || is_dead(state))
         return PRESENCE_GONE;
     const char *maps = read_text(arena, process, arena_format(arena, "task/%d/maps", thread));
     if (!maps)

@@ -25,6 +25,10 @@ enum presence {
 
 enum presence procs_presence(int process);
 
+/* Whether it is gone or a zombie. One that /proc hides is neither that nor stopped. */
+bool procs_has_ended(pid_t pid);
+bool procs_is_stopped(pid_t pid);
+
 /* One of its threads by name, or 0. */
 pid_t procs_find_thread(int process, const char *name);
 

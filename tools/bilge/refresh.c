@@ -2,8 +2,8 @@
 
 #include "command.h"
 #include "naming.h"
+#include "procs.h"
 #include "record/read.h"
-#include "relay.h"
 #include "report/output.h"
 
 #include <string.h>
@@ -60,8 +60,7 @@ static void forget(struct refresher *refresher, size_t index)
 
 static bool is_alive(const struct kept *kept)
 {
-    char state = process_state(kept->sender);
-    return state != 0 && state != 'Z';
+    return !procs_has_ended(kept->sender);
 }
 
 static void refresh_outputs(struct refresher *refresher)

@@ -1,9 +1,9 @@
 #include "relay.h"
 
+#include "procs.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -18,21 +18,6 @@ enum { WATCH_INTERVAL_MS = 50, WITNESS_PATIENCE_MS = 1000 };
 
 static const int interrupts[] = { SIGINT, SIGTERM, SIGQUIT };
 enum { INTERRUPT_COUNT = sizeof interrupts / sizeof *interrupts };
-
-char process_state(pid_t pid)
-{
-    if (kill(pid, 0) != 0 && errno == ESRCH)
-        return 0;
-    char text[128] = "";
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return '?';
-    ssize_t size = read(file, text, sizeof text - 3);
-    close(file);
-    const char *name_end = size > 0 ? memrchr(text, ')', (size_t)size) : NULL;
-    return (char)(name_end ? name_end[2] : '?');
-}
 
 static sigset_t set_of(int number)
 {
@@ -63,7 +48,7 @@ static _Noreturn void be_witness(int requests, pid_t launcher, pid_t child)
             send(STDIN_FILENO, &(bool){ take_pending(&set) }, 1, MSG_NOSIGNAL);
         }
         while (request == WATCH_CHILD && !is_readable(STDIN_FILENO, WATCH_INTERVAL_MS))
-            if (process_state(child) != 'T')
+            if (!procs_is_stopped(child))
                 kill(launcher, SIGCONT);
     }
     _exit(0);

@@ -35,7 +35,4 @@ int relay_pending_interrupt(const struct relay *relay);
 /* Afterwards a new interrupt ends the launcher itself. */
 void relay_close(struct relay *relay);
 
-/* The state letter of proc(5), as 'T' or 'Z'; '?' if that is hidden; 0 if there is no such pid. */
-char process_state(pid_t pid);
-
 #endif

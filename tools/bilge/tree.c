@@ -3,9 +3,9 @@
 #include "inspector.h"
 #include "members.h"
 #include "procs.h"
-#include "relay.h"
 
 #include <libiberty/libiberty.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -219,8 +219,7 @@ void tree_call_roll(struct tree *tree)
             continue;
         pid_t pid = member->name.outer_pid;
         bool reused = members_find(&tree->members, BY_OUTER_PID, member->name) != member;
-        int state = pid > 0 && !reused ? process_state(pid) : 0;
-        member->gone = state == 0 || state == 'Z' || state == 'X';
+        member->gone = pid <= 0 || reused || procs_has_ended(pid);
     }
 }
 

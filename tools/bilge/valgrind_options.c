@@ -1,6 +1,7 @@
 #include "valgrind_options.h"
 
 #include "base/glob.h"
+#include "base/text.h"
 #include "report/rules/suppressions.h"
 #include "report/rules/valgrind_frames.h"
 #include "runtime/settings.h"
@@ -157,17 +158,17 @@ static bool apply(struct valgrind_options *options, const char *word, const char
 {
     if (set_switch(options, word))
         return true;
-    if (after_prefix(word, "--tool="))
+    if (text_after(word, "--tool="))
         return fail(failure, "%s'%s': bilge stands in for memcheck alone", source, word);
     if (glob_matches("--xml*", word) && !glob_matches("--xml-user-comment=*", word))
         return fail(failure, "%s'%s': bilge-valgrind writes no XML; see `bilge gate --output`",
                     source, word);
-    char *value = arena_string(options->arena, after_prefix(word, "--") ?: "");
+    char *value = arena_string(options->arena, text_after(word, "--") ?: "");
     const char *name = strsep(&value, "=");
-    if (strchr(name, ':') && !after_prefix(name, "memcheck:"))
+    if (strchr(name, ':') && !text_after(name, "memcheck:"))
         return true; /* it is for another tool */
     enum outcome outcome =
-        value ? set_option(options, after_prefix(name, "memcheck:") ?: name, value) : UNKNOWN;
+        value ? set_option(options, text_after(name, "memcheck:") ?: name, value) : UNKNOWN;
     return outcome == ACCEPTED ||
            fail(failure, "%s%s '%s'; see `bilge-valgrind --help`", source,
                 outcome == UNKNOWN ? "unknown option" : "bad value in", word);

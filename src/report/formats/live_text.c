@@ -15,7 +15,7 @@ struct page {
     struct arena *arena;
     const struct live_view *view;
     bool complete;
-    const char *bold, *alarm, *quiet, *reset;
+    struct palette ink;
 };
 
 static size_t shown_of(const struct page *page, size_t count, size_t limit)
@@ -65,7 +65,7 @@ static void print_memory(const struct page *page)
 {
     const struct live_view *view = page->view;
     const struct record_survey *now = live_heap_now(view->heap);
-    fprintf(page->out, "%s%s%s\n", page->bold, headline(page->arena, view), page->reset);
+    fprintf(page->out, "%s%s%s\n", page->ink.heading, headline(page->arena, view), page->ink.reset);
     for (enum record_use use = 0; use < RECORD_USES; use++) {
         if (use == RECORD_USE_INHERITED && now->bytes[use] == 0)
             continue;
@@ -77,15 +77,13 @@ static void print_memory(const struct page *page)
     }
     fprintf(page->out,
             "    %sthe heap peaked at %s; this check paused the program for %.2f ms%s\n\n",
-            page->quiet, phrase_size(page->arena, view->process->totals.peak_bytes),
-            (double)now->pause_ns / 1e6, page->reset);
+            page->ink.quiet, phrase_size(page->arena, view->process->totals.peak_bytes),
+            (double)now->pause_ns / 1e6, page->ink.reset);
 }
 
 static void print_path(const struct page *page, const struct path *path)
 {
-    for (size_t i = 0; i < path->count; i++)
-        fprintf(page->out, "        %s%s%s %s\n", page->quiet, i ? "  ->" : "held by", page->reset,
-                phrase_link(page->digest, &path->links[i], i + 1 == path->count));
+    text_path(page->out, page->digest, &page->ink, "        ", path);
 }
 
 /* Gains that no live site accounts for. */
@@ -103,16 +101,17 @@ static void print_growth(const struct page *page)
 {
     const struct live_view *view = page->view;
     size_t count = 0;
-    fprintf(page->out, "%sGrowth in %s%s\n", page->bold, span_of(page->arena, view), page->reset);
+    fprintf(page->out, "%sGrowth in %s%s\n", page->ink.heading, span_of(page->arena, view),
+            page->ink.reset);
     for (size_t i = 0; i < view->row_count; i++) {
         const struct live_row *row = view->by_gain[i];
         if (row->trend == TREND_STEADY || (count++ >= SITES && !page->complete))
             continue;
         fprintf(page->out, "    %9s  %s%-8s%s  %s\n", phrase_gain(page->arena, row->gained_bytes),
-                row->trend == TREND_RISING ? page->alarm : "", trend_names[row->trend], page->reset,
-                phrase_site(page->arena, row->trace));
-        fprintf(page->out, "        %s%+" PRId64 " blocks; now %s%s\n", page->quiet,
-                row->gained_blocks, words_amount(page->arena, row->site->amount), page->reset);
+                row->trend == TREND_RISING ? page->ink.failing : "", trend_names[row->trend],
+                page->ink.reset, phrase_site(page->arena, row->trace));
+        fprintf(page->out, "        %s%+" PRId64 " blocks; now %s%s\n", page->ink.quiet,
+                row->gained_blocks, words_amount(page->arena, row->site->amount), page->ink.reset);
         print_path(page, &row->site->path);
     }
     print_rest(page, count - shown_of(page, count, SITES), "more site");
@@ -127,8 +126,9 @@ static void print_sites(const struct page *page)
     const struct live_view *view = page->view;
     struct arena *arena = page->arena;
     size_t shown = shown_of(page, view->row_count, SITES);
-    fprintf(page->out, "%sThe live heap%s\n    %s%9s %9s %11s %5s  %s%s\n", page->bold, page->reset,
-            page->quiet, "retained", "own", "blocks", "new", "site", page->reset);
+    fprintf(page->out, "%sThe live heap%s\n    %s%9s %9s %11s %5s  %s%s\n", page->ink.heading,
+            page->ink.reset, page->ink.quiet, "retained", "own", "blocks", "new", "site",
+            page->ink.reset);
     for (size_t i = 0; i < shown; i++) {
         const struct live_row *row = view->by_size[i];
         const struct live_site *site = row->site;
@@ -151,7 +151,7 @@ static void print_why(const struct page *page)
 {
     const struct live_heap *heap = page->view->heap;
     const struct record_why *why = &heap->about.why;
-    fprintf(page->out, "%s%s%s", page->bold, phrase_why(page->arena, why), page->reset);
+    fprintf(page->out, "%s%s%s", page->ink.heading, phrase_why(page->arena, why), page->ink.reset);
     if (why->answer == RECORD_IS_NO_BLOCK) {
         fputs("\n\n", page->out);
         return;
@@ -177,7 +177,7 @@ static void print_cycles(const struct page *page)
 {
     const struct live_heap *heap = page->view->heap;
     size_t shown = shown_of(page, heap->cycle_count, SITES);
-    fprintf(page->out, "%sReachable cycles%s\n", page->bold, page->reset);
+    fprintf(page->out, "%sReachable cycles%s\n", page->ink.heading, page->ink.reset);
     for (const struct live_cycle *cycle = heap->cycles; cycle < heap->cycles + shown; cycle++) {
         fprintf(page->out, "    %s\n", phrase_live_cycle(page->arena, cycle));
         const char *const *steps = phrase_live_loop(page->digest, cycle);
@@ -190,13 +190,7 @@ static void print_cycles(const struct page *page)
 
 void text_live_heaps(FILE *stream, const struct digest *digest, struct text_style style)
 {
-    struct page page = { stream, digest, digest->arena, NULL, style.complete, "", "", "", "" };
-    if (style.colour) {
-        page.bold = "\033[1m";
-        page.alarm = "\033[1;31m";
-        page.quiet = "\033[2m";
-        page.reset = "\033[0m";
-    }
+    struct page page = { stream, digest, digest->arena, NULL, style.complete, text_palette(style) };
     size_t count = 0;
     for (size_t i = 0; i < digest->report->process_count; i++) {
         const struct process *process = digest->report->processes[i];

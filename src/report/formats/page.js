@@ -83,18 +83,15 @@ function showSummary() {
   for (const line of data.summary) byId("summary").append(element("li", "", line));
 }
 
-/** @param {{title: string, moments: Moment[]}} timeline */
-function drawTimeline({ title, moments }) {
-  const [left, right, top, bottom, ticks] = [72, 1020, 12, 180, 4];
-  const series = /** @type {const} */ ([
-    ["live_bytes", "live"],
-    ["lost_bytes", "lost"],
-    ["reclaimed_bytes", "reclaimed so far (right axis)"],
-  ]);
-  const peak = moments.reduce((most, at) => Math.max(most, at.live_bytes, at.lost_bytes), 1);
-  const { ms: duration, reclaimed_bytes: reclaimed } = moments[moments.length - 1];
+/**
+ * Draws the axes. `plot` adds a line through pairs of milliseconds and bytes, scaled to `most`.
+ * @param {string} description @param {number} duration in milliseconds
+ * @param {number} peak bytes at the top of the left axis @param {number} [rightPeak] and of a right one
+ */
+function drawChart(description, duration, peak, rightPeak) {
+  const [left, right, top, bottom, ticks] = [72, rightPeak === undefined ? 1060 : 1020, 12, 180, 4];
   const chart = shape("svg", { class: "chart", viewBox: "0 0 1092 204", role: "img" });
-  chart.ariaLabel = `The heap peaked at ${formatBytes(peak)}, and ${formatBytes(reclaimed)} was reclaimed`;
+  chart.ariaLabel = description;
   for (let tick = 0; tick <= ticks; tick++) {
     const part = tick / ticks;
     const [x, y] = [left + (right - left) * part, bottom - (bottom - top) * part];
@@ -102,18 +99,36 @@ function drawTimeline({ title, moments }) {
     chart.append(
       shape("line", { x1: left, x2: right, y1: y, y2: y }),
       shape("text", { class: "quiet", x: left - 8, y: y + 4, "text-anchor": "end" }, formatBytes(peak * part)),
-      shape("text", { class: "quiet", x: right + 8, y: y + 4 }, formatBytes(reclaimed * part)),
       shape("text", { class: "quiet", x, y: bottom + 20, "text-anchor": "middle" }, `${seconds} s`),
     );
+    if (rightPeak !== undefined)
+      chart.append(shape("text", { class: "quiet", x: right + 8, y: y + 4 }, formatBytes(rightPeak * part)));
   }
+  /** @param {number[][]} readings @param {number} most */
+  const plot = (readings, most) => {
+    const points = readings.map(([ms, bytes]) => [
+      left + ((right - left) * ms) / (duration || 1),
+      bottom - ((bottom - top) * bytes) / (most || 1),
+    ]);
+    return chart.appendChild(shape("polyline", { points: points.join(" ") }));
+  };
+  return { chart, plot };
+}
+
+/** @param {{title: string, moments: Moment[]}} timeline */
+function drawTimeline({ title, moments }) {
+  const series = /** @type {const} */ ([
+    ["live_bytes", "live"],
+    ["lost_bytes", "lost"],
+    ["reclaimed_bytes", "reclaimed so far (right axis)"],
+  ]);
+  const peak = moments.reduce((most, at) => Math.max(most, at.live_bytes, at.lost_bytes), 1);
+  const { ms: duration, reclaimed_bytes: reclaimed } = moments[moments.length - 1];
+  const description = `The heap peaked at ${formatBytes(peak)}, and ${formatBytes(reclaimed)} was reclaimed`;
+  const { chart, plot } = drawChart(description, duration, peak, reclaimed);
   const caption = element("figcaption", "", element("code", "", title));
   for (const [key, name] of series) {
-    const scale = key === "reclaimed_bytes" ? reclaimed || 1 : peak;
-    const points = moments.map((at) => [
-      left + ((right - left) * at.ms) / (duration || 1),
-      bottom - ((bottom - top) * at[key]) / scale,
-    ]);
-    chart.append(shape("polyline", { class: key, points: points.join(" ") }));
+    plot(moments.map((at) => [at.ms, at[key]]), key === "reclaimed_bytes" ? reclaimed : peak).classList.add(key);
     caption.append(element("span", key, name));
   }
   return element("figure", "card", caption, chart);

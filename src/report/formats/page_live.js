@@ -17,30 +17,14 @@ const formatGain = (bytes) => (bytes < 0 ? "−" : "+") + formatBytes(Math.abs(b
 
 /** @param {string} title @param {number[]} times in milliseconds @param {Series[]} series */
 function drawSeries(title, times, series) {
-  const [left, right, top, bottom, ticks] = [72, 1060, 12, 180, 4];
   const peak = Math.max(1, ...series.flatMap(({ values }) => values));
-  const duration = gainOf(times) || 1;
-  const chart = shape("svg", { class: "chart", viewBox: "0 0 1092 204", role: "img" });
-  chart.ariaLabel = series.map(({ name, values }) => `${name}: ${formatGain(gainOf(values))}`).join("; ");
-  for (let tick = 0; tick <= ticks; tick++) {
-    const part = tick / ticks;
-    const y = bottom - (bottom - top) * part;
-    const seconds = `${Number(((duration * part) / 1000).toPrecision(3))} s`;
-    chart.append(
-      shape("line", { x1: left, x2: right, y1: y, y2: y }),
-      shape("text", { class: "quiet", x: left - 8, y: y + 4, "text-anchor": "end" }, formatBytes(peak * part)),
-      shape("text", { class: "quiet", x: left + (right - left) * part, y: bottom + 20, "text-anchor": "middle" }, seconds),
-    );
-  }
+  const description = series.map(({ name, values }) => `${name}: ${formatGain(gainOf(values))}`).join("; ");
+  const { chart, plot } = drawChart(description, gainOf(times), peak);
   const caption = element("figcaption", "", element("b", "", title));
   series.forEach(({ name, values }, index) => {
-    const points = values.map((bytes, at) => [
-      left + ((right - left) * (times[at] - times[0])) / duration,
-      bottom - ((bottom - top) * bytes) / peak,
-    ]);
-    const [line, key] = [shape("polyline", { points: points.join(" ") }), element("span", "", name)];
+    const line = plot(values.map((bytes, at) => [times[at] - times[0], bytes]), peak);
+    const key = element("span", "", name);
     line.style.color = key.style.color = `oklch(60% 0.15 ${25 + index * 137.5})`;
-    chart.append(line);
     caption.append(key);
   });
   return element("figure", "card", caption, chart);

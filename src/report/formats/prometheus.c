@@ -150,9 +150,7 @@ static void add_breakdowns(const struct digest *digest, struct shares *breakdown
 static struct subject *subject_for(struct arena *arena, struct subject *subjects, size_t *count,
                                    const struct process *process)
 {
-    const char *program = process->module_count     ? process->modules[0]->name
-                          : process->argument_count ? basename(process->command[0])
-                                                    : "";
+    const char *program = process_program_name(process);
     const char *labels =
         arena_format(arena, "program=\"%s\",pid=\"%s\"", label_value(arena, program),
                      process->about.ending == RECORD_RUNNING

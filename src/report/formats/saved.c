@@ -159,8 +159,6 @@ static void save_group(struct saver *saver, const struct process *process,
         .kind = group->kind,
         .amount = group->amount,
         .reclaimed = group->reclaimed,
-        .sample_address = group->sample_address,
-        .sample_size = group->sample_size,
         .contents_size = (uint32_t)group->contents_size,
     };
     memcpy(raw.generations, group->generations, sizeof raw.generations);

@@ -16,10 +16,6 @@
 /* What is shown without --show-all. */
 enum { FINDINGS = 10, CALLERS = 6, CALLEES = 3, BRANCHES = 4, BRIEF_WIDTH = 80, NAME_COLUMN = 28 };
 
-struct palette {
-    const char *failing, *heading, *site, *quiet, *reset;
-};
-
 struct printer {
     FILE *out;
     const struct digest *digest;
@@ -29,13 +25,18 @@ struct printer {
     const struct module *lacks_symbols; /* the best subject for the hint */
 };
 
-static struct printer new_printer(FILE *stream, const struct digest *digest,
-                                  struct text_style style)
+struct palette text_palette(struct text_style style)
 {
     static const struct palette colours = { "\033[1;31m", "\033[1m", "\033[1;36m", "\033[2m",
                                             "\033[0m" };
     static const struct palette plain = { "", "", "", "", "" };
-    return (struct printer){ stream,         digest, digest->arena, style.colour ? colours : plain,
+    return style.colour ? colours : plain;
+}
+
+static struct printer new_printer(FILE *stream, const struct digest *digest,
+                                  struct text_style style)
+{
+    return (struct printer){ stream,         digest, digest->arena, text_palette(style),
                              style.complete, NULL };
 }
 
@@ -298,6 +299,14 @@ static void print_finding(struct printer *printer, const struct finding *finding
     print_rule(printer, group->judgement.rule);
 }
 
+void text_path(FILE *stream, const struct digest *digest, const struct palette *ink,
+               const char *margin, const struct path *path)
+{
+    for (size_t i = 0; i < path->count; i++)
+        fprintf(stream, "%s%s%s%s %s\n", margin, ink->quiet, i ? "  ->" : "held by", ink->reset,
+                phrase_link(digest, &path->links[i], i + 1 == path->count));
+}
+
 static void print_notice(struct printer *printer, const struct notice *notice)
 {
     bool is_free = note_kind_is_bad_free(notice->kind) || notice->kind == RECORD_ZOMBIE;
@@ -308,11 +317,8 @@ static void print_notice(struct printer *printer, const struct notice *notice)
         print_trace(printer, is_free ? "freed in" : "allocated in", notice->trace);
     if (notice->other_trace)
         print_trace(printer, "the block was allocated in", notice->other_trace);
-    for (size_t i = 0; notice->path && i < notice->path->count; i++)
-        fprintf(
-            printer->out, INDENT "%s%s%s %s\n", printer->ink.quiet, i ? "  ->" : "held by",
-            printer->ink.reset,
-            phrase_link(printer->digest, &notice->path->links[i], i + 1 == notice->path->count));
+    if (notice->path)
+        text_path(printer->out, printer->digest, &printer->ink, INDENT, notice->path);
     print_rule(printer, notice->judgement.rule);
 }
 

@@ -11,6 +11,16 @@ struct text_style {
     bool complete; /* every finding, frame and branch */
 };
 
+struct palette {
+    const char *failing, *heading, *site, *quiet, *reset;
+};
+
+struct palette text_palette(struct text_style style);
+
+/* "held by" a root, then one line for each step to the block. */
+void text_path(FILE *stream, const struct digest *digest, const struct palette *ink,
+               const char *margin, const struct path *path);
+
 void text_report(FILE *stream, const struct digest *digest, struct text_style style);
 
 /* Without colour, in the digest's arena. */

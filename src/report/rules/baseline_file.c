@@ -1,6 +1,7 @@
 /* One entry a line, sorted, with nothing that changes from run to run, so that branches merge. */
 #include "report/rules/baseline.h"
 
+#include "base/text.h"
 #include "report/file.h"
 
 #include <errno.h>
@@ -57,7 +58,7 @@ static const char *parse_count(const char *text, const char *unit, uint64_t *cou
     if (digits == 0 || digits > 18)
         return NULL;
     *count = strtoull(text, NULL, 10);
-    text = after_prefix(text + digits + strspn(text + digits, " \t"), unit);
+    text = text_after(text + digits + strspn(text + digits, " \t"), unit);
     return text ? text + (*text == 's') : NULL;
 }
 
@@ -98,7 +99,7 @@ static char *read_comments(struct baseline *baseline, struct lines *lines)
 bool baseline_parse(struct baseline *baseline, struct lines *lines)
 {
     for (const char *line; (line = read_comments(baseline, lines));) {
-        if (after_prefix(line, "<<<<<<<"))
+        if (text_after(line, "<<<<<<<"))
             return lines_expected(lines, "the merge to be finished (keep both sides)", line);
         struct site site = { 0 };
         struct record_amount amount;

@@ -1,5 +1,6 @@
 #include "report/rules/lines.h"
 
+#include "base/text.h"
 #include "report/file.h"
 #include "report/printable.h"
 
@@ -9,16 +10,10 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
-char *after_prefix(const char *text, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return strncmp(text, prefix, length) == 0 ? (char *)text + length : NULL;
-}
-
 /* The length of the line break at `text`. */
 static size_t line_break(const char *text)
 {
-    return after_prefix(text, "\r\n") ? 2 : *text != '\0';
+    return text_after(text, "\r\n") ? 2 : *text != '\0';
 }
 
 bool lines_open(struct lines *lines, struct arena *arena, const char *name, const char *text,
@@ -59,7 +54,8 @@ char *lines_next(struct lines *lines)
             end--;
         *end = '\0';
         /* On any line, since files get joined with cat. */
-        line = after_prefix(line, BYTE_ORDER_MARK) ?: line;
+        if (text_after(line, BYTE_ORDER_MARK))
+            line += strlen(BYTE_ORDER_MARK);
         line += strspn(line, BLANKS);
         if (*line)
             return line;

@@ -27,7 +27,4 @@ char *lines_next(struct lines *lines);
 /* Fails with the file, the line's number and, unless it is NULL, the start of what was found. */
 bool lines_expected(const struct lines *lines, const char *expected, const char *found);
 
-/* What follows `prefix`, or NULL if the text does not start with it. */
-char *after_prefix(const char *text, const char *prefix);
-
 #endif

@@ -1,6 +1,7 @@
 #include "report/rules/site.h"
 
 #include "base/glob.h"
+#include "base/text.h"
 #include "report/printable.h"
 #include "report/rules/lines.h"
 
@@ -15,7 +16,7 @@ bool name_is_module(const char *name)
 
 bool name_is_main(const char *name)
 {
-    const char *rest = after_prefix(name, "main");
+    const char *rest = text_after(name, "main");
     return rest && (*rest == '\0' || *rest == '@');
 }
 
@@ -68,7 +69,7 @@ static const char *as_word(struct arena *arena, const char *text, size_t length)
 /* Without a library's version, or the prefix that libtool gives a program in the build folder. */
 static const char *module_name(struct arena *arena, const struct module *module)
 {
-    const char *name = after_prefix(module->name, "lt-") ?: module->name;
+    const char *name = text_after(module->name, "lt-") ?: module->name;
     const char *version = strstr(name, ".so.");
     size_t length = version ? (size_t)(version - name) + strlen(".so") : strlen(name);
     return arena_format(arena, "[%s]", as_word(arena, name, length));
@@ -82,8 +83,8 @@ static const char *bare_name(struct arena *arena, const char *function)
         return "operator";
     char *name = arena_string(arena, function), *end = name;
     size_t depth = 0;
-    for (const char *c = function; *(c = after_prefix(c, ANONYMOUS) ?: c); c++) {
-        bool is_operator = after_prefix(c, "operator") && strchr("([<>=!+-*/%&|^~, ", c[8]);
+    for (const char *c = function; *(c = text_after(c, ANONYMOUS) ?: c); c++) {
+        bool is_operator = text_after(c, "operator") && strchr("([<>=!+-*/%&|^~, ", c[8]);
         if (depth == 0 && (is_operator || *c == '(')) {
             end = mempcpy(end, c, is_operator ? strlen("operator") : 0);
             break;

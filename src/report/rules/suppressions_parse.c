@@ -1,6 +1,7 @@
 #include "report/rules/suppressions.h"
 
 #include "base/glob.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,7 @@ const char *leak_kind_name(enum leak_kinds kind)
 /* Whether a list with commas starts with `item`. */
 static bool starts_with_item(const char *list, const char *item)
 {
-    const char *end = after_prefix(list, item);
+    const char *end = text_after(list, item);
     return end && (*end == ',' || *end == '\0');
 }
 
@@ -101,42 +102,39 @@ static bool parse_source(char *text, struct pattern *pattern)
     return true;
 }
 
-/* "f.constprop.0" and "f@@GLIBC_2.34" are f, whose suffix differs from build to build. */
+/* After a wildcard it stays, or "*.part.0" would come to match everything. */
 static const char *without_suffix(char *function)
 {
-    static const char *const suffixes[] = { "@*",      ".cold*",      ".constprop.*", ".isra.*",
-                                            ".part.*", ".lto_priv.*", ".llvm.*" };
-    size_t length = strcspn(function, "*?.@");
-    for (size_t i = 0; length && i < sizeof suffixes / sizeof *suffixes; i++)
-        if (glob_matches(suffixes[i], function + length))
-            function[length] = '\0';
+    size_t length = symbol_plain_length(function);
+    if (length > 0 && length <= strcspn(function, "*?"))
+        function[length] = '\0';
     return function;
 }
 
 static bool parse_frame(char *line, struct pattern *pattern)
 {
-    char *text;
+    char *colon = strchr(line, ':');
     if (is_line(line, "..."))
         *pattern = (struct pattern){ PATTERN_ANY_FRAMES, "", 0 };
-    else if ((text = after_prefix(line, "fun:")))
-        *pattern = (struct pattern){ PATTERN_FUNCTION, without_suffix(text), 0 };
-    else if ((text = after_prefix(line, "obj:")))
-        *pattern = (struct pattern){ PATTERN_OBJECT, text, 0 };
+    else if (text_after(line, "fun:"))
+        *pattern = (struct pattern){ PATTERN_FUNCTION, without_suffix(colon + 1), 0 };
+    else if (text_after(line, "obj:"))
+        *pattern = (struct pattern){ PATTERN_OBJECT, colon + 1, 0 };
     else
-        return (text = after_prefix(line, "src:")) && parse_source(text, pattern);
+        return text_after(line, "src:") && parse_source(colon + 1, pattern);
     return true;
 }
 
 static bool is_frame(const char *line)
 {
-    return after_prefix(line, "fun:") || after_prefix(line, "obj:") || after_prefix(line, "src:");
+    return text_after(line, "fun:") || text_after(line, "obj:") || text_after(line, "src:");
 }
 
 /* What follows "Memcheck:Leak". */
 static bool parse_leak(struct suppressions *set, struct lines *lines, struct suppression *rule)
 {
     char *line = next_line(lines);
-    const char *kinds = line ? after_prefix(line, "match-leak-kinds:") : NULL;
+    const char *kinds = line ? text_after(line, "match-leak-kinds:") : NULL;
     if (kinds) {
         if (!leak_kinds_parse(kinds + strspn(kinds, " \t"), &rule->kinds))
             return lines_expected(lines,
@@ -186,7 +184,7 @@ bool suppressions_parse(struct suppressions *set, struct lines *lines)
         struct suppression rule = {
             .name = line, .file = lines->name, .line = lines->number, .kinds = LEAK_ALL
         };
-        const char *text = after_prefix(line, LSAN_RULE_PREFIX);
+        const char *text = text_after(line, LSAN_RULE_PREFIX);
         if (text)
             ARENA_APPEND(set->arena, rule.patterns, rule.pattern_count) =
                 (struct pattern){ PATTERN_LSAN, text, 0 };

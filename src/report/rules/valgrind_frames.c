@@ -1,6 +1,6 @@
 #include "report/rules/valgrind_frames.h"
 
-#include "report/rules/lines.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -26,11 +26,11 @@ static const char *alias_of(const struct frame *frame, const char *symbol)
 {
     if (!symbol || !frame->module || frame->module->is_users)
         return NULL;
-    if (after_prefix(symbol, "__libc_start_"))
+    if (text_after(symbol, "__libc_start_"))
         return VALGRIND_BELOW_MAIN;
-    const char *name = after_prefix(symbol, "__GI_") ?: symbol;
-    name = after_prefix(name, "_IO_") ?: name;
-    name = after_prefix(name, "__") ? name + strspn(name, "_") : name;
+    const char *name = text_after(symbol, "__GI_") ?: symbol;
+    name = text_after(name, "_IO_") ?: name;
+    name = text_after(name, "__") ? name + strspn(name, "_") : name;
     return name == symbol ? NULL : name;
 }
 

@@ -49,25 +49,13 @@ static bool is_wrapper(const struct place *place, Dwarf_Die *function)
            (function && has_allocator_signature(function));
 }
 
-/* Without the version, or the suffix that an optimiser gives to its copies of a function. */
-static size_t plain_length(const char *symbol)
-{
-    static const char *const suffixes[] = { "@",     ".constprop.", ".isra.", ".part.",
-                                            ".cold", ".lto_priv.",  ".llvm.", ".localalias" };
-    size_t length = strlen(symbol);
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
-        const char *suffix = strstr(symbol, suffixes[i]);
-        if (suffix && (size_t)(suffix - symbol) < length)
-            length = (size_t)(suffix - symbol);
-    }
-    return length < MAX_NAME ? length : MAX_NAME;
-}
-
 static void name_place(struct arena *arena, struct place *place, const char *symbol)
 {
-    if (!symbol || plain_length(symbol) == 0)
+    size_t length = symbol ? symbol_plain_length(symbol) : 0;
+    if (length == 0)
         return;
-    place->function = place->symbol = arena_copy(arena, symbol, plain_length(symbol));
+    place->function = place->symbol =
+        arena_copy(arena, symbol, length < MAX_NAME ? length : MAX_NAME);
     char *demangled = cplus_demangle(place->symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     if (demangled)
         place->function = arena_copy(arena, demangled, strnlen(demangled, MAX_NAME));
