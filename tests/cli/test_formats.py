@@ -207,7 +207,8 @@ def test_the_page_answers_why_and_cycles(work, browser, start, subjects):
     lost = start("run", subjects / "shapes", "lose")
     assert re.search(r"is lost, in a block of 777 B[^`]*no pointer to it$", ask(lost, f"--why={lost.address}"))
     assert ask(lost, "--cycles") == "No reachable cycles"
-    assert re.search("a ring of 7 blocks.*after 7 pointers", ask(start("run", subjects / "shapes", "cycle"), "--cycles"))
+    ring = start("run", subjects / "shapes", "cycle")
+    assert re.search("a ring of 7 blocks.*after 7 pointers", ask(ring, "--cycles"))
 
 
 def test_the_page_says_what_holds_a_dangling_pointer(work, browser):
