@@ -34,7 +34,11 @@ bool operators_decide(void)
 void *operators_next(enum operator_number number)
 {
     void *found = hidden[number];
-    return found ? found : (hidden[number] = next_symbol(names[number]));
+    if (!found) {
+        found = next_symbol(names[number]);
+        hidden[number] = found;
+    }
+    return found;
 }
 
 void operators_forget_code(void)
