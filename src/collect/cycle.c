@@ -161,6 +161,8 @@ static void examine(void *argument)
     }
     roots_capture_kernel(&cycle->roots);
     close_descriptors(cycle);
+    if (cycle->report && cycle->report->before_marking)
+        cycle->report->before_marking();
     if (wants_snapshot(cycle)) {
         if (capture_memory(cycle, &history.unfrozen) &&
             snapshot_start(&snapshot, &cycle->roots.shared_files, analyse_in_snapshot, cycle,

@@ -40,6 +40,7 @@ struct ending {
     uint32_t status;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
     bool replaces_last;            /* the process goes on, but this is its final record */
+    void (*before_marking)(void);  /* may be NULL; called on the worker */
     /* If set, ends the process before any other thread has run again. */
     void (*at_once)(const struct ending *ending);
     /* If set, looks further into the frozen heap. Its result lies in `arena`, and is published. */

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FIRST_DELAY_MS = 1000, REFRESH_MS = 100 };
+enum { FIRST_DELAY_MS = 1000 };
 
 /* There is one terminal, so there is one line. */
 static long next_update_ms;
@@ -28,7 +28,7 @@ void progress_show(const char *activity, size_t done, size_t total)
         next_update_ms = now_ms + FIRST_DELAY_MS;
     if (now_ms < next_update_ms)
         return;
-    next_update_ms = now_ms + REFRESH_MS;
+    next_update_ms = now_ms + PROGRESS_REFRESH_MS;
     if (!is_capable_terminal(stderr))
         return;
     visible = true;

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+enum { PROGRESS_REFRESH_MS = 100 };
+
 /* Whether the stream is a terminal that takes escape sequences. */
 bool is_capable_terminal(FILE *stream);
 

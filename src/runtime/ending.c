@@ -46,6 +46,7 @@ static void check(struct ending *ending)
         return;
     ending_note_foreign_malloc();
     control_complete_ending(ending);
+    ending->before_marking = reporter_announce_last_check;
     cycle_report(ending);
     yield_to_signal();
 }

@@ -50,6 +50,14 @@ void reporter_after_fork(void)
     announce_self(CHANNEL_FORKED);
 }
 
+void reporter_announce_last_check(void)
+{
+    if (process_identity.stood_down || process_identity.pid != process_options.command_pid)
+        return;
+    struct channel_header header = announce_header(CHANNEL_CHECKING);
+    announce(&header, "", NULL);
+}
+
 bool reporter_has_rules(void)
 {
     return process_options.suppressions.count > 0 || process_identity.lsan.suppressions ||

@@ -19,6 +19,10 @@ void reporter_after_fork(void);
  * its last record. Context: anywhere. */
 void reporter_stand_down(void);
 
+/* Lets the launcher show progress. Only its command does: a descendant shares the terminal with
+ * programs that still write to it. Context: the worker. */
+void reporter_announce_last_check(void);
+
 /* Whether there are suppressions, which must be asked about before a site is reclaimed from. */
 bool reporter_has_rules(void);
 

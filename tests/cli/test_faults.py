@@ -1,11 +1,13 @@
 """No failure inside bilge frees a live block or hangs the program."""
 import json
+import os
+import pty
 import re
 
 import pytest
 
 from scenarios import CANNOT_RUN_HERE, ENOUGH_RECLAIMED, program_fixture
-from support import LIBRARY
+from support import BILGE, LIBRARY
 
 program = program_fixture("everywhere.c")
 saboteur = program_fixture("saboteur.c", "-lseccomp")
@@ -36,3 +38,20 @@ def test_the_snapshot_is_killed(work, saboteur, program, call):
     assert sabotage(work, saboteur, program, "kill", call, 1) > 0
     process, = json.loads((work / "report.json").read_text())["processes"]
     assert process["collector"]["reclaimed_bytes"] >= ENOUGH_RECLAIMED
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_a_slow_check_shows_progress_on_a_terminal(work, saboteur, on_terminal):
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    result = work.execute(saboteur, "delay", "pread64", 1, BILGE, "run", work.build("report/assorted.c"), "secret",
+                          stderr=writer)
+    os.write(writer, b"\0")
+    text = b""
+    while not text.endswith(b"\0"):
+        text += os.read(reader, 4096)
+    os.close(reader)
+    os.close(writer)
+    if result.status == CANNOT_RUN_HERE:
+        pytest.skip("this kernel hands no system call to a supervisor")
+    assert b"sabotaged 1" in text and b"9 bytes in 1 block lost" in text
+    assert (b"bilge: checking the heap\r\033[K" in text) == (b"checking" in text) == on_terminal

@@ -5,6 +5,7 @@
 #include "listener.h"
 #include "refresh.h"
 #include "relay.h"
+#include "report/progress.h"
 #include "runtime/environment.h"
 #include "runtime/executable.h"
 #include "tree.h"
@@ -157,10 +158,24 @@ static void let_go_of_descriptors(void)
         close(null);
 }
 
+static void set_activity(struct launcher *launcher, const char *activity)
+{
+    if (launcher->listener.activity)
+        progress_end();
+    launcher->listener.activity = activity;
+}
+
 static void deliver(void *context, struct connection *connection)
 {
     struct launcher *launcher = context;
     const struct message *message = &connection->message;
+    if (message->header.event == CHANNEL_CHECKING) {
+        set_activity(launcher, "checking the heap");
+        return;
+    }
+    if (message->header.event == CHANNEL_RECORD &&
+        message->header.pid == (uint32_t)launcher->relay.child)
+        set_activity(launcher, NULL);
     if (launcher->refresher && refresher_take(launcher->refresher, connection))
         return;
     if (message->header.event != CHANNEL_RECORD) {
@@ -190,6 +205,7 @@ static bool attend_during_inspection(void *context)
 static void list_processes(struct launcher *launcher, const int *wait_status)
 {
     listener_drain(&launcher->listener);
+    set_activity(launcher, NULL);
     if (launcher->refresher)
         refresher_hand_over(launcher->refresher, launcher->tree);
     tree_check_survivors(launcher->tree, attend_during_inspection, launcher);

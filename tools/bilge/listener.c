@@ -1,5 +1,7 @@
 #include "listener.h"
 
+#include "report/progress.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -124,7 +126,10 @@ void listener_serve_until(struct listener *listener, int other)
         watched[i] =
             (struct pollfd){ i < LISTENER_SOCKETS ? listener->sockets[i] : other, POLLIN, 0 };
     while (!watched[LISTENER_SOCKETS].revents) {
-        await(listener, watched, LISTENER_SOCKETS + 1, -1);
+        if (listener->activity)
+            progress_show(listener->activity, 0, 0);
+        await(listener, watched, LISTENER_SOCKETS + 1,
+              listener->activity ? PROGRESS_REFRESH_MS : -1);
         read_connections(listener);
         for (size_t i = 0; i < LISTENER_SOCKETS; i++)
             if (watched[i].revents)

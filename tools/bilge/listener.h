@@ -24,6 +24,7 @@ struct listener {
     size_t count;
     void (*deliver)(void *context, struct connection *connection);
     void *context;
+    const char *activity; /* shown as progress while it waits, or NULL */
 };
 
 /* `deliver` and `context` are the caller's to set. */
