@@ -143,7 +143,9 @@ void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns
     double growth = pace.growth_per_ns * (double)duration_ns;
     pace.outrun =
         !collector_settings.threshold && growth > (double)limit * (pace.outrun ? 0.5 : 1.5);
-    int64_t step = pace.outrun && outcome->reclaimed.blocks > 0 ? larger(LEAST_LIMIT, live / 2)
-                                                                : larger(LEAST_STEP, live / 8);
+    /* All that a site loses piles up until it has passed the guard. */
+    int64_t step = LEAST_STEP;
+    if (outcome->reclaimed.blocks > 0)
+        step = pace.outrun ? larger(LEAST_LIMIT, live / 2) : larger(LEAST_STEP, live / 8);
     set_pace(step, step, larger(limit, step));
 }
