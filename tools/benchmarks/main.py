@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, inspection, lifetimes, processes, programs, reports, scale, servers, threads
+from . import collector, commands, inspection, lifetimes, processes, programs, reports, scale, servers, threads
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -21,6 +21,7 @@ SUITES: list[Suite] = [
     inspection.SUITE,
     threads.SUITE,
     reports.SUITE,
+    commands.SUITE,
     scale.SUITE,
     lifetimes.CALLS,
     lifetimes.MILLIONS,
