@@ -76,6 +76,15 @@ def test_reclaiming(work, shop):
     assert "load_catalog" in run_page(work, "reclaiming.md")
 
 
+def test_performance(work):
+    """The shortest row, for its table and not for its times."""
+    command = re.search(r"^    (tools/bench true.*?) +#", (SOURCE / "docs/performance.md").read_text(), re.M)[1]
+    result = work.execute("sh", "-c", f"{SOURCE}/{command}",
+                          env={"BILGE_BUILD": str(BUILD), "PYTHONDONTWRITEBYTECODE": "1"})
+    assert result.status == 0, result.err
+    assert re.search(r"^\| true +\| time for each process, ms \| [\d.]+ +(\| [\d.]+ \(.*?\) +){2}", result.out, re.M)
+
+
 def test_inspecting_a_service(work, start, subjects):
     service = start("run", subjects / "service")
     *commands, watch = (command.replace("1234", str(service.pid)) for command in
