@@ -67,14 +67,10 @@ void explanation_count(struct explanation *explanation, uint32_t index, struct f
 {
     struct record_group *group = &explanation->groups.items[index];
     size_t size = block_requested(found_block_place(found), found.tag);
-    if (group->amount.blocks == 0) {
-        group->sample_address = found.start;
-        group->sample_size = size;
-        if (explanation->with_contents) {
-            group->contents_start = (uint32_t)explanation->contents.count;
-            group->contents_size = size < SAMPLE_BYTES ? (uint32_t)size : SAMPLE_BYTES;
-            vector_append(&explanation->contents, (const char *)found.start, group->contents_size);
-        }
+    if (group->amount.blocks == 0 && explanation->with_contents) {
+        group->contents_start = (uint32_t)explanation->contents.count;
+        group->contents_size = size < SAMPLE_BYTES ? (uint32_t)size : SAMPLE_BYTES;
+        vector_append(&explanation->contents, (const char *)found.start, group->contents_size);
     }
     add_to(&group->amount, size);
     if (reclaimed)

@@ -176,8 +176,7 @@ struct record_group {
     struct record_amount amount; /* reclaimed blocks included */
     struct record_amount reclaimed;
     uint64_t generations[RECORD_GENERATIONS]; /* blocks that outlived 0, 1, or more collections */
-    uint64_t sample_address, sample_size;     /* one of the blocks */
-    uint32_t contents_start, contents_size;   /* its first bytes, in RECORD_CONTENTS */
+    uint32_t contents_start, contents_size;   /* one block's first bytes, in RECORD_CONTENTS */
 };
 
 enum record_shape {
