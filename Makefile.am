@@ -55,13 +55,26 @@ cli_built_sources =
 cli_cflags = $(AM_CFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS)
 cli_libs = $(DW_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) $(IBERTY_LIBS)
 
-# Criterion tests of each half.
-core_unit_sources =
-cli_unit_sources =
+# Compiled into both.
+common_sources =
 
-include src/local.mk
 include src/backtrace/local.mk
-include src/runtime/local.mk
+include src/base/local.mk
+include src/collect/local.mk
+include src/delivery/local.mk
+include src/heap/local.mk
+include src/leak/local.mk
+include src/malloc/local.mk
+include src/mark/local.mk
+include src/options/local.mk
+include src/os/local.mk
+include src/process/local.mk
+include src/protocol/local.mk
+include src/reclaim/local.mk
+include src/record/local.mk
+include src/roots/local.mk
+include src/text/local.mk
+include src/world/local.mk
 include src/report/local.mk
 include src/report/rules/local.mk
 include preload/local.mk
@@ -70,9 +83,9 @@ include man/local.mk
 include tests/local.mk
 
 noinst_LTLIBRARIES += libcore.la libcli.la
-libcore_la_SOURCES = $(core_sources)
+libcore_la_SOURCES = $(core_sources) $(common_sources)
 libcore_la_CFLAGS = $(core_cflags)
-libcli_la_SOURCES = $(cli_sources)
+libcli_la_SOURCES = $(cli_sources) $(common_sources)
 nodist_libcli_la_SOURCES = $(cli_built_sources)
 libcli_la_CFLAGS = $(cli_cflags)
 libcli_la_LIBADD = $(cli_libs)

@@ -5,12 +5,12 @@
 #include "collect/settings.h"
 #include "collect/triggers.h"
 #include "interpose.h"
+#include "malloc/allocator.h"
+#include "malloc/heap_figures.h"
+#include "process/process.h"
 #include "reclaim/exemptions.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/weak.h"
-#include "runtime/allocator.h"
-#include "runtime/heap_figures.h"
-#include "runtime/process.h"
 
 /* These two are api_entry.S's way to the next two. */
 size_t api_collect(void);

@@ -3,7 +3,7 @@
  * system or pthread_join here. */
 #include "interpose.h"
 #include "parked.h"
-#include "runtime/process.h"
+#include "process/process.h"
 #include "world/stop_signal.h"
 
 /* Registers beyond a call's own arguments hold stale values, which must not become roots. */

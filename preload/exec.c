@@ -2,7 +2,7 @@
  */
 #include "interpose.h"
 
-#include "runtime/exec.h"
+#include "process/exec.h"
 
 #include <alloca.h>
 #include <fcntl.h>

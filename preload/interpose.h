@@ -2,7 +2,7 @@
 #ifndef BILGE_PRELOAD_INTERPOSE_H
 #define BILGE_PRELOAD_INTERPOSE_H
 
-#include "runtime/next.h"
+#include "process/next.h"
 
 /* The name must also be in exports.map. */
 #define EXPORT __attribute__((visibility("default")))

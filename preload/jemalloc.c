@@ -1,9 +1,9 @@
 /* jemalloc's own interface, for programs that were built for it and mix it with malloc and free.
  * Of the flags only alignment and zeroing count. */
 #include "interpose.h"
-#include "runtime/allocator.h"
-#include "runtime/heap_figures.h"
-#include "runtime/process.h"
+#include "malloc/allocator.h"
+#include "malloc/heap_figures.h"
+#include "process/process.h"
 
 static struct heap_request request_for(size_t size, int flags)
 {

@@ -1,10 +1,10 @@
 /* The start of the process, forks and endings. */
 #include "interpose.h"
+#include "options/options.h"
 #include "os/procfs.h"
-#include "runtime/clones.h"
-#include "runtime/ending.h"
-#include "runtime/options.h"
-#include "runtime/process.h"
+#include "process/clones.h"
+#include "process/ending.h"
+#include "process/process.h"
 
 #include <sched.h>
 #include <stdarg.h>

@@ -2,6 +2,7 @@ preload_sources += \
 	preload/api.c \
 	preload/api_entry.S \
 	preload/blocking.c \
+	preload/exec.c \
 	preload/frameless.S \
 	preload/interpose.h \
 	preload/jemalloc.c \
@@ -17,20 +18,6 @@ preload_sources += \
 	preload/syscall.c \
 	preload/threads.c \
 	preload/transfers.c
-
-# The runtime proper, which only the library has.
-preload_sources += \
-	src/runtime/allocator.c src/runtime/allocator.h \
-	src/runtime/control.c src/runtime/control.h \
-	src/runtime/clones.c src/runtime/clones.h \
-	src/runtime/confinement.c src/runtime/confinement.h \
-	src/runtime/ending.c src/runtime/ending.h \
-	src/runtime/heap_figures.c src/runtime/heap_figures.h \
-	src/runtime/memory_locks.c src/runtime/memory_locks.h \
-	src/runtime/next.h \
-	src/runtime/operators.c src/runtime/operators.h \
-	src/runtime/process.c src/runtime/process.h \
-	src/runtime/signals.c src/runtime/signals.h
 
 # Binding at load keeps the loader's resolver out of signal handlers and of bilge's own threads.
 # Without -rpath, whose value is not used, libtool would make no shared library.

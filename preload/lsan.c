@@ -1,12 +1,12 @@
 /* LeakSanitizer's runtime calls. */
 #include "collect/cycle.h"
+#include "delivery/reporter.h"
 #include "interpose.h"
 #include "os/syscall.h"
+#include "process/ending.h"
+#include "process/identity.h"
+#include "process/process.h"
 #include "reclaim/exemptions.h"
-#include "runtime/ending.h"
-#include "runtime/identity.h"
-#include "runtime/process.h"
-#include "runtime/reporter.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* glibc's allocator. */
 #include "interpose.h"
-#include "runtime/allocator.h"
-#include "runtime/heap_figures.h"
-#include "runtime/process.h"
+#include "malloc/allocator.h"
+#include "malloc/heap_figures.h"
+#include "process/process.h"
 #include "world/stop_signal.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* C++'s operator new and delete. An allocator library's would bypass malloc. */
-#include "runtime/operators.h"
+#include "malloc/operators.h"
 #include "interpose.h"
-#include "runtime/allocator.h"
+#include "malloc/allocator.h"
 
 #define HIDDEN(name) ((__typeof__(&operator##name))operators_next(OPERATOR##name))
 

@@ -3,7 +3,7 @@
 #include "heap/tag.h"
 #include "interpose.h"
 #include "parked.h"
-#include "runtime/process.h"
+#include "process/process.h"
 
 #include <aio.h>
 #include <mqueue.h>

@@ -1,5 +1,5 @@
 /* Every way to install a signal handler or a signal stack. */
-#include "runtime/signals.h"
+#include "process/signals.h"
 #include "interpose.h"
 #include "world/thread.h"
 

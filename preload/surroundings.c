@@ -1,10 +1,10 @@
 /* Calls that change what the process may do or see. */
 #include "backtrace/backtrace.h"
 #include "interpose.h"
-#include "runtime/confinement.h"
-#include "runtime/memory_locks.h"
-#include "runtime/operators.h"
-#include "runtime/process.h"
+#include "malloc/operators.h"
+#include "process/confinement.h"
+#include "process/memory_locks.h"
+#include "process/process.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>

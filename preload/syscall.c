@@ -2,12 +2,12 @@
 #include "interpose.h"
 #include "os/signals.h"
 #include "parked.h"
+#include "process/confinement.h"
+#include "process/ending.h"
+#include "process/exec.h"
+#include "process/process.h"
+#include "process/signals.h"
 #include "roots/queues.h"
-#include "runtime/confinement.h"
-#include "runtime/ending.h"
-#include "runtime/exec.h"
-#include "runtime/process.h"
-#include "runtime/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

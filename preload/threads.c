@@ -1,6 +1,6 @@
 /* Calls that start threads or move them to other stacks. */
 #include "interpose.h"
-#include "runtime/process.h"
+#include "process/process.h"
 #include "world/stop_signal.h"
 #include "world/thread.h"
 

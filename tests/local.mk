@@ -1,15 +1,18 @@
 EXTRA_DIST += tests/cli tests/fuzz/inputs tests/fuzz/run tests/programs tests/run
 
+include tests/unit/command/local.mk
+include tests/unit/library/local.mk
+
 if TESTS_ENABLED
-check_PROGRAMS += tests/unit/core tests/unit/cli
-tests_unit_core_SOURCES = $(core_unit_sources)
-tests_unit_core_CFLAGS = -std=gnu11 $(CRITERION_CFLAGS)
-tests_unit_core_LDADD = libcore.la $(CRITERION_LIBS)
-tests_unit_core_LDFLAGS = -Wl,$(jemalloc_object)
-EXTRA_tests_unit_core_DEPENDENCIES = $(jemalloc_object)
-tests_unit_cli_SOURCES = $(cli_unit_sources)
-tests_unit_cli_CFLAGS = -std=gnu11 $(SANITIZERS) $(CRITERION_CFLAGS)
-tests_unit_cli_LDADD = libcli.la $(CRITERION_LIBS)
+check_PROGRAMS += tests/unit/library/run tests/unit/command/run
+tests_unit_library_run_SOURCES = $(library_unit_sources)
+tests_unit_library_run_CFLAGS = -std=gnu11 $(CRITERION_CFLAGS)
+tests_unit_library_run_LDADD = libcore.la $(CRITERION_LIBS)
+tests_unit_library_run_LDFLAGS = -Wl,$(jemalloc_object)
+EXTRA_tests_unit_library_run_DEPENDENCIES = $(jemalloc_object)
+tests_unit_command_run_SOURCES = $(command_unit_sources)
+tests_unit_command_run_CFLAGS = -std=gnu11 $(SANITIZERS) $(CRITERION_CFLAGS)
+tests_unit_command_run_LDADD = libcli.la $(CRITERION_LIBS)
 
 check-local: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	@$(srcdir)/tests/run $(builddir)
@@ -19,7 +22,7 @@ check-local: $(check_PROGRAMS) $(check_LTLIBRARIES)
 check-programs: all
 	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_LTLIBRARIES)
 check-unit: check-programs
-	tests/unit/core && tests/unit/cli
+	tests/unit/library/run && tests/unit/command/run
 endif
 
 if SANITIZED

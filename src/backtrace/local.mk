@@ -11,8 +11,6 @@ core_sources += \
 	src/backtrace/walk.c src/backtrace/walk.h \
 	src/backtrace/writer.c src/backtrace/writer.h
 
-core_unit_sources += tests/unit/test_backtrace.c tests/unit/test_depot.c
-
 # The library again, for tests: it holds every stack against libunwind's, and aborts on a difference.
 # libgcc_s comes first so that exceptions keep their own unwinder.
 if TESTS_ENABLED

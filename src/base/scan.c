@@ -1,7 +1,7 @@
 #include "base/scan.h"
 
-#include "base/text.h"
 #include "os/syscall.h"
+#include "text/text.h"
 
 #include <dirent.h>
 

@@ -1,8 +1,8 @@
 #include "reclaim/sites.h"
 
 #include "backtrace/modules.h"
-#include "base/scope.h"
 #include "leak/explanation.h"
+#include "text/scope.h"
 
 void sites_init(struct sites *sites, struct arena *arena, const struct sites *earlier)
 {

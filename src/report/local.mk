@@ -64,5 +64,3 @@ src/report/formats/%.pb-c.c src/report/formats/%.pb-c.h: src/report/formats/%.pr
 # A file's bytes, as the initialiser of an array.
 src/report/formats/%.inc: src/report/formats/%
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
-
-cli_unit_sources += tests/unit/test_report.c tests/unit/test_symbols.c tests/unit/test_trend.c

@@ -1,9 +1,9 @@
 #include "report/lsan_log.h"
 
-#include "base/text.h"
 #include "report/append.h"
 #include "report/losses.h"
 #include "report/printable.h"
+#include "text/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "report/model.h"
 
-#include "base/scope.h"
 #include "report/catalog.h"
 #include "report/symbols/symbols.h"
+#include "text/scope.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "roots/mappings.h"
 
 #include "base/scan.h"
-#include "base/text.h"
 #include "os/procfs.h"
+#include "text/text.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,9 +1,9 @@
 #include "roots/roots.h"
 
-#include "base/text.h"
 #include "heap/pointers.h"
 #include "os/headroom.h"
 #include "os/syscall.h"
+#include "text/text.h"
 #include "world/glibc.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@ import subprocess
 from support import BUILD, LIBRARY, SOURCE
 
 # Includes point down this list. Folders in one row may include each other.
-LAYERS = [["runtime"], ["collect"], ["reclaim"], ["leak"], ["mark"], ["roots"], ["world"], ["heap"], ["backtrace"],
-          ["record"], ["base", "os"]]
+LAYERS = [["malloc", "process", "delivery"], ["collect"], ["reclaim"], ["leak"], ["mark"], ["roots"], ["world"],
+          ["heap"], ["backtrace"], ["options", "protocol", "record"], ["base", "os", "text"]]
 RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 ALLOCATING = {"malloc", "calloc", "realloc", "reallocarray", "free", "strdup", "strndup", "asprintf", "qsort", "fopen",
               "opendir", "getline", "printf", "fprintf", "snprintf", "vsnprintf", "dlopen", "dlsym", "setenv",
@@ -33,7 +33,7 @@ def test_includes_point_down():
         own = source.relative_to(SOURCE / "src").parts[0]
         for folder in re.findall(r'^#include "(?!src/)(\w+)/', source.read_text(), re.M):
             if own == "report":
-                assert folder in {"report", "record", "base"}, source
+                assert folder in {"report", "record", "text", "base"}, source
             else:
                 assert RANK.get(folder, -1) >= RANK[own], f"{source} includes {folder}"
 

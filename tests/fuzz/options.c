@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "../../tools/bilge/command.h"
-#include "runtime/lsan_options.h"
+#include "options/lsan_options.h"
 
 static void hand_down(const struct options *options)
 {

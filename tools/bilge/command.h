@@ -3,8 +3,8 @@
 #ifndef BILGE_TOOLS_COMMAND_H
 #define BILGE_TOOLS_COMMAND_H
 
+#include "options/options.h"
 #include "report/failure.h"
-#include "runtime/options.h"
 
 #include <stdio.h>
 

@@ -1,12 +1,12 @@
 /* `bilge inspect`: reports on processes that go on running. */
 #include "command.h"
 #include "inspector.h"
+#include "options/settings.h"
 #include "procs.h"
 #include "report/formats/live.h"
 #include "report/output.h"
 #include "report/printable.h"
 #include "report/progress.h"
-#include "runtime/settings.h"
 
 #include <ctype.h>
 #include <errno.h>

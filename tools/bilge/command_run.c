@@ -1,7 +1,7 @@
 /* `bilge run`, `bilge gate` and `bilge collect`. */
 #include "command.h"
 #include "launch.h"
-#include "runtime/settings.h"
+#include "options/settings.h"
 
 #include <stdlib.h>
 #include <sys/wait.h>

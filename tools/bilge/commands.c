@@ -1,8 +1,8 @@
 #include "command.h"
 
 #include "config.h"
+#include "options/settings.h"
 #include "report/printable.h"
-#include "runtime/settings.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,9 +1,9 @@
-/* The asking end of runtime/control_protocol.h. The process may be another user's, so nothing that
+/* The asking end of protocol/inspection.h. The process may be another user's, so nothing that
  * it offers is trusted. */
 #ifndef BILGE_TOOLS_INSPECTOR_H
 #define BILGE_TOOLS_INSPECTOR_H
 
-#include "runtime/control_protocol.h"
+#include "protocol/inspection.h"
 #include "session.h"
 
 #include <sys/types.h>

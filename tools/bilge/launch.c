@@ -3,11 +3,11 @@
 #include "command.h"
 #include "library.h"
 #include "listener.h"
+#include "protocol/environment.h"
+#include "protocol/executable.h"
 #include "refresh.h"
 #include "relay.h"
 #include "report/progress.h"
-#include "runtime/environment.h"
-#include "runtime/executable.h"
 #include "tree.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "library.h"
 
-#include "base/text.h"
+#include "text/text.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -2,8 +2,8 @@
 #ifndef BILGE_TOOLS_MEMBERS_H
 #define BILGE_TOOLS_MEMBERS_H
 
+#include "protocol/executable.h"
 #include "report/model.h"
-#include "runtime/executable.h"
 
 #include <sys/queue.h>
 #include <sys/types.h>

@@ -1,9 +1,9 @@
-/* The receiving end of runtime/channel.h. */
+/* The receiving end of protocol/channel.h. */
 #ifndef BILGE_TOOLS_MESSAGE_H
 #define BILGE_TOOLS_MESSAGE_H
 
 #include "os/clock.h"
-#include "runtime/channel.h"
+#include "protocol/channel.h"
 
 /* How long a process may leave a message half sent, or its answer unread. */
 #define MESSAGE_PATIENCE_NS (2 * OS_SECOND)

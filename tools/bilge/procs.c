@@ -1,9 +1,9 @@
 #include "procs.h"
 
-#include "base/text.h"
 #include "os/clock.h"
+#include "protocol/inspection.h"
 #include "report/capture.h"
-#include "runtime/control_protocol.h"
+#include "text/text.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "command.h"
+#include "options/lsan_options.h"
 #include "report/file.h"
 #include "report/live/view.h"
 #include "report/load.h"
@@ -8,7 +9,6 @@
 #include "report/output.h"
 #include "report/printable.h"
 #include "report/rules/lines.h"
-#include "runtime/lsan_options.h"
 
 #include <fcntl.h>
 #include <signal.h>

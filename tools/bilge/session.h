@@ -3,9 +3,9 @@
 #define BILGE_TOOLS_SESSION_H
 
 #include "message.h"
+#include "options/options.h"
 #include "report/model.h"
 #include "report/rules/rules.h"
-#include "runtime/options.h"
 
 struct session {
     struct options *options;

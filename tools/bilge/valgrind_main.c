@@ -1,11 +1,11 @@
 /* `bilge-valgrind`: Memcheck's command line, log and exit status over bilge's leak check. */
-#include "base/glob.h"
 #include "command.h"
 #include "launch.h"
+#include "protocol/executable.h"
 #include "report/append.h"
 #include "report/file.h"
 #include "report/rules/suppressions.h"
-#include "runtime/executable.h"
+#include "text/glob.h"
 #include "valgrind_options.h"
 
 #include <fcntl.h>

@@ -1,10 +1,10 @@
 #include "valgrind_options.h"
 
-#include "base/glob.h"
-#include "base/text.h"
+#include "options/settings.h"
 #include "report/rules/suppressions.h"
 #include "report/rules/valgrind_frames.h"
-#include "runtime/settings.h"
+#include "text/glob.h"
+#include "text/text.h"
 
 #include <limits.h>
 #include <stdlib.h>

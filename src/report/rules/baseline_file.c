@@ -1,8 +1,8 @@
 /* One entry a line, sorted, with nothing that changes from run to run, so that branches merge. */
 #include "report/rules/baseline.h"
 
-#include "base/text.h"
 #include "report/file.h"
+#include "text/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

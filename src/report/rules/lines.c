@@ -1,8 +1,8 @@
 #include "report/rules/lines.h"
 
-#include "base/text.h"
 #include "report/file.h"
 #include "report/printable.h"
+#include "text/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -14,7 +14,3 @@ cli_sources += \
 	src/report/rules/suppressions_ready.c \
 	src/report/rules/valgrind_frames.c src/report/rules/valgrind_frames.h \
 	src/report/rules/verdict.c
-
-cli_unit_sources += \
-	tests/unit/baseline_test.c \
-	tests/unit/suppressions_test.c

@@ -2,7 +2,7 @@
  * Of all such runs in a rule, the one that the fewest rules have is chosen. */
 #include "report/rules/rule_index.h"
 
-#include "base/glob.h"
+#include "text/glob.h"
 
 #include <string.h>
 

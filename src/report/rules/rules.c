@@ -1,9 +1,9 @@
 /* Judges one process. */
 #include "report/rules/state.h"
 
-#include "base/scope.h"
 #include "report/file.h"
 #include "report/printable.h"
+#include "text/scope.h"
 
 #include <errno.h>
 #include <inttypes.h>

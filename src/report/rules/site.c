@@ -1,9 +1,9 @@
 #include "report/rules/site.h"
 
-#include "base/glob.h"
-#include "base/text.h"
 #include "report/printable.h"
 #include "report/rules/lines.h"
+#include "text/glob.h"
+#include "text/text.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "report/rules/suppressions.h"
 
-#include "base/glob.h"
 #include "report/rules/rule_index.h"
 #include "report/rules/valgrind_frames.h"
+#include "text/glob.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "report/rules/suppressions.h"
 
-#include "base/glob.h"
-#include "base/text.h"
+#include "text/glob.h"
+#include "text/text.h"
 
 #include <stdlib.h>
 #include <string.h>

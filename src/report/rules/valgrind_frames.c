@@ -1,6 +1,6 @@
 #include "report/rules/valgrind_frames.h"
 
-#include "base/text.h"
+#include "text/text.h"
 
 #include <string.h>
 

@@ -1,0 +1,4 @@
+preload_sources += \
+	src/malloc/allocator.c src/malloc/allocator.h \
+	src/malloc/heap_figures.c src/malloc/heap_figures.h \
+	src/malloc/operators.c src/malloc/operators.h

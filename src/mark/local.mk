@@ -1,0 +1,2 @@
+core_sources += \
+	src/mark/marker.c src/mark/marker.h

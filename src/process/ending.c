@@ -1,0 +1,205 @@
+#include "process/ending.h"
+
+#include "backtrace/depot.h"
+#include "collect/cycle.h"
+#include "delivery/inspection.h"
+#include "delivery/reporter.h"
+#include "options/options.h"
+#include "os/clock.h"
+#include "os/cpu.h"
+#include "os/procfs.h"
+#include "os/signals.h"
+#include "os/symbols.h"
+#include "process/process.h"
+#include "world/glibc.h"
+#include "world/guests.h"
+
+#include <stdlib.h>
+
+uintptr_t ending_main_frame;
+
+static int quick_exit_status;
+
+/* The signal that would have ended all threads at once. No later ending may overtake it. */
+static _Atomic uint32_t dying_of;
+
+static void yield_to_signal(void)
+{
+    if (dying_of && !process_is_vfork_child())
+        os_die_of((int)dying_of);
+}
+
+static bool should_check(void)
+{
+    return process_options.detect_leaks && safepoint.adopted && !process_is_vfork_child();
+}
+
+void ending_note_foreign_malloc(void)
+{
+    if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
+        cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
+}
+
+static void check(struct ending *ending)
+{
+    if (!should_check())
+        return;
+    ending_note_foreign_malloc();
+    control_complete_ending(ending);
+    ending->before_marking = reporter_announce_last_check;
+    cycle_report(ending);
+    yield_to_signal();
+}
+
+/* Below the caller of `function` lie only the frames of libc's exit code, with whatever they did
+ * not overwrite. The one frame that matters there has pushed the caller's registers first, just
+ * below its return address into `function`. */
+static const uintptr_t *find_return_into(const char *function, const uintptr_t *from)
+{
+    enum { REACH = 1024, LARGEST_STACK = 64 << 20 };
+    /* A thread's descriptor lies above its stack, and the arguments above the main one. */
+    uintptr_t top = os_thread_pointer() == glibc_layout.main_thread ? glibc_layout.main_stack_end
+                                                                    : os_thread_pointer();
+    if (top - (uintptr_t)from > LARGEST_STACK ||
+        (current_thread && current_thread->switches_stacks))
+        top = align_up((uintptr_t)from, OS_PAGE_SIZE);
+    struct symbol symbol = symbol_next(function);
+    uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
+    for (const uintptr_t *slot = from; slot < from + REACH && (uintptr_t)slot < top; slot++)
+        if (*slot > start && *slot <= start + symbol.entry->st_size)
+            return slot;
+    return NULL;
+}
+
+bool ending_has_begun(void)
+{
+    return find_return_into("exit", __builtin_frame_address(0));
+}
+
+static void check_after_handlers(const char *function, int status, const uintptr_t *frame)
+{
+    struct parking parking = { 0 };
+    struct ending ending = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
+    const uintptr_t *slot = find_return_into(function, frame);
+    if (slot) {
+        /* After main has returned, exit is called from where main was. */
+        bool returned = (uintptr_t)(slot + 2) == ending_main_frame;
+        parking.stack_pointer =
+            returned ? ending_main_frame : (uintptr_t)slot - OS_CALLEE_SAVED_BYTES;
+        ending.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
+        ending.parking = &parking;
+    }
+    check(&ending);
+}
+
+static void after_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    check_after_handlers("exit", status, __builtin_frame_address(0));
+    /* glibc lets a handler call exit again, and goes on to flush the streams. */
+    int replaced = should_check() ? reporter_exit_status() : -1;
+    if (replaced >= 0)
+        exit(replaced);
+}
+
+static _Noreturn void exit_group(int status)
+{
+    int replaced = should_check() ? reporter_exit_status() : -1;
+    yield_to_signal();
+    for (;;)
+        os_syscall6(SYS_exit_group, replaced >= 0 ? replaced : status, 0, 0, 0, 0, 0);
+}
+
+static void after_quick_exit_handlers(void *unused)
+{
+    (void)unused;
+    check_after_handlers("quick_exit", quick_exit_status, __builtin_frame_address(0));
+    exit_group(quick_exit_status);
+}
+
+/* Handlers run in reverse, and the one that runs the destructors is registered after this. */
+void ending_start(void)
+{
+    int (*at_quick_exit_of)(void (*)(void *), void *) = next_symbol("__cxa_at_quick_exit");
+    on_exit(after_exit_handlers, NULL);
+    at_quick_exit_of(after_quick_exit_handlers, NULL);
+}
+
+void ending_note_quick_exit(int status)
+{
+    quick_exit_status = status;
+}
+
+static void end_by_exit(const struct ending *ending)
+{
+    exit_group((int)ending->status);
+}
+
+static long check_and_exit(void *status, uintptr_t stack_pointer)
+{
+    struct parking parking = { .stack_pointer = stack_pointer };
+    check(&(struct ending){ RECORD_EXITED, (uintptr_t)status & 0xff, &parking,
+                            .at_once = end_by_exit });
+    return 0;
+}
+
+void ending_exit_now(int status)
+{
+    guest_leave(guest_self());
+    os_call_with_registers_saved(check_and_exit, (void *)(uintptr_t)status);
+    exit_group(status);
+}
+
+void ending_exit_thread(int status)
+{
+    if (!should_check())
+        return;
+    /* The kernel takes the status of the last thread to end, which must not be one of bilge's. */
+    process_step_aside();
+    if (procfs_thread_count() == 1)
+        ending_exit_now(status);
+    process_step_back();
+    /* An ended main thread still seems to exist, so each stop would wait for it. */
+    if (current_thread && current_thread->pointer == glibc_layout.main_thread)
+        thread_give_back(current_thread);
+}
+
+static void end_by_signal(const struct ending *ending)
+{
+    os_die_of((int)ending->status);
+}
+
+void ending_by_signal(int number, const ucontext_t *frame)
+{
+    struct parking parking = { .frame = frame };
+    struct ending ending = { RECORD_SIGNALLED, (uint32_t)number, &parking,
+                             .at_once = end_by_signal };
+    /* The first process of a PID namespace dies of no such signal. */
+    if (os_syscall(SYS_getpid) == 1)
+        return;
+    uint32_t none = 0;
+    if (should_check())
+        atomic_compare_exchange_strong(&dying_of, &none, (uint32_t)number);
+    check(&ending);
+    end_by_signal(&ending);
+}
+
+void ending_await_signal(void)
+{
+    /* A thread in sigwait may have taken it instead. */
+    if (should_check())
+        safepoint_wait(&dying_of, 0, os_now() + 100 * OS_MILLISECOND);
+    if (dying_of && should_check())
+        safepoint_wait(&dying_of, dying_of, OS_FOREVER);
+}
+
+void ending_after_fork(void)
+{
+    dying_of = 0;
+}
+
+void ending_abort(void)
+{
+    check(&(struct ending){ RECORD_SIGNALLED, .status = SIGABRT });
+    abort();
+}

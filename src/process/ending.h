@@ -1,0 +1,38 @@
+/* Every way that a process ends gives one last check. Context: a thread of the program, also in a
+ * signal handler. In a vfork child these only end it. */
+#ifndef BILGE_PROCESS_ENDING_H
+#define BILGE_PROCESS_ENDING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+/* Arranges the check after exit's and quick_exit's handlers. Context: the constructor. */
+void ending_start(void);
+
+/* Where main's return address lies; main's trampoline sets it. */
+extern uintptr_t ending_main_frame __attribute__((visibility("hidden")));
+
+/* Whether the caller is one of exit's handlers. */
+bool ending_has_begun(void);
+
+void ending_note_quick_exit(int status);
+
+_Noreturn void ending_exit_now(int status);
+_Noreturn void ending_abort(void);
+
+/* Comes before the exit system call, and ends the process if this is its only thread. */
+void ending_exit_thread(int status);
+
+/* Holds the caller while another thread is about to end the process by a signal. */
+void ending_await_signal(void);
+
+void ending_after_fork(void);
+
+/* Dies of the signal, unless the kernel would have ignored it. */
+void ending_by_signal(int number, const ucontext_t *frame);
+
+/* Stands down if the program has never used bilge's malloc. Context: anywhere. */
+void ending_note_foreign_malloc(void);
+
+#endif

@@ -1,0 +1,319 @@
+#include "process/process.h"
+
+#include "backtrace/modules.h"
+#include "base/lock.h"
+#include "collect/background.h"
+#include "collect/journal.h"
+#include "collect/pace.h"
+#include "collect/turn.h"
+#include "delivery/inspection.h"
+#include "delivery/reporter.h"
+#include "heap/heap.h"
+#include "leak/streams.h"
+#include "options/options.h"
+#include "os/procfs.h"
+#include "os/syscall.h"
+#include "process/confinement.h"
+#include "process/ending.h"
+#include "process/next.h"
+#include "process/signals.h"
+#include "reclaim/finalizers.h"
+#include "reclaim/quarantine.h"
+#include "roots/roots.h"
+#include "world/glibc.h"
+#include "world/guests.h"
+#include "world/snapshot.h"
+#include "world/stop_signal.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/single_threaded.h>
+#include <sys/wait.h>
+
+static const char *const malloc_family[] = {
+    "malloc",          "free",
+    "calloc",          "realloc",
+    "reallocarray",    "memalign",
+    "aligned_alloc",   "posix_memalign",
+    "valloc",          "pvalloc",
+    "__libc_malloc",   "__libc_free",
+    "__libc_calloc",   "__libc_realloc",
+    "__libc_memalign", "__libc_valloc",
+    "__libc_pvalloc",  "malloc_usable_size",
+    "malloc_trim",     NULL,
+};
+
+bool process_prepared;
+
+static long own_pid;
+static _Thread_local bool took_turn_for_exec, stepped_aside_for_fork;
+static _Thread_local struct fork_locks {
+    bool any, streams, heap;
+} fork_locks;
+
+/* glibc's lock on its list of streams, which is recursive. */
+void lock_streams(void) __asm__("_IO_list_lock");
+void unlock_streams(void) __asm__("_IO_list_unlock");
+void reset_streams_lock(void) __asm__("_IO_list_resetlock");
+
+/* As in glibc, a lone thread may fork in a handler that has interrupted malloc; and the list of
+ * streams is locked before the heap, since its holder may be waiting for a thread that allocates.
+ */
+static void before_fork(void)
+{
+    bool alone = __libc_single_threaded;
+    fork_locks = (struct fork_locks){ 0 };
+    if (alone && locks_held) {
+        process_before_bare_fork();
+        return;
+    }
+    if (!alone)
+        lock_streams();
+    attachments_lock();
+    backtrace_before_fork();
+    bool heap = !alone || os_tasks_are_running();
+    if (heap)
+        heap_before_fork();
+    fork_locks = (struct fork_locks){ true, !alone, heap };
+}
+
+static void after_fork_in_parent(void)
+{
+    struct fork_locks held = fork_locks;
+    if (!held.any) {
+        process_after_bare_fork(false);
+        return;
+    }
+    if (held.heap)
+        heap_after_fork_in_parent();
+    backtrace_after_fork_in_parent();
+    attachments_unlock();
+    if (held.streams)
+        unlock_streams();
+}
+
+static void adopt_child(bool locked)
+{
+    heap_after_fork_in_child(locked);
+    backtrace_after_fork_in_child();
+    threads_after_fork();
+    usage_after_fork();
+    finalizers_after_fork();
+    guests_after_fork();
+    if (!own_pid)
+        return;
+    own_pid = os_syscall(SYS_getpid);
+    if (confinement_is_total())
+        return;
+    signals_start(own_pid);
+    ending_after_fork();
+    safepoint.adopted = true;
+    background_after_fork();
+    cycle_after_fork();
+    pace_start();
+    reporter_after_fork();
+    control_after_fork();
+}
+
+static void after_fork_in_child(void)
+{
+    if (fork_locks.streams)
+        reset_streams_lock();
+    adopt_child(fork_locks.heap);
+    /* Some were made anew rather than released. */
+    if (fork_locks.any)
+        locks_held = 0;
+}
+
+void process_prepare_once(void)
+{
+    int (*register_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) =
+        next_symbol("__register_atfork");
+    process_prepared = true;
+    heap_start();
+    threads_start();
+    /* Registered before any other, these lock the heap after the program's handlers have run. */
+    register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
+}
+
+static bool is_ours(const char *name)
+{
+    return symbol_first(name).module == symbols_own_module();
+}
+
+bool process_owns_malloc(void)
+{
+    static _Atomic int answer;
+    if (!answer)
+        answer = is_ours("malloc") && is_ours("realloc") && is_ours("free") ? 1 : -1;
+    return answer > 0;
+}
+
+static void configure_collector(void)
+{
+    const struct options *options = &process_options;
+    enum record_mode mode = reporter_mode();
+    collector_settings = (struct collector_settings){
+        .mode = mode,
+        .paced = options->collect || options->threshold || options->quarantine,
+        .uncovered = options->collect && mode == RECORD_CHECKING,
+        .has_rules = reporter_has_rules(),
+        .show_contents = options->show_contents,
+        .quarantine = options->quarantine,
+        .close_streams = options->close_streams && mode == RECORD_RECLAIMING,
+        .threshold = options->threshold,
+        .max_heap = options->max_heap,
+        .deliver = reporter_send,
+    };
+    if (options->quarantine)
+        quarantine_start();
+    journal_start();
+    pace_start();
+}
+
+void process_start(int argc, char **argv, char **environment)
+{
+    int saved_errno = errno;
+    process_prepare();
+    reporter_start(argc, argv, environment);
+    if (!glibc_learn_layout())
+        cycle_stand_down("this glibc keeps its threads in a way that bilge does not know");
+    else if (!safepoint_start() || os_syscall(SYS_close_range, ~0U, ~0U, 0) != 0)
+        cycle_stand_down("the kernel lacks close_range or MADV_WIPEONFORK; use Linux 5.9 or newer");
+    if (is_ours("__libc_pvalloc"))
+        symbols_override_in_libc(malloc_family);
+    else
+        cycle_stand_down("libbilge.so was loaded after libc; preload it, or link it first");
+    streams_start();
+    modules_note_loaded();
+    stop_signal_install();
+    stop_signal_unblock();
+    long pid = os_syscall(SYS_getpid);
+    signals_start(pid);
+    ending_start();
+    configure_collector();
+    own_pid = pid;
+    safepoint.adopted = true;
+    control_start();
+    errno = saved_errno;
+}
+
+bool process_is_vfork_child(void)
+{
+    if (confinement_is_total())
+        return thread_storage_shared;
+    return own_pid && own_pid != os_syscall(SYS_getpid);
+}
+
+void process_before_exec(void)
+{
+    if (!process_is_vfork_child())
+        took_turn_for_exec = turn_take(true);
+    /* An inspector's signal that arrived during exec would kill the new image. */
+    stop_signal_ignore();
+}
+
+void process_after_failed_exec(void)
+{
+    stop_signal_install();
+    if (!process_is_vfork_child() && took_turn_for_exec)
+        turn_give();
+}
+
+void process_before_vfork(void)
+{
+    process_prepare();
+    thread_self();
+    thread_storage_shared++;
+}
+
+long process_after_vfork(long result)
+{
+    thread_storage_shared--;
+    confinement_after_vfork();
+    if (result >= 0)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
+
+void process_step_aside(void)
+{
+    if (!confinement_is_total() && !process_is_vfork_child())
+        background_step_aside(control_step_aside());
+}
+
+void process_step_back(void)
+{
+    if (confinement_is_total() || process_is_vfork_child())
+        return;
+    background_step_back();
+    control_step_back();
+}
+
+/* The background thread could hold one of jemalloc's locks in a program that has no other thread.
+ */
+void process_before_bare_fork(void)
+{
+    process_prepare();
+    stepped_aside_for_fork =
+        __libc_single_threaded && !confinement_is_total() && !process_is_vfork_child();
+    if (stepped_aside_for_fork) {
+        control_step_aside();
+        background_step_aside(true);
+    }
+    backtrace_before_fork();
+}
+
+void process_after_bare_fork(bool in_child)
+{
+    if (in_child) {
+        adopt_child(false);
+        return;
+    }
+    backtrace_after_fork_in_parent();
+    if (stepped_aside_for_fork)
+        process_step_back();
+}
+
+/* Makes a change, once, that a collection under way has not heard of. */
+static void change_between_collections(_Atomic bool *changed, void (*change)(void))
+{
+    if (*changed)
+        return;
+    process_step_aside();
+    change();
+    *changed = true;
+    process_step_back();
+}
+
+void process_before_message_notice(void)
+{
+    static _Atomic bool changed;
+    change_between_collections(&changed, os_tasks_never_copy_descriptors);
+}
+
+void process_before_wait(int options)
+{
+    static _Atomic bool changed;
+    if (options & (__WALL | (int)__WCLONE))
+        change_between_collections(&changed, snapshot_forbid);
+}
+
+void process_before_new_root(void)
+{
+    if (!confinement_is_total() && !process_is_vfork_child())
+        procfs_hold();
+}
+
+void *process_place_mapping(void *address, size_t size, int flags)
+{
+    if (!os_window_overlaps((uintptr_t)address, size))
+        return address;
+    if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
+        return NULL;
+    if (!heap_holds((uintptr_t)address))
+        roots_doubt_forever("the program has mapped memory in the range that bilge keeps for "
+                            "itself, from 0x1b0000000000 to 0x1f0000000000");
+    return address;
+}

@@ -1,0 +1,192 @@
+#include "process/signals.h"
+
+#include "os/signals.h"
+#include "process/ending.h"
+#include "process/process.h"
+#include "world/safepoint.h"
+#include "world/stop_signal.h"
+
+#include <sys/single_threaded.h>
+
+/* Those that end a process without a core dump. A crash is left alone. */
+static const os_signal_set quietly_fatal =
+    OS_SIGNAL_BIT(SIGHUP) | OS_SIGNAL_BIT(SIGINT) | OS_SIGNAL_BIT(SIGTERM) |
+    OS_SIGNAL_BIT(SIGPIPE) | OS_SIGNAL_BIT(SIGALRM) | OS_SIGNAL_BIT(SIGUSR1) |
+    OS_SIGNAL_BIT(SIGUSR2) | OS_SIGNAL_BIT(SIGVTALRM) | OS_SIGNAL_BIT(SIGPROF) |
+    OS_SIGNAL_BIT(SIGIO) | OS_SIGNAL_BIT(SIGPWR) | OS_SIGNAL_BIT(SIGSTKFLT) |
+    OS_ALL_SIGNALS << STOP_SIGNAL; /* the real-time ones, past those that glibc keeps */
+
+/* The kernel passes all three arguments to either kind of handler, so only the address is swapped;
+ * the flags and the mask are the program's own. */
+union handler {
+    sighandler_t plain;
+    os_signal_handler *full;
+};
+
+static os_signal_handler *_Atomic handlers[NSIG];
+static _Atomic unsigned handler_flags[NSIG];
+static bool catching_fatal, stood_down;
+
+static void on_fatal_signal(int number, siginfo_t *info, void *frame)
+{
+    (void)info;
+    os_set_signal_mask(OS_ALL_SIGNALS);
+    ending_by_signal(number, frame);
+}
+
+static void catch_if_default(int number)
+{
+    struct os_signal_action ours = os_action_for(on_fatal_signal, SA_ONSTACK | SA_RESTART),
+                            old = { 0 };
+    if (catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number) &&
+        os_signal_action(number, NULL, &old) == 0 && !old.handler)
+        os_signal_action(number, &ours, NULL);
+}
+
+static __attribute__((noinline)) void catch_after_reset(int number)
+{
+    if (!thread_storage_shared)
+        catch_if_default(number);
+}
+
+static void on_signal(int number, siginfo_t *info, void *frame)
+{
+    unsigned flags = handler_flags[number];
+    if (flags & SA_RESETHAND)
+        catch_after_reset(number);
+    safepoint_run_handler(handlers[number], number, info, frame, flags & SA_ONSTACK);
+}
+
+/* What to install for the program. A vfork child has its own actions, but its parent's table. */
+static union handler substitute(int number, union handler wanted, unsigned flags)
+{
+    if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
+        wanted.full == on_signal || wanted.full == on_fatal_signal || stood_down ||
+        process_is_vfork_child())
+        return wanted;
+    if (wanted.plain == SIG_DFL)
+        return catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number)
+                   ? (union handler){ .full = on_fatal_signal }
+                   : wanted;
+    handlers[number] = wanted.full;
+    handler_flags[number] = flags;
+    return (union handler){ .full = on_signal };
+}
+
+/* A set that was filled by memset would block the stop. On a signal stack that must wait until it
+ * is known that a second frame fits. */
+static os_signal_set mask_for(union handler installed, unsigned flags, os_signal_set mask)
+{
+    return installed.full == on_signal && flags & SA_ONSTACK ? mask | OS_SIGNAL_BIT(STOP_SIGNAL)
+                                                             : mask & ~OS_SIGNAL_BIT(STOP_SIGNAL);
+}
+
+static union handler disguise(union handler installed, os_signal_handler *programs)
+{
+    if (installed.full == on_fatal_signal)
+        return (union handler){ SIG_DFL };
+    return installed.full == on_signal ? (union handler){ .full = programs } : installed;
+}
+
+int signals_set_action(int (*real)(int, const struct sigaction *, struct sigaction *), int number,
+                       const struct sigaction *action, struct sigaction *old)
+{
+    if (number <= 0 || number >= NSIG)
+        return real(number, action, old);
+    os_signal_handler *before = handlers[number];
+    struct sigaction changed;
+    if (action) {
+        changed = *action;
+        changed.sa_handler =
+            substitute(number, (union handler){ action->sa_handler }, (unsigned)action->sa_flags)
+                .plain;
+        changed.sa_mask.__val[0] = mask_for((union handler){ changed.sa_handler },
+                                            (unsigned)changed.sa_flags, changed.sa_mask.__val[0]);
+    }
+    int result = real(number, action ? &changed : NULL, old);
+    if (result != 0 || !old)
+        return result;
+    /* As signals_start left it; libc never installs that restorer. */
+    if (old->sa_restorer == os_signal_return)
+        *old = (struct sigaction){ 0 };
+    old->sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
+    old->sa_handler = disguise((union handler){ old->sa_handler }, before).plain;
+    return 0;
+}
+
+sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int number,
+                                 sighandler_t handler, bool once)
+{
+    if (number <= 0 || number >= NSIG)
+        return real(number, handler);
+    os_signal_handler *before = handlers[number];
+    sighandler_t old =
+        real(number, substitute(number, (union handler){ handler }, once ? SA_RESETHAND : 0).plain);
+    return disguise((union handler){ old }, before).plain;
+}
+
+long signals_set_raw_action(int number, const struct os_signal_action *action,
+                            struct os_signal_action *old, long set_size)
+{
+    bool known = number > 0 && number < NSIG && number != STOP_SIGNAL;
+    os_signal_handler *before = known ? handlers[number] : NULL;
+    struct os_signal_action changed;
+    if (known && action && action->flags & OS_SA_RESTORER) {
+        changed = *action;
+        changed.handler =
+            substitute(number, (union handler){ .full = action->handler }, (unsigned)action->flags)
+                .full;
+        changed.mask = mask_for((union handler){ .full = changed.handler }, (unsigned)changed.flags,
+                                changed.mask);
+        action = &changed;
+    }
+    long result = os_syscall6(SYS_rt_sigaction, number, (long)action, (long)old, set_size, 0, 0);
+    if (result != 0 || !old || !known)
+        return result;
+    if (old->restorer == os_signal_return)
+        *old = (struct os_signal_action){ 0 };
+    old->mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
+    old->handler = disguise((union handler){ .full = old->handler }, before).full;
+    return 0;
+}
+
+void signals_after_kill(pid_t target, int number)
+{
+    struct os_signal_action action = { 0 };
+    os_signal_set blocked = 0;
+    if (__libc_single_threaded || !catching_fatal || number <= 0 ||
+        !(quietly_fatal & OS_SIGNAL_BIT(number)) ||
+        (target != 0 && target != os_syscall(SYS_getpid) && target != -os_syscall(SYS_getpgrp)))
+        return;
+    os_signal_action(number, NULL, &action);
+    os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    if (action.handler == on_fatal_signal && !(blocked & OS_SIGNAL_BIT(number)))
+        ending_await_signal();
+}
+
+static void set_catching(bool wanted)
+{
+    if (wanted == catching_fatal)
+        return;
+    catching_fatal = wanted;
+    struct os_signal_action old = { 0 };
+    for (int number = 1; number < NSIG; number++) {
+        if (wanted)
+            catch_if_default(number);
+        else if (quietly_fatal & OS_SIGNAL_BIT(number) &&
+                 os_signal_action(number, NULL, &old) == 0 && old.handler == on_fatal_signal)
+            os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    }
+}
+
+void signals_start(long pid)
+{
+    /* Catching what the kernel ignores for the first process would interrupt its calls. */
+    set_catching(pid != 1);
+}
+
+void signals_stop_catching(void)
+{
+    set_catching(false);
+    stood_down = true;
+}

@@ -1,0 +1,3 @@
+common_sources += \
+	src/record/format.h \
+	src/record/write.c src/record/write.h

@@ -1,0 +1,6 @@
+core_sources += \
+	src/roots/kernel.c \
+	src/roots/mappings.c src/roots/mappings.h \
+	src/roots/queues.c src/roots/queues.h \
+	src/roots/roots.c src/roots/roots.h \
+	src/roots/threads.c

@@ -1,0 +1,8 @@
+core_sources += \
+	src/world/glibc.c src/world/glibc.h \
+	src/world/guests.c src/world/guests.h \
+	src/world/safepoint.c src/world/safepoint.h \
+	src/world/snapshot.c src/world/snapshot.h \
+	src/world/stop_signal.c src/world/stop_signal.h \
+	src/world/thread.c src/world/thread.h \
+	src/world/world.c src/world/world.h
