@@ -181,11 +181,11 @@ static void add_study(struct draft *draft, const struct findings *findings)
         vector_push(&live, *blocks);
         vector_last(&live).stack = add_stack(draft, blocks->stack);
     }
-    vector_push(&draft->parts, RECORD_PART(RECORD_STUDY, &study->about, 1));
-    vector_push(&draft->parts, RECORD_PART(RECORD_SURVEYS, surveys->list, surveys->count));
+    vector_push(&draft->parts, RECORD_PART(RECORD_LIVE_PROFILE, &study->about, 1));
+    vector_push(&draft->parts, RECORD_PART(RECORD_SAMPLES, surveys->list, surveys->count));
     vector_push(&draft->parts,
                 RECORD_PART(RECORD_SITE_HISTORY, surveys->history, surveys->count * sites.count));
-    ADD_VECTOR(draft, RECORD_SITES, &sites);
+    ADD_VECTOR(draft, RECORD_LIVE_SITES, &sites);
     ADD_VECTOR(draft, RECORD_LIVE, &live);
     ADD_VECTOR(draft, RECORD_LIVE_CYCLES, &study->cycles);
 }

@@ -26,10 +26,10 @@ static enum record_use use_of(const struct mapping *mapping, const struct study 
                                                                  : RECORD_USE_MAPPINGS;
 }
 
-static struct record_survey measure(const struct study *study, uint64_t lost_bytes,
+static struct record_sample measure(const struct study *study, uint64_t lost_bytes,
                                     struct arena *scratch)
 {
-    struct record_survey survey = {
+    struct record_sample survey = {
         .bytes = { [RECORD_USE_LOST] = lost_bytes, [RECORD_USE_INHERITED] = study->inherited_bytes }
     };
     struct mappings mappings = { .arena = scratch };
@@ -50,7 +50,7 @@ static struct record_survey measure(const struct study *study, uint64_t lost_byt
 /* The one that leaves the smallest hole for its age, so that recent surveys stay dense. */
 static size_t least_needed(const struct surveys *surveys, uint64_t now)
 {
-    const struct record_survey *list = surveys->list;
+    const struct record_sample *list = surveys->list;
     size_t chosen = 1;
     double least = 0;
     for (size_t i = 1; i + 1 < surveys->count; i++) {
@@ -76,14 +76,14 @@ const struct surveys *survey_take(const struct study *study, uint64_t lost_bytes
                                   struct arena *scratch)
 {
     struct surveys *surveys = &memory.surveys;
-    struct record_survey survey = measure(study, lost_bytes, scratch);
+    struct record_sample survey = measure(study, lost_bytes, scratch);
     if (surveys->count == 0)
         memory.clock_offset = os_clock(CLOCK_REALTIME) - os_now();
     survey.taken_ns = os_now() + memory.clock_offset;
     survey.pause_ns = pause_ns;
 
     size_t before = surveys->count;
-    size_t dropped = before == RECORD_MAX_SURVEYS ? least_needed(surveys, survey.taken_ns) : before;
+    size_t dropped = before == RECORD_MAX_SAMPLES ? least_needed(surveys, survey.taken_ns) : before;
     size_t count = before + (dropped == before);
     struct arena *arena = &memory.arenas[!memory.in_second];
     arena_release(arena);

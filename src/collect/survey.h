@@ -6,7 +6,7 @@
 #include "leak/study.h"
 
 struct surveys {
-    struct record_survey list[RECORD_MAX_SURVEYS];
+    struct record_sample list[RECORD_MAX_SAMPLES];
     size_t count;
     /* For each site of the latest study, one for each survey. */
     const struct record_amount *history;

@@ -19,7 +19,7 @@
 
 #include <sys/prctl.h>
 
-_Static_assert((int)CONTROL_SIGNAL == STOP_SIGNAL, "one handler takes both");
+_Static_assert((int)INSPECTION_SIGNAL == STOP_SIGNAL, "one handler takes both");
 
 enum stage { STAGE_IDLE, STAGE_ASKED, STAGE_ANSWERED };
 
@@ -37,10 +37,10 @@ static struct control {
 
     _Atomic uint32_t
         stage; /* the rest is the checker's while this is STAGE_ASKED, else the door's */
-    struct control_request request;
+    struct inspection_request request;
     struct arena arena;
     struct bytes reply;
-    enum control_status status;
+    enum inspection_status status;
 } control;
 
 static void call_checker(void)
@@ -91,7 +91,7 @@ static void add_path(const char *path)
 
 static void begin_reply(void *unused)
 {
-    struct control_reply header = { .status = control.status };
+    struct inspection_reply header = { .status = control.status };
     control.reply = (struct bytes){ .arena = &control.arena };
     add_to_reply(unused, &header, sizeof header);
     for (size_t i = 0; i < process_options.suppressions.count; i++)
@@ -104,11 +104,11 @@ static void begin_reply(void *unused)
 
 static bool deliver_to_inspector(const struct delivery *delivery)
 {
-    control.status = CONTROL_DONE;
+    control.status = INSPECTION_DONE;
     begin_reply(NULL);
-    control.status = CONTROL_NO_MEMORY;
+    control.status = INSPECTION_NO_MEMORY;
     reporter_write_record((struct record_sink){ add_to_reply, NULL, false }, delivery);
-    control.status = CONTROL_DONE;
+    control.status = INSPECTION_DONE;
     return true;
 }
 
@@ -135,18 +135,18 @@ static void check(const struct ending *ending)
 
 static void answer(void)
 {
-    bool collects = control.request.order == CONTROL_COLLECT_AND_REPORT;
-    control.status = CONTROL_INTERRUPTED;
+    bool collects = control.request.order == INSPECTION_COLLECT_AND_REPORT;
+    control.status = INSPECTION_INTERRUPTED;
     if (collects && collector_settings.mode == RECORD_CHECKING) {
-        control.status = CONTROL_NOT_COLLECTING;
+        control.status = INSPECTION_NOT_COLLECTING;
     } else {
         if (collects)
             cycle_collect((struct order){ .trigger = RECORD_BY_REQUEST });
         check(&(struct ending){ .kind = RECORD_RUNNING,
-                                .study = control.request.study ? study_as_asked : NULL,
+                                .study = control.request.profile ? study_as_asked : NULL,
                                 .deliver = deliver_to_inspector });
     }
-    if (control.status != CONTROL_DONE)
+    if (control.status != INSPECTION_DONE)
         arena_try(begin_reply, NULL);
     control.stage = STAGE_ANSWERED;
     os_futex_wake(&control.stage, 1);
@@ -157,7 +157,7 @@ static bool should_leave(void)
     return control.leaving;
 }
 
-static const struct bytes *hand_over(const struct control_request *request)
+static const struct bytes *hand_over(const struct inspection_request *request)
 {
     control.request = *request;
     control.stage = STAGE_ASKED;
@@ -263,7 +263,7 @@ void control_start(void)
 {
     first_user = os_syscall(SYS_getuid);
     start_clock();
-    stop_signal_on_value(CONTROL_KNOCK, on_knock);
+    stop_signal_on_value(INSPECTION_MAGIC, on_knock);
 }
 
 void control_after_fork(void)

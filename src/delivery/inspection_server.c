@@ -18,7 +18,8 @@
 /* The table starts empty, so descriptors get these numbers. */
 enum { REQUESTS, REQUESTS_KEPT_OPEN, ROUSING };
 
-_Static_assert((int)REQUESTS == CONTROL_REQUEST_DESCRIPTOR, "inspectors open the pipe by number");
+_Static_assert((int)REQUESTS == INSPECTION_REQUEST_DESCRIPTOR,
+               "inspectors open the pipe by number");
 
 struct reply {
     uint64_t serial;
@@ -27,7 +28,7 @@ struct reply {
 
 static void forget(struct reply *replies, size_t place)
 {
-    os_syscall(SYS_close, CONTROL_FIRST_REPLY_DESCRIPTOR + place);
+    os_syscall(SYS_close, INSPECTION_FIRST_REPLY_DESCRIPTOR + place);
     replies[place].expiry = 0;
 }
 
@@ -36,30 +37,30 @@ static void post(struct reply *replies, uint64_t serial, const struct bytes *byt
                  bool for_root_alone)
 {
     size_t oldest = 0;
-    for (size_t place = 1; place < CONTROL_REPLIES; place++)
+    for (size_t place = 1; place < INSPECTION_REPLIES; place++)
         if (replies[place].expiry < replies[oldest].expiry)
             oldest = place;
-    char name[sizeof CONTROL_REPLY_NAME + 2 * sizeof serial];
+    char name[sizeof INSPECTION_REPLY_NAME + 2 * sizeof serial];
     struct text_buffer text = TEXT_BUFFER(name);
-    text_add(&text, CONTROL_REPLY_NAME);
+    text_add(&text, INSPECTION_REPLY_NAME);
     text_add_number(&text, serial, 16);
     long file = os_syscall(SYS_memfd_create, name, 0);
     if (!os_write_all(file, bytes->items, bytes->count))
         os_syscall(SYS_ftruncate, file, 0);
     os_syscall(SYS_fchmod, file, for_root_alone ? 0 : S_IRUSR);
-    os_syscall(SYS_dup2, file, CONTROL_FIRST_REPLY_DESCRIPTOR + oldest);
+    os_syscall(SYS_dup2, file, INSPECTION_FIRST_REPLY_DESCRIPTOR + oldest);
     os_syscall(SYS_close, file);
     replies[oldest] = (struct reply){ serial, os_now() + REPLY_LIFE };
 }
 
 static void take_request(const struct door_keeper *keeper, struct reply *replies)
 {
-    struct control_request request = { 0 };
+    struct inspection_request request = { 0 };
     if (os_syscall(SYS_read, REQUESTS, &request, sizeof request) != sizeof request ||
-        request.knock != CONTROL_KNOCK)
+        request.magic != INSPECTION_MAGIC)
         return;
-    if (request.order == CONTROL_FORGET_REPLY) {
-        for (size_t place = 0; place < CONTROL_REPLIES; place++)
+    if (request.order == INSPECTION_FORGET_REPLY) {
+        for (size_t place = 0; place < INSPECTION_REPLIES; place++)
             if (replies[place].serial == request.serial)
                 forget(replies, place);
         return;
@@ -73,8 +74,8 @@ static void take_request(const struct door_keeper *keeper, struct reply *replies
 
 void door_run(const struct door_keeper *keeper)
 {
-    const os_signal_set rousing = OS_SIGNAL_BIT(CONTROL_SIGNAL);
-    struct reply replies[CONTROL_REPLIES] = { 0 };
+    const os_signal_set rousing = OS_SIGNAL_BIT(INSPECTION_SIGNAL);
+    struct reply replies[INSPECTION_REPLIES] = { 0 };
     int ends[2];
     if (os_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0 ||
         os_syscall(SYS_pipe2, ends, O_NONBLOCK) != 0 ||
@@ -82,7 +83,7 @@ void door_run(const struct door_keeper *keeper)
         return;
     if (keeper->for_root_alone)
         os_syscall(SYS_fchmod, REQUESTS, 0);
-    os_syscall(SYS_prctl, PR_SET_NAME, CONTROL_THREAD);
+    os_syscall(SYS_prctl, PR_SET_NAME, INSPECTION_THREAD);
 
     while (!keeper->should_close()) {
         struct pollfd ready[] = { { REQUESTS, POLLIN, 0 }, { ROUSING, POLLIN, 0 } };
@@ -92,7 +93,7 @@ void door_run(const struct door_keeper *keeper)
             take_request(keeper, replies);
         if (ready[1].revents)
             os_syscall(SYS_read, ROUSING, &ignored, sizeof ignored);
-        for (size_t place = 0; place < CONTROL_REPLIES; place++)
+        for (size_t place = 0; place < INSPECTION_REPLIES; place++)
             if (replies[place].expiry && replies[place].expiry < os_now())
                 forget(replies, place);
     }
@@ -101,5 +102,5 @@ void door_run(const struct door_keeper *keeper)
 void door_rouse(uint32_t tid)
 {
     if (tid)
-        os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, CONTROL_SIGNAL);
+        os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, INSPECTION_SIGNAL);
 }

@@ -8,7 +8,7 @@
 
 struct door_keeper {
     /* Waits for the reply, which lasts until `release`. NULL if the door is to close. */
-    const struct bytes *(*serve)(const struct control_request *request);
+    const struct bytes *(*serve)(const struct inspection_request *request);
     void (*release)(void);
     bool (*should_close)(void);
     bool for_root_alone;

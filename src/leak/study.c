@@ -50,7 +50,7 @@ static void add_stack(struct student *student, stack_id stack)
     uint64_t key = site_key(stack);
     uint32_t site = (uint32_t)map_get(&student->site_of_key, key);
     if (!site) {
-        vector_push(&study->sites, (struct record_site){ .stack = stack });
+        vector_push(&study->sites, (struct record_live_site){ .stack = stack });
         vector_push(&study->site_keys, key);
         map_set(&student->site_of_key, key, site = (uint32_t)study->sites.count);
     }
@@ -86,7 +86,7 @@ static void count_sites(struct student *student)
     struct study *study = student->study;
     heap_each_place(count_block, student);
     vector_each(live, &study->live) {
-        struct record_site *site = &study->sites.items[live->site];
+        struct record_live_site *site = &study->sites.items[live->site];
         const struct record_live *shown =
             &study->live.items[student->live_of_stack[site->stack] - 1];
         if (live->amount.bytes > shown->amount.bytes)
@@ -125,7 +125,7 @@ static void find_paths(struct student *student)
     uint64_t *passed = ARENA_ARRAY(&student->step_arena, uint64_t, study->sites.count);
     for (uint32_t node = 0; node < live->graph.node_count; node++) {
         uint32_t index = site_of(student, node);
-        struct record_site *site = &study->sites.items[index];
+        struct record_live_site *site = &study->sites.items[index];
         passed[index] += is_own(student, node) ? live->sizes[node] : 0;
         if (site->path.count == 0 && 2 * passed[index] >= site->amount.bytes)
             site->path = paths_add(&paths, node, &study->links);

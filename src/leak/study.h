@@ -13,8 +13,8 @@ struct study_request {
 };
 
 struct study {
-    struct record_study about;
-    struct record_sites VECTOR_OF(struct record_site) sites;
+    struct record_live_profile about;
+    struct record_sites VECTOR_OF(struct record_live_site) sites;
     struct words site_keys; /* for each site; the same in every study */
     struct record_lives VECTOR_OF(struct record_live) live;
     struct record_links VECTOR_OF(struct record_link) links;

@@ -47,9 +47,9 @@ enum record_section_type {
     RECORD_TIMELINE,
     RECORD_CONTENTS, /* char: leaked bytes, only with --show-contents */
     /* The live heap, in the checks that study it. */
-    RECORD_STUDY, /* one struct record_study */
-    RECORD_SURVEYS,
-    RECORD_SITES,
+    RECORD_LIVE_PROFILE, /* one struct record_live_profile */
+    RECORD_SAMPLES,
+    RECORD_LIVE_SITES,
     RECORD_SITE_HISTORY, /* struct record_amount: for each site, one for each survey */
     RECORD_LIVE,
     RECORD_LINKS,
@@ -255,11 +255,11 @@ enum record_use {
     RECORD_USES,
 };
 
-enum { RECORD_MAX_SURVEYS = 32 };
+enum { RECORD_MAX_SAMPLES = 32 };
 
 /* Where memory was at one study; the last is this one. Blocks count at their requested sizes,
  * touched or not, and the rest by resident pages. Older surveys are thinned. */
-struct record_survey {
+struct record_sample {
     uint64_t taken_ns; /* since 1970, by a clock that never steps back */
     uint64_t pause_ns;
     uint64_t resident_bytes;
@@ -269,7 +269,7 @@ struct record_survey {
 enum { RECORD_SITE_FRAMES = 12 };
 
 /* The reachable blocks whose stacks share their innermost distinct frames. */
-struct record_site {
+struct record_live_site {
     uint32_t stack; /* the one with the most bytes */
     uint32_t reserved;
     struct record_path path; /* a shortest one, from a root to a typical block */
@@ -340,7 +340,7 @@ struct record_why {
     struct record_amount retained;
 };
 
-struct record_study {
+struct record_live_profile {
     uint32_t has_paths;  /* and retained sizes; 0 if there was no memory to spare for them */
     uint32_t has_cycles; /* they were looked for */
     struct record_why why;

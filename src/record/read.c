@@ -170,18 +170,18 @@ static bool valid_place(const struct record *record, size_t i)
 
 static bool valid_study(const struct record *record, size_t i)
 {
-    struct record_why why = RECORD_ITEM(record, RECORD_STUDY, record_study, i).why;
-    size_t surveys = record_count(record, RECORD_SURVEYS);
+    struct record_why why = RECORD_ITEM(record, RECORD_LIVE_PROFILE, record_live_profile, i).why;
+    size_t surveys = record_count(record, RECORD_SAMPLES);
     return why.answer < RECORD_ANSWERS && is_path(record, why.path) &&
            (why.answer <= RECORD_IS_NO_BLOCK || why.path.count > 0) &&
-           is_path(record, why.referrers) && surveys > 0 && surveys <= RECORD_MAX_SURVEYS &&
+           is_path(record, why.referrers) && surveys > 0 && surveys <= RECORD_MAX_SAMPLES &&
            record_count(record, RECORD_SITE_HISTORY) ==
-               surveys * record_count(record, RECORD_SITES);
+               surveys * record_count(record, RECORD_LIVE_SITES);
 }
 
 static bool valid_site(const struct record *record, size_t i)
 {
-    struct record_site site = RECORD_ITEM(record, RECORD_SITES, record_site, i);
+    struct record_live_site site = RECORD_ITEM(record, RECORD_LIVE_SITES, record_live_site, i);
     return site.stack < record_count(record, RECORD_STACKS) && is_path(record, site.path) &&
            is_amount(site.amount) && is_amount(site.retained);
 }
@@ -190,7 +190,7 @@ static bool valid_live(const struct record *record, size_t i)
 {
     struct record_live live = RECORD_ITEM(record, RECORD_LIVE, record_live, i);
     return live.stack < record_count(record, RECORD_STACKS) &&
-           live.site < record_count(record, RECORD_SITES) && is_amount(live.amount);
+           live.site < record_count(record, RECORD_LIVE_SITES) && is_amount(live.amount);
 }
 
 static bool valid_link(const struct record *record, size_t i)
@@ -250,8 +250,8 @@ static const char *check_items(const struct record *record)
         { RECORD_CYCLES, valid_cycle, "the record's cycles are damaged" },
         { RECORD_EDGES, valid_edge, "the record's loops are damaged" },
         { RECORD_NOTES, valid_note, "the record's notes are damaged" },
-        { RECORD_STUDY, valid_study, live_heap_damaged },
-        { RECORD_SITES, valid_site, live_heap_damaged },
+        { RECORD_LIVE_PROFILE, valid_study, live_heap_damaged },
+        { RECORD_LIVE_SITES, valid_site, live_heap_damaged },
         { RECORD_LIVE, valid_live, live_heap_damaged },
         { RECORD_LINKS, valid_link, live_heap_damaged },
         { RECORD_LIVE_CYCLES, valid_live_cycle, live_heap_damaged },

@@ -172,8 +172,8 @@ static int inspect_command(struct options *options, char **operands)
                    : list_processes();
     uint64_t number = 0;
     struct inspection inspection = {
-        .request = { .order = options->collect ? CONTROL_COLLECT_AND_REPORT : CONTROL_REPORT,
-                     .study = true,
+        .request = { .order = options->collect ? INSPECTION_COLLECT_AND_REPORT : INSPECTION_REPORT,
+                     .profile = true,
                      .cycles = options->cycles },
     };
     if (!setting_parse_number(*operands, NULL, &number) || number == 0 || number > INT32_MAX)

@@ -27,7 +27,7 @@ enum outcome { OUTCOME_REPLY, OUTCOME_AGAIN, OUTCOME_FAILED };
 struct visit {
     const struct inspection *inspection;
     struct failure *failure;
-    struct control_request request;
+    struct inspection_request request;
     pid_t door;
     char *reply; /* from malloc */
     size_t reply_size;
@@ -97,11 +97,12 @@ static bool await_readiness(const struct inspection *inspection, struct failure 
 static enum outcome find_door(struct visit *visit)
 {
     int folder = visit->inspection->folder;
-    if ((visit->door = procs_find_thread(folder, CONTROL_THREAD)))
+    if ((visit->door = procs_find_thread(folder, INSPECTION_THREAD)))
         return OUTCOME_REPLY;
-    siginfo_t knock = { .si_signo = CONTROL_SIGNAL, .si_code = SI_QUEUE };
-    knock.si_int = CONTROL_KNOCK;
-    if (syscall(SYS_pidfd_send_signal, folder, CONTROL_SIGNAL, &knock, 0) != 0 && errno != ESRCH) {
+    siginfo_t knock = { .si_signo = INSPECTION_SIGNAL, .si_code = SI_QUEUE };
+    knock.si_int = INSPECTION_MAGIC;
+    if (syscall(SYS_pidfd_send_signal, folder, INSPECTION_SIGNAL, &knock, 0) != 0 &&
+        errno != ESRCH) {
         if (errno == EPERM)
             refuse(visit->failure);
         else
@@ -110,7 +111,7 @@ static enum outcome find_door(struct visit *visit)
     }
     for (uint64_t deadline = os_now() + KNOCK_PATIENCE;
          os_now() < deadline && procs_presence(folder) == PRESENCE_READY && nap(visit->inspection);)
-        if ((visit->door = procs_find_thread(folder, CONTROL_THREAD)))
+        if ((visit->door = procs_find_thread(folder, INSPECTION_THREAD)))
             return OUTCOME_REPLY;
     return OUTCOME_AGAIN;
 }
@@ -134,9 +135,9 @@ static int door_descriptor(const struct visit *visit, int number, const char *ex
     return -1;
 }
 
-static bool send_request(const struct visit *visit, const struct control_request *request)
+static bool send_request(const struct visit *visit, const struct inspection_request *request)
 {
-    int held = door_descriptor(visit, CONTROL_REQUEST_DESCRIPTOR, "pipe:[", S_IFIFO);
+    int held = door_descriptor(visit, INSPECTION_REQUEST_DESCRIPTOR, "pipe:[", S_IFIFO);
     if (held < 0)
         return false;
     /* Open for reading too, the pipe raises no SIGPIPE if the process ends. */
@@ -151,7 +152,7 @@ static bool send_request(const struct visit *visit, const struct control_request
 
 static bool door_is_open(const struct visit *visit)
 {
-    int held = door_descriptor(visit, CONTROL_REQUEST_DESCRIPTOR, "pipe:[", S_IFIFO);
+    int held = door_descriptor(visit, INSPECTION_REQUEST_DESCRIPTOR, "pipe:[", S_IFIFO);
     return held >= 0 && close(held) == 0;
 }
 
@@ -159,19 +160,19 @@ static enum outcome await_reply(struct visit *visit)
 {
     enum { NAPS_BETWEEN_LOOKS = 250 };
     struct short_path name;
-    snprintf(name.text, sizeof name.text, "/memfd:" CONTROL_REPLY_NAME "%" PRIx64 " ",
+    snprintf(name.text, sizeof name.text, "/memfd:" INSPECTION_REPLY_NAME "%" PRIx64 " ",
              visit->request.serial);
     uint64_t deadline = os_now() + REPLY_PATIENCE;
     for (unsigned naps = 1; os_now() < deadline; naps++) {
-        for (int place = 0; place < CONTROL_REPLIES; place++) {
-            int held =
-                door_descriptor(visit, CONTROL_FIRST_REPLY_DESCRIPTOR + place, name.text, S_IFREG);
+        for (int place = 0; place < INSPECTION_REPLIES; place++) {
+            int held = door_descriptor(visit, INSPECTION_FIRST_REPLY_DESCRIPTOR + place, name.text,
+                                       S_IFREG);
             if (held < 0)
                 continue;
             visit->reply = file_read(own_descriptor(held).text, RECORD_MAX_SIZE, &visit->reply_size,
                                      visit->failure);
             close(held);
-            visit->request.order = CONTROL_FORGET_REPLY;
+            visit->request.order = INSPECTION_FORGET_REPLY;
             send_request(visit, &visit->request);
             return visit->reply ? OUTCOME_REPLY : OUTCOME_FAILED;
         }
@@ -188,15 +189,15 @@ static enum outcome await_reply(struct visit *visit)
 
 static enum outcome read_status(struct visit *visit)
 {
-    struct control_reply header = { .status = CONTROL_NO_MEMORY };
+    struct inspection_reply header = { .status = INSPECTION_NO_MEMORY };
     if (visit->reply_size >= sizeof header)
         memcpy(&header, visit->reply, sizeof header);
-    if (header.status == CONTROL_DONE && header.paths_size <= visit->reply_size - sizeof header)
+    if (header.status == INSPECTION_DONE && header.paths_size <= visit->reply_size - sizeof header)
         return OUTCOME_REPLY;
-    if (header.status == CONTROL_INTERRUPTED)
+    if (header.status == INSPECTION_INTERRUPTED)
         return OUTCOME_AGAIN;
     fail(visit->failure, "%s",
-         header.status == CONTROL_NOT_COLLECTING
+         header.status == INSPECTION_NOT_COLLECTING
              ? "it is only checked; start it with `bilge collect` to have it reclaim"
              : "it had no room for its record; see its limits on memory and file size");
     return OUTCOME_FAILED;
@@ -210,7 +211,7 @@ static enum outcome ask(struct visit *visit)
     if (outcome != OUTCOME_REPLY)
         return outcome;
     visit->request = visit->inspection->request;
-    visit->request.knock = CONTROL_KNOCK;
+    visit->request.magic = INSPECTION_MAGIC;
     if (getrandom(&visit->request.serial, sizeof visit->request.serial, 0) < 0 ||
         !send_request(visit, &visit->request))
         return errno == EACCES && !refuse(visit->failure) ? OUTCOME_FAILED : OUTCOME_AGAIN;
@@ -246,7 +247,7 @@ static void add_rules(struct report *report, int folder, const char *path, struc
 static struct process *load_reply(struct session *session, const struct visit *visit)
 {
     const struct inspection *inspection = visit->inspection;
-    struct control_reply header;
+    struct inspection_reply header;
     memcpy(&header, visit->reply, sizeof header);
     const char *paths = visit->reply + sizeof header, *bytes = paths + header.paths_size;
     struct record record;

@@ -109,7 +109,8 @@ static enum presence presence_of_thread(struct arena *arena, int process, pid_t 
         return PRESENCE_WITHOUT_BILGE;
     if (state == 'T')
         return PRESENCE_STOPPED;
-    bool catches = strtoull(field(arena, status, "SigCgt:"), NULL, 16) >> (CONTROL_SIGNAL - 1) & 1;
+    bool catches =
+        strtoull(field(arena, status, "SigCgt:"), NULL, 16) >> (INSPECTION_SIGNAL - 1) & 1;
     return catches ? PRESENCE_READY : PRESENCE_STARTING;
 }
 

@@ -119,7 +119,8 @@ bool refresher_take(struct refresher *refresher, struct connection *connection)
     struct record record;
     bool is_record = header->event == CHANNEL_RECORD &&
                      !record_read(&record, connection->message.record, header->record_size);
-    if (!is_record || record.purpose != RECORD_INTERIM || !record_count(&record, RECORD_STUDY)) {
+    if (!is_record || record.purpose != RECORD_INTERIM ||
+        !record_count(&record, RECORD_LIVE_PROFILE)) {
         bool outdates =
             is_record ? record.purpose == RECORD_FINAL : header->event == CHANNEL_STARTED;
         if (outdates && index < refresher->count)

@@ -273,7 +273,7 @@ void tree_check_survivors(struct tree *tree, bool (*meanwhile)(void *), void *co
                 ARENA_APPEND(tree->arena, pids, count) = member->name.outer_pid;
         for (size_t i = 0; i < count; i++)
             check_survivor(tree, (struct inspection){ .pid = pids[i],
-                                                      .request.order = CONTROL_REPORT,
+                                                      .request.order = INSPECTION_REPORT,
                                                       .meanwhile = meanwhile,
                                                       .context = context });
     }

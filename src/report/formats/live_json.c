@@ -109,7 +109,7 @@ static json_t *blocks_value(const struct live_writer *writer, struct live_row *c
     return of_row[0];
 }
 
-static json_t *survey_value(const struct record_survey *survey)
+static json_t *survey_value(const struct record_sample *survey)
 {
     json_t *value = json_pack("{so so so}", "time_ms", number_value(survey->taken_ns / 1000000),
                               "pause_ms", milliseconds_value(survey->pause_ns), "resident",

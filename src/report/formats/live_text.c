@@ -48,7 +48,7 @@ static const char *gain_of_use(struct arena *arena, const struct live_view *view
 
 static const char *headline(struct arena *arena, const struct live_view *view)
 {
-    const struct record_survey *now = live_heap_now(view->heap);
+    const struct record_sample *now = live_heap_now(view->heap);
     const char *change =
         view->survey_count < 2
             ? ""
@@ -64,7 +64,7 @@ static const char *headline(struct arena *arena, const struct live_view *view)
 static void print_memory(const struct page *page)
 {
     const struct live_view *view = page->view;
-    const struct record_survey *now = live_heap_now(view->heap);
+    const struct record_sample *now = live_heap_now(view->heap);
     fprintf(page->out, "%s%s%s\n", page->ink.heading, headline(page->arena, view), page->ink.reset);
     for (enum record_use use = 0; use < RECORD_USES; use++) {
         if (use == RECORD_USE_INHERITED && now->bytes[use] == 0)
@@ -90,7 +90,7 @@ static void print_path(const struct page *page, const struct path *path)
 static void print_other_growth(const struct page *page)
 {
     enum { NOTABLE = 1 << 20 };
-    const struct record_survey *now = live_heap_now(page->view->heap);
+    const struct record_sample *now = live_heap_now(page->view->heap);
     for (enum record_use use = RECORD_USE_LOST; use < RECORD_USES; use++)
         if (now->bytes[use] >= page->view->surveys[0]->bytes[use] + NOTABLE)
             fprintf(page->out, "    %9s  outside the live heap: %s\n",
@@ -197,7 +197,7 @@ void text_live_heaps(FILE *stream, const struct digest *digest, struct text_styl
         if (!process->live || (count++ >= PROCESSES && !style.complete))
             continue;
         page.view = live_view_of(digest, process);
-        const struct record_study *about = &process->live->about;
+        const struct record_live_profile *about = &process->live->about;
         /* A question gets only its answer. */
         if (about->why.answer != RECORD_NOT_ASKED) {
             print_why(&page);

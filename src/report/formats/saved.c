@@ -202,18 +202,18 @@ static void save_note(struct saver *saver, const struct note *note)
 
 static void save_live_heap(struct saver *saver, const struct live_heap *heap)
 {
-    struct record_study study = heap->about;
+    struct record_live_profile study = heap->about;
     study.why.path = save_path(saver, &heap->why);
     study.why.referrers = save_path(saver, &heap->referrers);
-    ADD(saver, RECORD_STUDY, study);
-    add_items(saver, RECORD_SURVEYS, heap->surveys, sizeof *heap->surveys, heap->survey_count);
+    ADD(saver, RECORD_LIVE_PROFILE, study);
+    add_items(saver, RECORD_SAMPLES, heap->surveys, sizeof *heap->surveys, heap->survey_count);
     for (size_t i = 0; i < heap->site_count; i++) {
         const struct live_site *site = &heap->sites[i];
-        struct record_site raw = { .stack = save_stack(saver, site->stack),
-                                   .amount = site->amount,
-                                   .retained = site->retained };
+        struct record_live_site raw = { .stack = save_stack(saver, site->stack),
+                                        .amount = site->amount,
+                                        .retained = site->retained };
         raw.path = save_path(saver, &site->path);
-        ADD(saver, RECORD_SITES, raw);
+        ADD(saver, RECORD_LIVE_SITES, raw);
         add_items(saver, RECORD_SITE_HISTORY, site->history, sizeof *site->history,
                   heap->survey_count);
     }

@@ -76,11 +76,11 @@ static void load_sites(const struct reader *reader, struct live_heap *heap)
 {
     const struct record *record = reader->record;
     struct arena *arena = reader->report->arena;
-    heap->site_count = record_count(record, RECORD_SITES);
+    heap->site_count = record_count(record, RECORD_LIVE_SITES);
     heap->sites = ARENA_NEW(arena, struct live_site, heap->site_count);
     for (size_t i = 0; i < heap->site_count; i++) {
         progress_show("finding symbols", i, heap->site_count);
-        struct record_site raw = RECORD_ITEM(record, RECORD_SITES, record_site, i);
+        struct record_live_site raw = RECORD_ITEM(record, RECORD_LIVE_SITES, record_live_site, i);
         struct live_site *site = &heap->sites[i];
         *site = (struct live_site){
             .stack = symbolized(reader, raw.stack),
@@ -112,17 +112,17 @@ static int compare_cycles(const void *left, const void *right)
 struct live_heap *live_heap_load(struct report *report, const struct process *process,
                                  const struct record *record)
 {
-    if (record_count(record, RECORD_STUDY) == 0)
+    if (record_count(record, RECORD_LIVE_PROFILE) == 0)
         return NULL;
     struct arena *arena = report->arena;
     struct reader reader = { report, process, record, table_new(arena) };
     struct live_heap *heap = ARENA_NEW(arena, struct live_heap, 1);
-    heap->about = RECORD_ITEM(record, RECORD_STUDY, record_study, 0);
+    heap->about = RECORD_ITEM(record, RECORD_LIVE_PROFILE, record_live_profile, 0);
     heap->why = load_path(&reader, heap->about.why.path, true);
     heap->referrers = load_path(&reader, heap->about.why.referrers, false);
-    for (size_t i = 0; i < record_count(record, RECORD_SURVEYS); i++)
+    for (size_t i = 0; i < record_count(record, RECORD_SAMPLES); i++)
         ARENA_APPEND(arena, heap->surveys, heap->survey_count) =
-            RECORD_ITEM(record, RECORD_SURVEYS, record_survey, i);
+            RECORD_ITEM(record, RECORD_SAMPLES, record_sample, i);
     load_sites(&reader, heap);
     for (size_t i = 0; i < record_count(record, RECORD_LIVE_CYCLES); i++) {
         struct record_live_cycle raw =

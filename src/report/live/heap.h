@@ -37,9 +37,9 @@ struct live_cycle {
 };
 
 struct live_heap {
-    struct record_study about;
+    struct record_live_profile about;
     struct path why, referrers;
-    struct record_survey *surveys; /* one at least */
+    struct record_sample *surveys; /* one at least */
     size_t survey_count;
     struct live_site *sites;
     size_t site_count;
@@ -57,7 +57,7 @@ struct live_heap *live_heap_load(struct report *report, const struct process *pr
 const struct path *path_load(struct report *report, const struct process *process,
                              const struct record *record, struct record_path raw);
 
-static inline const struct record_survey *live_heap_now(const struct live_heap *heap)
+static inline const struct record_sample *live_heap_now(const struct live_heap *heap)
 {
     return &heap->surveys[heap->survey_count - 1];
 }

@@ -144,7 +144,7 @@ struct live_view *live_view_of(const struct digest *digest, const struct process
                             .row_of_site = ARENA_NEW(arena, struct live_row, heap->site_count) };
     size_t first = 0;
     if (earlier) {
-        const struct record_survey *baseline = live_heap_now(earlier->live);
+        const struct record_sample *baseline = live_heap_now(earlier->live);
         ARENA_APPEND(arena, view->surveys, view->survey_count) = baseline;
         while (first + 1 < heap->survey_count &&
                (!is_same_process(earlier, process) ||

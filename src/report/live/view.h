@@ -21,7 +21,7 @@ struct live_view {
     const struct live_heap *heap;
     /* From the baseline to now. That is in `report.since` if it has this process, or else the
      * process's first survey. With only one there is no growth to tell. */
-    const struct record_survey **surveys;
+    const struct record_sample **surveys;
     size_t survey_count;
     struct live_row *row_of_site;
     struct live_row **by_size, **by_gain;
