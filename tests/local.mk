@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cli tests/fuzz/inputs tests/fuzz/run tests/programs tests/run
+EXTRA_DIST += tests/system tests/fuzz/inputs tests/fuzz/run tests/programs tests/run
 
 include tests/unit/command/local.mk
 include tests/unit/library/local.mk

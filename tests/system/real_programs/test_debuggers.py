@@ -1,8 +1,8 @@
 """gdb and strace work on a program whose memory is being collected."""
 import re
 
-from scenarios import ENOUGH_RECLAIMED, program_fixture
 from support import BILGE
+from support.scenarios import ENOUGH_RECLAIMED, program_fixture
 
 program = program_fixture("debugged.c", "-O0")
 COLLECT = ["collect", "--threshold=1M"]

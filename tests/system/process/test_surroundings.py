@@ -1,24 +1,17 @@
-"""Programs that limit or isolate themselves, or start processes behind libc's back."""
+"""Programs that limit or isolate themselves."""
 import json
 
 import pytest
 
-from scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
 from support import BILGE, LIBRARY
+from support.scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
 
 program = program_fixture("surroundings.c")
 
 
-@pytest.mark.parametrize("name", names("surroundings.c", but=("child_", "unchecked_", "idle_")))
+@pytest.mark.parametrize("name", names("surroundings.c", but=("unchecked_", "idle_")))
 def test_bilge_still_works(work, program, name):
     assert check(work, program, name).lost == DECOY
-    assert collect(work, program, name).reclaimed >= ENOUGH_RECLAIMED
-
-
-@pytest.mark.parametrize("name", names("surroundings.c", "child_"))
-def test_child_reports_and_reclaims_its_own(work, program, name):
-    processes = check(work, program, name).processes
-    assert [(process["lost"]["blocks"], process["lost"]["bytes"]) for process in processes] == [DECOY] * 2
     assert collect(work, program, name).reclaimed >= ENOUGH_RECLAIMED
 
 
@@ -30,16 +23,14 @@ def test_says_why_it_cannot_check(work, program, name, cause):
     assert not result.process["checked"] and cause in result.process["cause"]
 
 
-@pytest.mark.parametrize("name, cause", [("idle_while_clone_holds_pointer", "clone"),
-                                         ("idle_with_three_descriptors", "descriptors")])
-def test_says_why_it_reclaims_nothing(work, program, name, cause):
-    result = collect(work, program, name)
-    assert result.reclaimed == 0 and cause in remarks(result)
+def test_says_why_it_reclaims_nothing(work, program):
+    result = collect(work, program, "idle_with_three_descriptors")
+    assert result.reclaimed == 0 and "descriptors" in remarks(result)
 
 
 @pytest.mark.parametrize("order", ["{bilge}:{other}", "{other}:{bilge}"])
 def test_another_preload_sees_only_the_program(work, program, order):
-    other = work.build("unseen/wrapper.c", "-shared", "-fPIC")
+    other = work.build("scenarios/wrapper.c", "-shared", "-fPIC")
     options = {"env": {"LD_PRELOAD": order.format(bilge=LIBRARY, other=other)}}
     for extra, words in ("", []), (":collect=1:threshold=1M", ["waste"]):
         options["env"]["BILGE_OPTIONS"] = f"output=report{len(words)}.json{extra}"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from inspecting import Running, site_under
 from support import BILGE, LIBRARY, Workspace, wait_for
+from support.inspecting import Running, site_under
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 STRANGER = {"user": 65533, "group": 65533, "extra_groups": []}

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture
 from support import BILGE
+from support.scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture
 
 program = program_fixture("endings.c")
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
 from support import BILGE
+from support.scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
 
 program = program_fixture("filters.c", "-lseccomp")
 
@@ -33,7 +33,7 @@ def calls_in(work, group):
 def test_works_under_the_filter_of_a_hardened_service(work):
     allowed = calls_in(work, "@system-service") - calls_in(work, "@privileged") - calls_in(work, "@resources")
     assert "read" in allowed and "setuid" not in allowed
-    confine, everywhere = work.build("unseen/confine.c", "-lseccomp"), work.build("unseen/everywhere.c")
+    confine, everywhere = work.build("scenarios/confine.c", "-lseccomp"), work.build("scenarios/everywhere.c")
     for way in [], ["--exec"]:
         result = work.execute(confine, " ".join(allowed), BILGE, "collect", "--threshold=1M", *way,
                               "--output=report.json", everywhere, "everywhere", "waste")

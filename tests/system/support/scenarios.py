@@ -1,4 +1,4 @@
-"""Runs the scenarios of tests/programs/unseen natively and under bilge."""
+"""Runs the scenarios of tests/programs/scenarios natively and under bilge."""
 import re
 
 import pytest
@@ -11,14 +11,14 @@ ENOUGH_RECLAIMED = 8 << 20  # of the 32 MB that a scenario wastes
 
 
 def names(source, prefix="", but=()):
-    found = re.findall(r"^(?:SCENARIO|WAIT|ENDING)\((\w+)", (PROGRAMS / "unseen" / source).read_text(), re.M)
+    found = re.findall(r"^(?:SCENARIO|WAIT|ENDING)\((\w+)", (PROGRAMS / "scenarios" / source).read_text(), re.M)
     return [name for name in found if name.startswith(prefix) and not name.startswith(but)]
 
 
 def program_fixture(source, *flags):
     @pytest.fixture(scope="module")
     def program(tmp_path_factory):
-        return Workspace(tmp_path_factory.mktemp("program")).build(f"unseen/{source}", *flags)
+        return Workspace(tmp_path_factory.mktemp("program")).build(f"scenarios/{source}", *flags)
     return program
 
 

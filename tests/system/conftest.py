@@ -3,7 +3,7 @@ import pytest
 
 from support import Workspace
 
-pytest_plugins = ["inspecting"]
+pytest_plugins = ["support.inspecting"]
 
 
 @pytest.fixture

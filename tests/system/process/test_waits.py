@@ -1,7 +1,7 @@
 """Collections neither end a wait early nor hide a signal of the program's."""
 import pytest
 
-from scenarios import ENOUGH_RECLAIMED, collect, names, program_fixture, remarks
+from support.scenarios import ENOUGH_RECLAIMED, collect, names, program_fixture, remarks
 
 program = program_fixture("waits.c")
 

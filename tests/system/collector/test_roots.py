@@ -1,7 +1,7 @@
 """A block is kept wherever its only pointer lies, and nothing is freed while roots are unknown."""
 import pytest
 
-from scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
+from support.scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, program_fixture, remarks
 
 program = program_fixture("roots.c")
 KNOWN = names("roots.c", but=("doubt_", "inexact_"))

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from scenarios import CANNOT_RUN_HERE, ENOUGH_RECLAIMED, program_fixture
 from support import BILGE, LIBRARY
+from support.scenarios import CANNOT_RUN_HERE, ENOUGH_RECLAIMED, program_fixture
 
 program = program_fixture("everywhere.c")
 saboteur = program_fixture("saboteur.c", "-lseccomp")

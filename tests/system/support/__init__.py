@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[3]
 PROGRAMS = SOURCE / "tests/programs"
 BUILD = Path(os.environ.get("BILGE_BUILD", SOURCE / "build")).resolve()
 BILGE = BUILD / "bilge"

@@ -12,8 +12,8 @@ import subprocess
 import jsonschema
 import pytest
 
-from inspecting import live_from, site_of, site_under
 from support import BILGE, SOURCE, wait_for
+from support.inspecting import live_from, site_of, site_under
 
 SCHEMA = json.loads((SOURCE / "docs/report.schema.json").read_text())
 

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from scenarios import ENOUGH_RECLAIMED, as_natively
 from support import PROGRAMS
+from support.scenarios import ENOUGH_RECLAIMED, as_natively
 
-RUNTIMES = PROGRAMS / "unseen/runtimes"
+RUNTIMES = PROGRAMS / "scenarios/runtimes"
 COLLECT = ["collect", "--threshold=1M"]
 
 
