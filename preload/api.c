@@ -1,7 +1,7 @@
 /* The library's side of bilge.h. */
 #include "bilge.h"
-#include "collect/inquiries.h"
 #include "collect/journal.h"
+#include "collect/queries.h"
 #include "collect/settings.h"
 #include "collect/triggers.h"
 #include "interpose.h"
@@ -20,13 +20,13 @@ long api_check_below(void *unused, uintptr_t stack_pointer);
 
 static int active(void)
 {
-    return !cycle_has_stood_down() && process_owns_malloc();
+    return !activity_has_stood_down() && process_owns_malloc();
 }
 
 /* Not before the library's constructor, nor in a child that was forked behind its back. */
 static bool can_look(void)
 {
-    return active() && safepoint.adopted && !thread_storage_shared;
+    return active() && activity_allows_caller();
 }
 
 long api_collect_below(void *unused, uintptr_t stack_pointer)
@@ -41,9 +41,8 @@ long api_collect_below(void *unused, uintptr_t stack_pointer)
 long api_check_below(void *unused, uintptr_t stack_pointer)
 {
     (void)unused;
-    return (long)(can_look()
-                      ? inquire_newly_lost(&(struct parking){ .stack_pointer = stack_pointer })
-                      : BILGE_FAILED);
+    return (long)(can_look() ? query_newly_lost(&(struct parking){ .stack_pointer = stack_pointer })
+                             : BILGE_FAILED);
 }
 
 static struct bilge_amount amount_of(struct record_amount amount)
@@ -161,7 +160,7 @@ static size_t count_references(const void *address)
     struct block block;
     if (!can_look())
         return BILGE_FAILED;
-    return block_find_in_use((uintptr_t)address, &block) ? inquire_references(block.start) : 0;
+    return block_find_in_use((uintptr_t)address, &block) ? query_references(block.start) : 0;
 }
 
 static size_t look_for_cycles(const void *address, struct cycle_question *question)
@@ -172,7 +171,7 @@ static size_t look_for_cycles(const void *address, struct cycle_question *questi
     if (!block_find_in_use((uintptr_t)address, &block))
         return 0;
     question->start = block.start;
-    return inquire_cycles(question);
+    return query_cycles(question);
 }
 
 static size_t count_cycles(const void *address)

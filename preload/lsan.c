@@ -1,5 +1,5 @@
 /* LeakSanitizer's runtime calls. */
-#include "collect/cycle.h"
+#include "collect/check.h"
 #include "delivery/reporter.h"
 #include "interpose.h"
 #include "os/syscall.h"
@@ -51,13 +51,13 @@ EXPORT void __lsan_register_root_region(const void *start, size_t size)
 {
     /* Without its roots the program's blocks could be taken for lost. */
     if (exempt_add_roots((struct range){ (uintptr_t)start, (uintptr_t)start + size }) == ENOMEM)
-        cycle_stand_down("there was no memory for a root region");
+        activity_stand_down("there was no memory for a root region");
 }
 
 EXPORT void __lsan_unregister_root_region(const void *start, size_t size)
 {
     if (exempt_remove_roots((struct range){ (uintptr_t)start, (uintptr_t)start + size }) != 0 &&
-        !cycle_has_stood_down())
+        !activity_has_stood_down())
         refuse("bilge: __lsan_unregister_root_region was given a region that is not registered\n");
 }
 // NOLINTEND(bugprone-reserved-identifier)
@@ -65,9 +65,10 @@ EXPORT void __lsan_unregister_root_region(const void *start, size_t size)
 static bool check(uintptr_t stack_pointer, bool is_last)
 {
     struct parking parking = { .stack_pointer = stack_pointer };
-    return process_identity.checks_on_request && safepoint.adopted && !process_is_vfork_child() &&
-           cycle_report(
-               &(struct ending){ RECORD_RUNNING, .parking = &parking, .replaces_last = is_last });
+    return process_identity.checks_on_request && activity_is_adopted() &&
+           !process_is_vfork_child() &&
+           check_process(&(struct check_request){ RECORD_RUNNING, .parking = &parking,
+                                                  .replaces_last = is_last });
 }
 
 long lsan_check_below(void *unused, uintptr_t stack_pointer)

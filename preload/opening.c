@@ -27,7 +27,7 @@ enum { MOST_TRIES = 32 };
 
 static bool make_room(uint64_t closings_before)
 {
-    if (errno != EMFILE || !safepoint.adopted || thread_storage_shared)
+    if (errno != EMFILE || !activity_allows_caller())
         return false;
     bool closed = trigger_lack_of_descriptors(closings_before);
     errno = EMFILE;

@@ -4,10 +4,31 @@ include tests/unit/command/local.mk
 include tests/unit/library/local.mk
 
 if TESTS_ENABLED
+# The checking build: the library with its assertions on, beside a command that preloads it. A second
+# copy also holds every stack against libunwind's; libgcc_s comes first there, so that exceptions
+# keep their own unwinder.
+check_LTLIBRARIES += libcore-checking.la libpreload-checking.la checking/libbilge.la libbilge-libunwind.la
+libcore_checking_la_SOURCES = $(libcore_la_SOURCES)
+libcore_checking_la_CFLAGS = $(core_cflags) -DBILGE_CHECKING=true
+libpreload_checking_la_SOURCES = $(preload_sources)
+libpreload_checking_la_CFLAGS = $(libcore_checking_la_CFLAGS)
+checking_libbilge_la_SOURCES =
+checking_libbilge_la_LIBADD = libpreload-checking.la libcore-checking.la
+checking_libbilge_la_LDFLAGS = $(library_flags)
+EXTRA_checking_libbilge_la_DEPENDENCIES = $(library_inputs)
+libbilge_libunwind_la_SOURCES = src/backtrace/check.c
+libbilge_libunwind_la_CFLAGS = $(libcore_checking_la_CFLAGS) $(UNWIND_CFLAGS)
+libbilge_libunwind_la_LIBADD = $(checking_libbilge_la_LIBADD)
+libbilge_libunwind_la_LDFLAGS = $(library_flags) -Wl,--no-as-needed,-lgcc_s -Wl,-lunwind
+EXTRA_libbilge_libunwind_la_DEPENDENCIES = $(library_inputs)
+check_PROGRAMS += checking/bilge
+checking_bilge_SOURCES = $(bilge_SOURCES)
+checking_bilge_LDADD = $(bilge_LDADD)
+
 check_PROGRAMS += tests/unit/library/run tests/unit/command/run
 tests_unit_library_run_SOURCES = $(library_unit_sources)
-tests_unit_library_run_CFLAGS = -std=gnu11 $(CRITERION_CFLAGS)
-tests_unit_library_run_LDADD = libcore.la $(CRITERION_LIBS)
+tests_unit_library_run_CFLAGS = -std=gnu11 -DBILGE_CHECKING=true $(CRITERION_CFLAGS)
+tests_unit_library_run_LDADD = libcore-checking.la $(CRITERION_LIBS)
 tests_unit_library_run_LDFLAGS = -Wl,$(jemalloc_object)
 EXTRA_tests_unit_library_run_DEPENDENCIES = $(jemalloc_object)
 tests_unit_command_run_SOURCES = $(command_unit_sources)

@@ -1,7 +1,7 @@
 #include "backtrace/backtrace.h"
 
 #include "backtrace/modules.h"
-#include "backtrace/sites.h"
+#include "backtrace/returns.h"
 #include "backtrace/writer.h"
 
 enum { CAPTURES_BEFORE_MEMO = 8, WIPED_BYTES = 640 };
@@ -10,7 +10,7 @@ _Atomic uint32_t backtrace_epoch = 1;
 
 static void forget_module(uint32_t module)
 {
-    sites_forget(modules_get(module)->start, modules_get(module)->end);
+    returns_forget(modules_get(module)->start, modules_get(module)->end);
     atomic_fetch_add(&backtrace_epoch, 1);
 }
 

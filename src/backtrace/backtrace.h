@@ -6,6 +6,7 @@
 #include "backtrace/depot.h"
 #include "backtrace/memo.h"
 #include "backtrace/walk.h"
+#include "base/assert.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -28,8 +29,9 @@ extern _Atomic uint32_t backtrace_epoch __attribute__((visibility("hidden")));
 stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call_frame *frame,
                                   enum record_allocator allocator);
 
-/* In the checking build: aborts unless libunwind finds the same stack. */
-void backtrace_check(stack_id id, const struct call_frame *frame, enum record_allocator allocator);
+/* Aborts unless libunwind finds the same stack. Only one library of the tests has it. */
+__attribute__((weak)) void backtrace_check(stack_id id, const struct call_frame *frame,
+                                           enum record_allocator allocator);
 
 static inline void backtrace_set_epoch(struct backtrace_memo *memo, uint32_t epoch)
 {
@@ -52,9 +54,8 @@ backtrace_capture(struct backtrace_memo *memo, const struct call_frame *frame,
     }
     if (__builtin_expect(id == STACK_UNKNOWN, 0))
         id = backtrace_capture_slowly(memo, frame, allocator);
-#ifdef BILGE_CHECK_STACKS
-    backtrace_check(id, frame, allocator);
-#endif
+    if (BILGE_CHECKING && backtrace_check)
+        backtrace_check(id, frame, allocator);
     return id;
 }
 

@@ -2,7 +2,7 @@
 
 #include "backtrace/modules.h"
 #include "backtrace/readable.h"
-#include "backtrace/sites.h"
+#include "backtrace/returns.h"
 #include "os/memory.h"
 
 #include <sys/ucontext.h>
@@ -102,16 +102,16 @@ static bool may_be_code(uintptr_t address)
     return address >= OS_PAGE_SIZE && address >> 47 == 0;
 }
 
-static bool find_site(struct walk_hint *hint, uintptr_t address)
+static bool find_return(struct walk_hint *hint, uintptr_t address)
 {
-    const struct site *site = sites_find(address);
-    if (!site && !(site = sites_learn(address)))
+    const struct return_point *point = returns_find(address);
+    if (!point && !(point = returns_learn(address)))
         return false;
-    *hint = (struct walk_hint){ address, site->frame, site->rule };
+    *hint = (struct walk_hint){ address, point->frame, point->rule };
     return true;
 }
 
-/* The last frame, at an address that has no site. */
+/* The last frame, at an address that has no point. */
 INLINE frame_id frame_without_site(struct cursor *cursor, bool guessed)
 {
     bool in_module = modules_contain(cursor->pc - 1);
@@ -140,21 +140,21 @@ INLINE void follow_rules(struct walk *walk, const struct call_frame *frame,
         .next_load = scratch ? scratch->loads : NULL,
         .repeatable = true,
     };
-    struct walk_hint spare = { 0 }, *site = &spare;
+    struct walk_hint spare = { 0 }, *point = &spare;
     uintptr_t last_good_sp = cursor.sp;
     for (frame_id *out = walk->frames;;) {
-        const struct walk_hint *callee = site;
+        const struct walk_hint *callee = point;
         if (scratch)
-            site = hint_at(scratch, cursor.sp);
-        if (__builtin_expect(site->address != cursor.pc || !cursor.pc, 0) &&
-            !find_site(site, cursor.pc)) {
+            point = hint_at(scratch, cursor.sp);
+        if (__builtin_expect(point->address != cursor.pc || !cursor.pc, 0) &&
+            !find_return(point, cursor.pc)) {
             *out = frame_without_site(&cursor, callee->rule.kind == RULE_GUESSED);
             cursor.repeatable &= !may_have_overrun(last_good_sp, cursor.sp);
             break;
         }
-        *out++ = site->frame;
+        *out++ = point->frame;
         last_good_sp = cursor.sp;
-        if (out == walk->frames + RECORD_MAX_FRAMES || !step(&cursor, &site->rule))
+        if (out == walk->frames + RECORD_MAX_FRAMES || !step(&cursor, &point->rule))
             break;
     }
     walk->load_count = scratch ? (uint32_t)(cursor.next_load - scratch->loads) : 0;

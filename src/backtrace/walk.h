@@ -39,7 +39,7 @@ struct walk {
     bool repeatable; /* the loads decide the frames, and are safe to make again */
 };
 
-/* The site last seen with a given stack pointer. Mostly it is still there, so a walk need not wait
+/* The point last seen with a given stack pointer. Mostly it is still there, so a walk need not wait
  * for a return address to be loaded and looked up before it goes on to the next. */
 struct walk_hint {
     _Alignas(32) uintptr_t address;

@@ -1,11 +1,11 @@
-/* The one lock under which sites, modules and the depot grow. Readers never take it, and its holder
- * takes no other. Context: a thread of the program, also in a signal handler. */
+/* The one lock under which return points, modules and the depot grow. Readers never take it, and
+ * its holder takes no other. Context: a thread of the program, also in a signal handler. */
 #ifndef BILGE_BACKTRACE_WRITER_H
 #define BILGE_BACKTRACE_WRITER_H
 
 #include <stdbool.h>
 
-/* False in a signal handler that interrupted this thread's own turn. */
+/* False in a signal handler that interrupted this thread while it held the lock. */
 bool writer_enter(void);
 void writer_leave(void);
 

@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include "base/after_fork.h"
 #include "os/memory.h"
 #include "os/syscall.h"
 
@@ -98,7 +99,8 @@ void arena_release(struct arena *arena)
     *arena = (struct arena){ 0 };
 }
 
-void arena_release_all(void)
+/* Each module sets its own arenas to zero. */
+AFTER_FORK(release_all)
 {
     if (atomic_exchange(&taken_slots, 0))
         os_unmap((void *)OS_ARENAS_START, SLOTS * slot_size);

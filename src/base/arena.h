@@ -33,7 +33,4 @@ void *arena_grow(struct arena *arena, void *old, size_t old_size, size_t size);
 
 void arena_release(struct arena *arena);
 
-/* Unmaps every arena, for a forked child. Each must then be set to zero. */
-void arena_release_all(void);
-
 #endif

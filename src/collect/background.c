@@ -1,9 +1,10 @@
 #include "collect/background.h"
 
+#include "base/after_fork.h"
 #include "base/lock.h"
+#include "collect/collector_lock.h"
 #include "collect/pace.h"
 #include "collect/triggers.h"
-#include "collect/turn.h"
 #include "heap/huge_pages.h"
 #include "os/futex.h"
 #include "os/signals.h"
@@ -32,9 +33,9 @@ static void collect_if_due(void)
     if (pace_advise() == PACE_CARRY_ON || atomic_exchange(&background.collecting, true))
         return;
     uint64_t start = os_now();
-    struct cycle_outcome outcome = { .finished = true };
+    struct collection_outcome outcome = { .finished = true };
     if (trigger_growth_matters())
-        outcome = cycle_collect((struct order){ .trigger = RECORD_BY_GROWTH });
+        outcome = collect((struct collection_request){ .trigger = RECORD_BY_GROWTH });
     else
         pace_note_stop(0);
     pace_note_outcome(&outcome, os_now() - start);
@@ -91,7 +92,7 @@ static bool call_background(void)
 /* Other threads still wait at the limit, or a program that keeps calling setuid would outrun it. */
 static bool may_wait(void)
 {
-    return !own_steps_aside && safepoint.adopted && !thread_storage_shared;
+    return !own_steps_aside && activity_allows_caller();
 }
 
 static bool may_act(void)
@@ -147,8 +148,8 @@ void background_step_aside(bool urgent)
     os_set_signal_mask(mask);
     background.called = true;
     os_futex_wake(&background.called, 1);
-    if (turn_take(urgent))
-        turn_give();
+    if (collector_lock_acquire(urgent))
+        collector_lock_release();
     safepoint_run_parked(NULL, await_tasks, NULL);
 }
 
@@ -158,11 +159,9 @@ void background_step_back(void)
     background.aside--;
 }
 
-void background_after_fork(void)
+AFTER_FORK(forget_task)
 {
     /* jemalloc forgets the other threads' state in a child, so the storage cannot be used again. */
     background = (struct background){ 0 };
     own_steps_aside = 0;
-    triggers_after_fork();
-    os_tasks_after_fork();
 }

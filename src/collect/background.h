@@ -18,6 +18,4 @@ void background_keep_watch(void);
 void background_step_aside(bool urgent);
 void background_step_back(void);
 
-void background_after_fork(void);
-
 #endif

@@ -1,12 +1,15 @@
 core_sources += \
 	src/collect/background.c src/collect/background.h \
-	src/collect/cycle.c src/collect/cycle.h \
-	src/collect/inquiries.c src/collect/inquiries.h \
+	src/collect/check.c src/collect/check.h \
+	src/collect/collection.c src/collect/collection.h \
+	src/collect/collector_lock.c src/collect/collector_lock.h \
+	src/collect/examination.c src/collect/examination.h \
+	src/collect/history.c src/collect/history.h \
 	src/collect/journal.c src/collect/journal.h \
 	src/collect/pace.c src/collect/pace.h \
 	src/collect/publish.c src/collect/publish.h \
+	src/collect/queries.c src/collect/queries.h \
+	src/collect/recipient.h \
+	src/collect/samples.c src/collect/samples.h \
 	src/collect/settings.h \
-	src/collect/survey.c src/collect/survey.h \
-	src/collect/triggers.c src/collect/triggers.h \
-	src/collect/turn.c src/collect/turn.h \
-	src/collect/verdict.c src/collect/verdict.h
+	src/collect/triggers.c src/collect/triggers.h

@@ -15,6 +15,8 @@ enum {
     STUCK_AFTER = 6,
 };
 
+struct collector_settings collector_settings;
+
 /* Sizes are growth since the last stop. */
 static struct pace {
     _Atomic int64_t baseline;
@@ -63,7 +65,7 @@ void pace_start(void)
 
 enum pace_advice pace_advise(void)
 {
-    if (!collector_settings.paced || cycle_has_stood_down())
+    if (!collector_settings.paced || activity_has_stood_down())
         return PACE_CARRY_ON;
     int64_t now = usage_growth(), growth = now - pace.baseline;
     if (growth < 0)
@@ -116,7 +118,7 @@ static void back_off_after_failure(uint64_t duration_ns)
     pace.failures += pace.failures < MOST_DOUBLINGS;
 }
 
-void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns)
+void pace_note_outcome(const struct collection_outcome *outcome, uint64_t duration_ns)
 {
     if (!outcome->finished) {
         back_off_after_failure(duration_ns);

@@ -3,7 +3,7 @@
 #ifndef BILGE_COLLECT_PACE_H
 #define BILGE_COLLECT_PACE_H
 
-#include "collect/cycle.h"
+#include "collect/collection.h"
 
 enum pace_advice { PACE_CARRY_ON, PACE_COLLECT, PACE_COLLECT_AND_WAIT };
 
@@ -12,7 +12,7 @@ void pace_start(void);
 
 enum pace_advice pace_advise(void);
 
-/* Whether the program loses memory so fast that it would wait for a snapshot's verdict anyway.
+/* Whether the program loses memory so fast that it would wait for a snapshot's result anyway.
  * Marking in place then holds it up no longer, and spares it the copying of every page it writes.
  */
 bool pace_is_outrun(void);
@@ -28,6 +28,6 @@ void pace_note_wait(uint64_t duration_ns);
 /* Allocation has waited long enough for this collection. */
 void pace_waive_limit(void);
 
-void pace_note_outcome(const struct cycle_outcome *outcome, uint64_t duration_ns);
+void pace_note_outcome(const struct collection_outcome *outcome, uint64_t duration_ns);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "backtrace/modules.h"
 #include "collect/journal.h"
-#include "collect/survey.h"
+#include "collect/samples.h"
 #include "heap/usage.h"
 #include "reclaim/probation.h"
 
@@ -73,7 +73,7 @@ static void add_modules(struct draft *draft)
 }
 
 static bool deliver(struct draft *draft, struct delivery delivery,
-                    bool (*send)(const struct delivery *delivery))
+                    const struct recipient *recipient)
 {
     add_modules(draft);
     ADD_VECTOR(draft, RECORD_STRINGS, &draft->strings);
@@ -83,7 +83,7 @@ static bool deliver(struct draft *draft, struct delivery delivery,
     ADD_VECTOR(draft, RECORD_LINKS, &draft->links);
     delivery.parts = draft->parts.items;
     delivery.part_count = draft->parts.count;
-    return send ? send(&delivery) : collector_settings.deliver(&delivery);
+    return recipient->deliver(&delivery);
 }
 
 static void add_note(struct draft *draft, enum record_note_kind kind, const char *text,
@@ -97,7 +97,7 @@ static void add_note(struct draft *draft, enum record_note_kind kind, const char
     vector_push(&draft->notes, note);
 }
 
-static void add_notes(struct draft *draft, const struct sites *sites)
+static void add_notes(struct draft *draft, const struct loss_sites *sites)
 {
     for (const struct note *note = journal.notes; note < journal.notes + JOURNAL_NOTES; note++)
         add_note(draft, note->kind, note->text, note->stack, note->other_stack, note->count);
@@ -149,7 +149,7 @@ static void add_links(struct draft *draft, const struct record_links *links)
     }
 }
 
-/* After the study, whose paths count from the first link. */
+/* After the profile, whose paths count from the first link. */
 static void add_zombies(struct draft *draft, const struct zombies *zombies)
 {
     vector_each(note, &zombies->notes) {
@@ -161,37 +161,37 @@ static void add_zombies(struct draft *draft, const struct zombies *zombies)
     add_links(draft, &zombies->links);
 }
 
-static void add_study(struct draft *draft, const struct findings *findings)
+static void add_profile(struct draft *draft, const struct findings *findings)
 {
-    const struct study *study = findings->study;
+    const struct live_profile *profile = findings->profile;
     uint64_t lost_bytes = lost_bytes_left(findings->explanation);
-    const struct surveys *surveys =
-        survey_take(study, lost_bytes, findings->pause_ns, draft->arena);
+    const struct memory_samples *samples =
+        samples_take(profile, lost_bytes, findings->pause_ns, draft->arena);
     journal_add_moment(findings->reachable.bytes, lost_bytes, findings->pause_ns);
 
     struct record_sites sites;
     struct record_lives live = { .arena = draft->arena };
-    vector_copy(&sites, &study->sites, draft->arena);
+    vector_copy(&sites, &profile->sites, draft->arena);
     vector_each(site, &sites)
         site->stack = add_stack(draft, site->stack);
-    add_links(draft, &study->links);
-    vector_each(blocks, &study->live) {
+    add_links(draft, &profile->links);
+    vector_each(blocks, &profile->live) {
         if (blocks->amount.blocks == 0)
             continue;
         vector_push(&live, *blocks);
         vector_last(&live).stack = add_stack(draft, blocks->stack);
     }
-    vector_push(&draft->parts, RECORD_PART(RECORD_LIVE_PROFILE, &study->about, 1));
-    vector_push(&draft->parts, RECORD_PART(RECORD_SAMPLES, surveys->list, surveys->count));
+    vector_push(&draft->parts, RECORD_PART(RECORD_LIVE_PROFILE, &profile->about, 1));
+    vector_push(&draft->parts, RECORD_PART(RECORD_SAMPLES, samples->list, samples->count));
     vector_push(&draft->parts,
-                RECORD_PART(RECORD_SITE_HISTORY, surveys->history, surveys->count * sites.count));
+                RECORD_PART(RECORD_SITE_HISTORY, samples->history, samples->count * sites.count));
     ADD_VECTOR(draft, RECORD_LIVE_SITES, &sites);
     ADD_VECTOR(draft, RECORD_LIVE, &live);
-    ADD_VECTOR(draft, RECORD_LIVE_CYCLES, &study->cycles);
+    ADD_VECTOR(draft, RECORD_LIVE_CYCLES, &profile->cycles);
 }
 
-void publish_findings(struct arena *arena, struct delivery delivery,
-                      const struct findings *findings)
+void publish_findings(struct arena *arena, const struct recipient *recipient,
+                      struct delivery delivery, const struct findings *findings)
 {
     struct draft draft;
     draft_init(&draft, arena);
@@ -200,8 +200,8 @@ void publish_findings(struct arena *arena, struct delivery delivery,
     if (findings->explanation) {
         vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
         leaks = add_explanation(&draft, findings->explanation);
-        if (findings->study)
-            add_study(&draft, findings);
+        if (findings->profile)
+            add_profile(&draft, findings);
         add_zombies(&draft, findings->zombies);
     } else if (delivery.purpose == RECORD_INTERIM) {
         add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,
@@ -210,11 +210,11 @@ void publish_findings(struct arena *arena, struct delivery delivery,
     vector_push(&draft.parts, RECORD_PART(RECORD_COLLECTOR, &journal.totals, 1));
     vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
     add_notes(&draft, findings->sites);
-    delivery.clean = !leaks && draft.notes.count == 0 && !findings->study;
-    deliver(&draft, delivery, findings->deliver);
+    delivery.clean = !leaks && draft.notes.count == 0 && !findings->profile;
+    deliver(&draft, delivery, recipient);
 }
 
-void publish_query(struct arena *arena, const struct indexes *stacks, struct map *answers)
+void publish_rules_question(struct arena *arena, const struct indexes *stacks, struct map *answers)
 {
     struct draft draft;
     struct record_groups groups = { .arena = arena };
@@ -229,7 +229,7 @@ void publish_query(struct arena *arena, const struct indexes *stacks, struct map
     uint8_t *reply = arena_allocate(arena, stacks->count);
     if (!deliver(&draft,
                  (struct delivery){ RECORD_QUERY, .reply = reply, .reply_size = stacks->count },
-                 NULL))
+                 collector_settings.recipient))
         return;
     for (size_t i = 0; i < stacks->count; i++)
         map_set(answers, stacks->items[i], reply[i] ? RULE_SUPPRESSES : RULE_ALLOWS);

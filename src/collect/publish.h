@@ -11,19 +11,18 @@
 struct findings {
     const struct explanation *explanation; /* NULL if the process was not checked */
     struct record_amount reachable;
-    const struct sites *sites;
+    const struct loss_sites *sites;
     const struct zombies *zombies;
-    const struct study *study; /* may be NULL */
-    const char *failure;       /* why it was not checked */
+    const struct live_profile *profile; /* may be NULL */
+    const char *failure;                /* why it was not checked */
     uint64_t pause_ns;
-    bool (*deliver)(const struct delivery *delivery); /* NULL for the reporter */
 };
 
 /* `delivery` gives the purpose and the ending. */
-void publish_findings(struct arena *arena, struct delivery delivery,
-                      const struct findings *findings);
+void publish_findings(struct arena *arena, const struct recipient *recipient,
+                      struct delivery delivery, const struct findings *findings);
 
 /* Asks the rules about these stacks, and stores each rule_answer. */
-void publish_query(struct arena *arena, const struct indexes *stacks, struct map *answers);
+void publish_rules_question(struct arena *arena, const struct indexes *stacks, struct map *answers);
 
 #endif

@@ -1,5 +1,6 @@
 #include "collect/triggers.h"
 
+#include "base/after_fork.h"
 #include "collect/journal.h"
 #include "collect/settings.h"
 #include "heap/heap.h"
@@ -43,8 +44,8 @@ bool trigger_growth_matters(void)
 
 size_t trigger_request(const struct parking *parking)
 {
-    struct order order = { RECORD_BY_REQUEST, parking, .is_programs = true };
-    struct cycle_outcome first = cycle_collect(order), outcome = first;
+    struct collection_request order = { RECORD_BY_REQUEST, parking, .is_programs = true };
+    struct collection_outcome first = collect(order), outcome = first;
     if (collector_settings.mode == RECORD_CHECKING)
         return 0;
     /* What only weak references held goes on probation a round later than the rest. */
@@ -53,7 +54,7 @@ size_t trigger_request(const struct parking *parking)
                                                                         : 0;
     size_t reclaimed = first.reclaimed.bytes;
     for (order.follows_up = true; rounds > 0 && outcome.finished; rounds--)
-        reclaimed += (outcome = cycle_collect(order)).reclaimed.bytes;
+        reclaimed += (outcome = collect(order)).reclaimed.bytes;
     return collector_settings.mode == RECORD_RECLAIMING ? reclaimed : 0;
 }
 
@@ -64,10 +65,10 @@ uint64_t trigger_closings(void)
 
 bool trigger_lack_of_descriptors(uint64_t before)
 {
-    struct order order = { RECORD_BY_PRESSURE, .leaves_heap = true };
-    if (cycle_collect(order).streams_on_probation > 0) {
+    struct collection_request order = { RECORD_BY_PRESSURE, .leaves_heap = true };
+    if (collect(order).streams_on_probation > 0) {
         order.follows_up = true;
-        cycle_collect(order);
+        collect(order);
     }
     finalizers_wait();
     return trigger_closings() != before;
@@ -96,8 +97,8 @@ void trigger_relieve_pressure(void)
     }
     size_t target = heap_limit() / 4 * 3;
     for (int round = 0; round < SITE_COLLECTIONS && usage_in_use() > target; round++) {
-        struct cycle_outcome outcome =
-            cycle_collect((struct order){ .trigger = RECORD_BY_PRESSURE });
+        struct collection_outcome outcome =
+            collect((struct collection_request){ .trigger = RECORD_BY_PRESSURE });
         if (outcome.newly_lost_bytes == 0 && outcome.reclaimed.blocks == 0)
             break;
     }
@@ -110,7 +111,8 @@ void trigger_relieve_pressure(void)
 
 bool trigger_wants_watch(void)
 {
-    return collections_free_memory() && usage_in_use() >= WORTH_WATCHING && !cycle_has_stood_down();
+    return collections_free_memory() && usage_in_use() >= WORTH_WATCHING &&
+           !activity_has_stood_down();
 }
 
 /* A quarter is left for the collection itself, and for all that is not the heap. */
@@ -154,13 +156,14 @@ static uint64_t programs_cpu(void)
 /* Returns whether it has freed anything. */
 static bool collect_until_settled(const struct watch *watch)
 {
-    struct order order = { .trigger = RECORD_BY_IDLENESS,
-                           .seeks_great_loss = collector_settings.mode != RECORD_CHECKING &&
-                                               usage_in_use() >= WORTH_WATCHING };
+    struct collection_request order = { .trigger = RECORD_BY_IDLENESS,
+                                        .seeks_great_loss =
+                                            collector_settings.mode != RECORD_CHECKING &&
+                                            usage_in_use() >= WORTH_WATCHING };
     bool freed = false;
     for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end;
          round++, order.follows_up = true) {
-        struct cycle_outcome outcome = cycle_collect(order);
+        struct collection_outcome outcome = collect(order);
         freed |= outcome.reclaimed.blocks > 0 || outcome.released_bytes > 0;
         if (order.seeks_great_loss && !outcome.found_great_loss)
             order.seeks_great_loss = false;
@@ -174,7 +177,7 @@ static bool collect_until_settled(const struct watch *watch)
 
 bool trigger_look_around(struct watch *watch)
 {
-    if (!collector_settings.paced || cycle_has_stood_down() ||
+    if (!collector_settings.paced || activity_has_stood_down() ||
         (collector_settings.mode == RECORD_CHECKING && !collector_settings.quarantine &&
          attachments.last == ATTACHMENT_NONE))
         return false;
@@ -200,7 +203,7 @@ bool trigger_look_around(struct watch *watch)
     return trigger_wants_watch();
 }
 
-void triggers_after_fork(void)
+AFTER_FORK(forget_pressure)
 {
     pressure = (struct pressure){ 0 };
 }

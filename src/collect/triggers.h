@@ -3,7 +3,7 @@
 #ifndef BILGE_COLLECT_TRIGGERS_H
 #define BILGE_COLLECT_TRIGGERS_H
 
-#include "collect/cycle.h"
+#include "collect/collection.h"
 
 /* False if a collection would serve only to release zombies, and there are few. Context: anywhere.
  */
@@ -44,7 +44,5 @@ void trigger_measure_headroom(void);
 /* After a second without a call. If the program has gone idle, collects and gives free pages back.
  * Returns whether to look again. */
 bool trigger_look_around(struct watch *watch);
-
-void triggers_after_fork(void);
 
 #endif

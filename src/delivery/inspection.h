@@ -3,18 +3,19 @@
 #ifndef BILGE_DELIVERY_INSPECTION_H
 #define BILGE_DELIVERY_INSPECTION_H
 
-#include "collect/cycle.h"
+#include "collect/check.h"
 
-/* Context: the library's constructor, and a forked child once its collector is ready. */
-void control_start(void);
-void control_after_fork(void);
+/* Context: the library's constructor; the second also a forked child, once it is adopted. */
+void inspection_start(void);
+void inspection_start_clock(void);
 
 /* Bracket background_step_aside and background_step_back. The first returns whether a check is
  * under way, which is not worth waiting for. Context: a thread of the program. */
-bool control_step_aside(void);
-void control_step_back(void);
+bool inspection_step_aside(void);
+void inspection_step_back(void);
 
-/* Makes the last report as full as those that --every has written. Context: anywhere. */
-void control_complete_ending(struct ending *ending);
+/* What makes the last report as full as those that --every has written, or NULL.
+ * Context: anywhere. */
+const struct profile_request *inspection_final_profile(void);
 
 #endif

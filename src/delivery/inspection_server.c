@@ -16,7 +16,7 @@
 #define REPLY_LIFE (60 * OS_SECOND)
 
 /* The table starts empty, so descriptors get these numbers. */
-enum { REQUESTS, REQUESTS_KEPT_OPEN, ROUSING };
+enum { REQUESTS, REQUESTS_KEPT_OPEN, WAKE_UPS };
 
 _Static_assert((int)REQUESTS == INSPECTION_REQUEST_DESCRIPTOR,
                "inspectors open the pipe by number");
@@ -53,7 +53,7 @@ static void post(struct reply *replies, uint64_t serial, const struct bytes *byt
     replies[oldest] = (struct reply){ serial, os_now() + REPLY_LIFE };
 }
 
-static void take_request(const struct door_keeper *keeper, struct reply *replies)
+static void take_request(const struct inspection_handler *handler, struct reply *replies)
 {
     struct inspection_request request = { 0 };
     if (os_syscall(SYS_read, REQUESTS, &request, sizeof request) != sizeof request ||
@@ -65,41 +65,41 @@ static void take_request(const struct door_keeper *keeper, struct reply *replies
                 forget(replies, place);
         return;
     }
-    const struct bytes *reply = keeper->serve(&request);
+    const struct bytes *reply = handler->serve(&request);
     if (reply) {
-        post(replies, request.serial, reply, keeper->for_root_alone);
-        keeper->release();
+        post(replies, request.serial, reply, handler->for_root_alone);
+        handler->release();
     }
 }
 
-void door_run(const struct door_keeper *keeper)
+void inspection_server_run(const struct inspection_handler *handler)
 {
-    const os_signal_set rousing = OS_SIGNAL_BIT(INSPECTION_SIGNAL);
+    const os_signal_set wake_up = OS_SIGNAL_BIT(INSPECTION_SIGNAL);
     struct reply replies[INSPECTION_REPLIES] = { 0 };
     int ends[2];
     if (os_syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0 ||
         os_syscall(SYS_pipe2, ends, O_NONBLOCK) != 0 ||
-        os_syscall(SYS_signalfd4, -1, &rousing, sizeof rousing, SFD_NONBLOCK) != ROUSING)
+        os_syscall(SYS_signalfd4, -1, &wake_up, sizeof wake_up, SFD_NONBLOCK) != WAKE_UPS)
         return;
-    if (keeper->for_root_alone)
+    if (handler->for_root_alone)
         os_syscall(SYS_fchmod, REQUESTS, 0);
     os_syscall(SYS_prctl, PR_SET_NAME, INSPECTION_THREAD);
 
-    while (!keeper->should_close()) {
-        struct pollfd ready[] = { { REQUESTS, POLLIN, 0 }, { ROUSING, POLLIN, 0 } };
+    while (!handler->should_stop()) {
+        struct pollfd ready[] = { { REQUESTS, POLLIN, 0 }, { WAKE_UPS, POLLIN, 0 } };
         struct signalfd_siginfo ignored;
         os_syscall(SYS_poll, ready, 2, OS_SECOND / OS_MILLISECOND);
         if (ready[0].revents)
-            take_request(keeper, replies);
+            take_request(handler, replies);
         if (ready[1].revents)
-            os_syscall(SYS_read, ROUSING, &ignored, sizeof ignored);
+            os_syscall(SYS_read, WAKE_UPS, &ignored, sizeof ignored);
         for (size_t place = 0; place < INSPECTION_REPLIES; place++)
             if (replies[place].expiry && replies[place].expiry < os_now())
                 forget(replies, place);
     }
 }
 
-void door_rouse(uint32_t tid)
+void inspection_server_wake(uint32_t tid)
 {
     if (tid)
         os_syscall(SYS_tgkill, os_syscall(SYS_getpid), tid, INSPECTION_SIGNAL);

@@ -6,18 +6,19 @@
 #include "base/vector.h"
 #include "protocol/inspection.h"
 
-struct door_keeper {
-    /* Waits for the reply, which lasts until `release`. NULL if the door is to close. */
+struct inspection_handler {
+    /* Waits for the reply, which lasts until `release`. NULL if the server is to stop. */
     const struct bytes *(*serve)(const struct inspection_request *request);
     void (*release)(void);
-    bool (*should_close)(void);
+    bool (*should_stop)(void);
     bool for_root_alone;
 };
 
-/* Context: a task, which this takes over until the door closes. It uses no thread-local storage. */
-void door_run(const struct door_keeper *keeper);
+/* Context: a task, which this takes over until the server stops. It uses no thread-local storage.
+ */
+void inspection_server_run(const struct inspection_handler *handler);
 
-/* Makes that task ask `should_close` now. Context: anywhere. */
-void door_rouse(uint32_t tid);
+/* Makes that task ask `should_stop` now. Context: anywhere. */
+void inspection_server_wake(uint32_t tid);
 
 #endif

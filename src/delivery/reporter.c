@@ -35,24 +35,19 @@ void reporter_start(int argc, char **argv, char **environment)
         reporter_check_files();
 }
 
-void reporter_stand_down(void)
+void reporter_announce_fork(void)
 {
-    process_identity.stood_down = true;
-}
-
-void reporter_after_fork(void)
-{
-    if (process_identity.stood_down)
-        return;
     identity_stamp();
     process_identity.forked = true;
     leaks_confirmed = false;
     announce_self(CHANNEL_FORKED);
 }
 
-void reporter_announce_last_check(void)
+/* Lets the launcher show progress. Only its command does: a descendant shares the terminal with
+ * programs that still write to it. */
+static void announce_last_check(void)
 {
-    if (process_identity.stood_down || process_identity.pid != process_options.command_pid)
+    if (process_identity.pid != process_options.command_pid)
         return;
     struct channel_header header = announce_header(CHANNEL_CHECKING);
     announce(&header, "", NULL);
@@ -191,8 +186,6 @@ static bool owes_clean_report(void)
 
 bool reporter_send(const struct delivery *message)
 {
-    if (process_identity.stood_down)
-        return false;
     if (message->purpose != RECORD_QUERY)
         leaks_confirmed = false;
     if (process_options.launcher && send_to_launcher(message))
@@ -205,6 +198,8 @@ bool reporter_send(const struct delivery *message)
         leaks_confirmed = reporter_print_plainly(message);
     return message->reply_size == 0;
 }
+
+const struct recipient reporter = { reporter_send, announce_last_check };
 
 bool reporter_found_leaks(void)
 {

@@ -12,16 +12,9 @@
 void reporter_start(int argc, char **argv, char **environment);
 
 /* Announces a forked child. Context: the child's atfork handler. */
-void reporter_after_fork(void);
+void reporter_announce_fork(void);
 
-/* From now on the reporter makes no system call, here or in forked children, and programs run from
- * here get no preload. For a seccomp filter that bilge cannot live with, once the process has sent
- * its last record. Context: anywhere. */
-void reporter_stand_down(void);
-
-/* Lets the launcher show progress. Only its command does: a descendant shares the terminal with
- * programs that still write to it. Context: the worker. */
-void reporter_announce_last_check(void);
+extern const struct recipient reporter;
 
 /* Whether there are suppressions, which must be asked about before a site is reclaimed from. */
 bool reporter_has_rules(void);

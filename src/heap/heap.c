@@ -94,6 +94,7 @@ bool heap_resize(struct block *block, size_t requested, uint64_t origin)
 
 void heap_return(struct block block)
 {
+    ASSERT(tag_has_state(block_read_tag(block), BLOCK_FREED));
     if (block_is_large(block))
         large_return(block);
     else

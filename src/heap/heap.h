@@ -4,6 +4,7 @@
 #ifndef BILGE_HEAP_HEAP_H
 #define BILGE_HEAP_HEAP_H
 
+#include "base/assert.h"
 #include "heap/block.h"
 #include "heap/jemalloc.h"
 
@@ -52,6 +53,7 @@ static inline void heap_adopt_slot(void *slot, struct size_class class, size_t r
                              block.start % OS_PAGE_SIZE + class.size > OS_PAGE_SIZE,
                          0))
         heap_lay_out_pages(block);
+    ASSERT(heap_holds(block.start) && requested <= block_usable(block));
     heap_zero_slot(slot, class.size);
     heap_tag_small(block, requested, origin);
 }

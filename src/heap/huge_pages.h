@@ -1,5 +1,5 @@
 /* A write during a snapshot splits a huge page for good, which slows the program, the marker and
- * the next fork. Context: the background thread, without the turn. */
+ * the next fork. Context: the background thread, without the collector lock. */
 #ifndef BILGE_HEAP_HUGE_PAGES_H
 #define BILGE_HEAP_HUGE_PAGES_H
 

@@ -1,12 +1,13 @@
 core_sources += \
-	src/heap/annex.h \
 	src/heap/block.c src/heap/block.h \
 	src/heap/heap.c src/heap/heap.h \
 	src/heap/huge_pages.c src/heap/huge_pages.h \
+	src/heap/invariants.c src/heap/invariants.h \
 	src/heap/jemalloc.h \
 	src/heap/jemalloc_host.c \
 	src/heap/large.c src/heap/large.h \
 	src/heap/pointers.h \
+	src/heap/side_table.h \
 	src/heap/space.c src/heap/space.h \
 	src/heap/tag.h \
 	src/heap/usage.c src/heap/usage.h

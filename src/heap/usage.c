@@ -1,5 +1,7 @@
 #include "heap/usage.h"
 
+#include "base/after_fork.h"
+
 #include <stdatomic.h>
 
 static struct {
@@ -47,7 +49,8 @@ struct record_amount usage_allocated(void)
     return (struct record_amount){ usage.allocations, usage.allocated };
 }
 
-void usage_after_fork(void)
+/* Starts the lifetime totals afresh. */
+AFTER_FORK(restart_totals)
 {
     usage.allocations = usage.allocated = 0;
     usage.peak = usage_in_use();

@@ -33,7 +33,4 @@ size_t usage_in_use(void);
 size_t usage_peak(void);
 struct record_amount usage_allocated(void);
 
-/* Starts the lifetime totals afresh. */
-void usage_after_fork(void);
-
 #endif

@@ -2,7 +2,7 @@
 
 #include "leak/streams.h"
 
-struct survey {
+struct census_work {
     struct census *census;
     struct roots *roots;
     struct found_blocks unreached;
@@ -14,34 +14,34 @@ struct survey {
 /* Damaged, ignored and inherited blocks are kept, so they are roots. */
 static void note_unreached(struct block block, block_tag tag, void *argument)
 {
-    struct survey *survey = argument;
-    struct marker *marker = &survey->census->marker;
+    struct census_work *work = argument;
+    struct marker *marker = &work->census->marker;
     if (tag_is_freed(tag))
-        vector_push(&survey->census->zombies, block.start);
+        vector_push(&work->census->zombies, block.start);
     else if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
-             tag_is_inherited(tag, survey->first_own))
+             tag_is_inherited(tag, work->first_own))
         marker_add_block(marker, block.start);
     else
-        vector_push(&survey->unreached, (struct found_block){ block.start, tag });
+        vector_push(&work->unreached, (struct found_block){ block.start, tag });
 }
 
-static bool stays_open(const struct survey *survey, uintptr_t start)
+static bool stays_open(const struct census_work *work, uintptr_t start)
 {
-    return marker_colour(&survey->census->marker, start) == COLOUR_NONE &&
-           !(survey->will_close && survey->will_close(start));
+    return marker_colour(&work->census->marker, start) == COLOUR_NONE &&
+           !(work->will_close && work->will_close(start));
 }
 
-static void find_lost_streams(struct survey *survey)
+static void find_lost_streams(struct census_work *work)
 {
-    struct census *census = survey->census;
+    struct census *census = work->census;
     struct marker *marker = &census->marker;
     struct block block;
-    vector_each(stream, &survey->open_streams)
-        if (block_find_in_use(*stream, &block) && stays_open(survey, block.start))
+    vector_each(stream, &work->open_streams)
+        if (block_find_in_use(*stream, &block) && stays_open(work, block.start))
             vector_push(&census->streams,
                         (struct found_block){ block.start, block_read_tag(block) });
-    vector_each(found, &survey->unreached)
-        if (tag_has_state(found->tag, BLOCK_DIRECTORY) && stays_open(survey, found->start))
+    vector_each(found, &work->unreached)
+        if (tag_has_state(found->tag, BLOCK_DIRECTORY) && stays_open(work, found->start))
             vector_push(&census->streams, *found);
     vector_each(found, &census->streams)
         marker_add_block(marker, found->start);
@@ -50,19 +50,24 @@ static void find_lost_streams(struct survey *survey)
 
 static void mark_from_roots(void *argument)
 {
-    struct survey *survey = argument;
-    struct marker *marker = &survey->census->marker;
-    vector_each(root, &survey->roots->list)
+    struct census_work *work = argument;
+    struct marker *marker = &work->census->marker;
+    vector_each(root, &work->roots->list)
         marker_add_range(marker, root->range);
     marker_run(marker, COLOUR_REACHABLE);
-    marker_each_unmarked(marker, note_unreached, survey);
+    marker_each_unmarked(marker, note_unreached, work);
     marker_run(marker, COLOUR_REACHABLE);
-    survey->census->reachable = marker->marked;
-    if (survey->unreached.count == 0)
+    work->census->reachable = marker->marked;
+    if (BILGE_CHECKING) {
+        vector_each(root, &work->roots->list)
+            marker_check_range(marker, root->range);
+        heap_each_place(marker_check_block, marker);
+    }
+    if (work->unreached.count == 0)
         return;
     marker_run(marker, COLOUR_POSSIBLE);
-    if (!survey->roots->doubt)
-        find_lost_streams(survey);
+    if (!work->roots->doubt)
+        find_lost_streams(work);
 }
 
 void census_take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start))
@@ -70,15 +75,15 @@ void census_take(struct census *census, struct roots *roots, bool (*will_close)(
     struct arena *arena = roots->arena;
     *census =
         (struct census){ .possible.arena = arena, .streams.arena = arena, .zombies.arena = arena };
-    struct survey survey = {
+    struct census_work work = {
         census, roots, { .arena = arena }, depot_first_own_id(), { .arena = arena }, will_close
     };
     marker_init(&census->marker, arena, &roots->pagemap);
-    streams_hide_list_during(mark_from_roots, &survey, &survey.open_streams);
+    streams_hide_list_during(mark_from_roots, &work, &work.open_streams);
 
-    census->lost = survey.unreached;
+    census->lost = work.unreached;
     census->lost.count = 0;
-    vector_each(found, &survey.unreached) {
+    vector_each(found, &work.unreached) {
         enum colour colour = marker_colour(&census->marker, found->start);
         if (colour == COLOUR_POSSIBLE || (colour == COLOUR_NONE && roots->doubt)) {
             vector_push(&census->possible, *found);

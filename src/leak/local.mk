@@ -8,8 +8,8 @@ core_sources += \
 	src/leak/live_graph.c src/leak/live_graph.h \
 	src/leak/ownership.c \
 	src/leak/paths.c src/leak/paths.h \
+	src/leak/profile.c src/leak/profile.h \
 	src/leak/questions.c src/leak/questions.h \
 	src/leak/references.c src/leak/references.h \
 	src/leak/shape.c src/leak/shape.h \
-	src/leak/streams.c src/leak/streams.h \
-	src/leak/study.c src/leak/study.h
+	src/leak/streams.c src/leak/streams.h

@@ -4,7 +4,7 @@
 #define BILGE_LEAK_PATHS_H
 
 #include "leak/live_graph.h"
-#include "leak/study.h"
+#include "leak/profile.h"
 
 struct paths {
     const struct live_graph *live;

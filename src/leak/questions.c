@@ -5,8 +5,8 @@
 
 enum { MOST_REFERRERS = 100 };
 
-struct inquiry {
-    struct study *study;
+struct search {
+    struct live_profile *profile;
     const struct marker *marker;
     struct block subject;
     const struct holder *holder; /* what is being scanned, or else: */
@@ -15,9 +15,9 @@ struct inquiry {
 
 static inline void note_referrer(void *argument, uintptr_t pointer, uintptr_t at, bool plain)
 {
-    struct inquiry *inquiry = argument;
-    struct record_why *why = &inquiry->study->about.why;
-    struct block subject = inquiry->subject;
+    struct search *search = argument;
+    struct record_why *why = &search->profile->about.why;
+    struct block subject = search->subject;
     /* What a possibly lost block has is a pointer that only the generous reading follows. */
     bool points = why->answer == RECORD_IS_POSSIBLE
                       ? pointer + sizeof pointer - subject.start <= subject.size
@@ -25,46 +25,44 @@ static inline void note_referrer(void *argument, uintptr_t pointer, uintptr_t at
                             block_takes_pointer(subject, block_read_tag(subject), pointer);
     if (!points || why->referrer_count++ >= MOST_REFERRERS)
         return;
-    struct record_link link = inquiry->holder
-                                  ? holder_link(inquiry->holder, at)
-                                  : block_link(inquiry->block, at - inquiry->block.start);
-    if (!inquiry->holder &&
-        marker_colour(inquiry->marker, inquiry->block.start) != COLOUR_REACHABLE)
+    struct record_link link = search->holder ? holder_link(search->holder, at)
+                                             : block_link(search->block, at - search->block.start);
+    if (!search->holder && marker_colour(search->marker, search->block.start) != COLOUR_REACHABLE)
         link.holder = RECORD_IN_LOST_BLOCK;
-    vector_push(&inquiry->study->links, link);
+    vector_push(&search->profile->links, link);
     why->referrers.count++;
 }
 
 static void search_block(struct block block, void *argument)
 {
-    struct inquiry *inquiry = argument;
-    if (block_find_in_use(block.start, &inquiry->block))
-        block_each_pointer(block, inquiry->marker->pagemap, note_referrer, inquiry);
+    struct search *search = argument;
+    if (block_find_in_use(block.start, &search->block))
+        block_each_pointer(block, search->marker->pagemap, note_referrer, search);
 }
 
-void question_why(struct study *study, uintptr_t address, const struct marker *marker,
+void question_why(struct live_profile *profile, uintptr_t address, const struct marker *marker,
                   const struct holders *holders)
 {
-    struct record_why *why = &study->about.why;
-    struct inquiry inquiry = { .study = study, .marker = marker };
+    struct record_why *why = &profile->about.why;
+    struct search search = { .profile = profile, .marker = marker };
     *why = (struct record_why){ .address = address, .answer = RECORD_IS_NO_BLOCK };
-    if (!block_find_in_use(address, &inquiry.subject))
+    if (!block_find_in_use(address, &search.subject))
         return;
-    enum colour colour = marker_colour(marker, inquiry.subject.start);
+    enum colour colour = marker_colour(marker, search.subject.start);
     why->answer = colour == COLOUR_REACHABLE  ? RECORD_IS_REACHABLE
                   : colour == COLOUR_POSSIBLE ? RECORD_IS_POSSIBLE
                                               : RECORD_IS_LOST;
-    why->path = (struct record_path){ (uint32_t)study->links.count, 1 };
-    vector_push(&study->links, block_link(inquiry.subject, 0));
+    why->path = (struct record_path){ (uint32_t)profile->links.count, 1 };
+    vector_push(&profile->links, block_link(search.subject, 0));
 
-    why->referrers.first = (uint32_t)study->links.count;
+    why->referrers.first = (uint32_t)profile->links.count;
     vector_each(holder, holders) {
-        inquiry.holder = holder;
+        search.holder = holder;
         if (!holder->is_copy)
-            heap_each_pointer(holder->range, note_referrer, &inquiry);
+            heap_each_pointer(holder->range, note_referrer, &search);
     }
-    inquiry.holder = NULL;
-    heap_each_place(search_block, &inquiry);
+    search.holder = NULL;
+    heap_each_place(search_block, &search);
 }
 
 struct gathering {
@@ -83,28 +81,28 @@ static void gather_member(struct block block, void *argument)
                     (struct found_block){ block.start, block_read_tag(block) });
 }
 
-static void add_cycle(struct study *study, const struct record_cycle *cycle,
+static void add_cycle(struct live_profile *profile, const struct record_cycle *cycle,
                       const struct record_edge *edges)
 {
-    vector_push(&study->cycles, (struct record_live_cycle){
-                                    .shape = cycle->shape,
-                                    .loop = { (uint32_t)study->links.count, cycle->edge_count },
-                                    .count = cycle->count,
-                                    .smallest = cycle->smallest,
-                                    .largest = cycle->largest,
-                                    .loop_length = cycle->loop_length,
-                                });
+    vector_push(&profile->cycles, (struct record_live_cycle){
+                                      .shape = cycle->shape,
+                                      .loop = { (uint32_t)profile->links.count, cycle->edge_count },
+                                      .count = cycle->count,
+                                      .smallest = cycle->smallest,
+                                      .largest = cycle->largest,
+                                      .loop_length = cycle->loop_length,
+                                  });
     for (const struct record_edge *edge = edges; edge < edges + cycle->edge_count; edge++)
-        vector_push(&study->links, (struct record_link){ .holder = RECORD_IN_BLOCK,
-                                                         .id = edge->stack,
-                                                         .size = edge->block_size,
-                                                         .offset = edge->offset,
-                                                         .times = 1 });
+        vector_push(&profile->links, (struct record_link){ .holder = RECORD_IN_BLOCK,
+                                                           .id = edge->stack,
+                                                           .size = edge->block_size,
+                                                           .offset = edge->offset,
+                                                           .times = 1 });
 }
 
 /* Their members are explained as if they were lost, which gives shapes and loops. */
-void question_cycles(struct study *study, const struct live_graph *live, struct pagemap *pagemap,
-                     struct arena *scratch)
+void question_cycles(struct live_profile *profile, const struct live_graph *live,
+                     struct pagemap *pagemap, struct arena *scratch)
 {
     const struct graph *graph = &live->graph;
     struct gathering gathering = { live,
@@ -124,12 +122,12 @@ void question_cycles(struct study *study, const struct live_graph *live, struct 
     explanation_init(&explanation, scratch, &(struct explanation){ 0 });
     explain_lost(&explanation, &gathering.members, false, scratch, pagemap);
     vector_each(cycle, &explanation.cycles)
-        add_cycle(study, cycle, explanation.edges.items + cycle->first_edge);
+        add_cycle(profile, cycle, explanation.edges.items + cycle->first_edge);
     vector_each(group, &explanation.groups) {
         if (group->kind != RECORD_CYCLE)
             continue;
-        study->cycles.items[group->cycle].amount.blocks += group->amount.blocks;
-        study->cycles.items[group->cycle].amount.bytes += group->amount.bytes;
+        profile->cycles.items[group->cycle].amount.blocks += group->amount.blocks;
+        profile->cycles.items[group->cycle].amount.bytes += group->amount.bytes;
     }
-    study->about.has_cycles = true;
+    profile->about.has_cycles = true;
 }

@@ -1,7 +1,7 @@
 #include "malloc/allocator.h"
 
 #include "collect/background.h"
-#include "collect/cycle.h"
+#include "collect/collection.h"
 #include "collect/journal.h"
 #include "collect/settings.h"
 #include "process/ending.h"
@@ -52,12 +52,11 @@ static void keep_pace(struct thread *self)
 static struct block collect_and_retry(const struct heap_request *request, uint64_t origin)
 {
     struct block block = { 0 };
-    if (!collections_free_memory() || !safepoint.adopted || heap_size_for(request) == 0 ||
-        thread_storage_shared)
+    if (!collections_free_memory() || !activity_allows_caller() || heap_size_for(request) == 0)
         return block;
     for (int round = 0; round < SITE_COLLECTIONS && !block.start; round++) {
-        struct cycle_outcome outcome =
-            cycle_collect((struct order){ .trigger = RECORD_BY_PRESSURE });
+        struct collection_outcome outcome =
+            collect((struct collection_request){ .trigger = RECORD_BY_PRESSURE });
         if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0 &&
             outcome.released_bytes == 0)
             break;
@@ -173,7 +172,7 @@ static inline void bury(struct block block, block_tag tag, const struct call_fra
 
 static inline bool is_quarantining(void)
 {
-    return collector_settings.quarantine && !cycle_has_stood_down();
+    return collector_settings.quarantine && !activity_has_stood_down();
 }
 
 /* Then every block comes the slow way, so the usual one is told apart early. */

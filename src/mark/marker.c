@@ -1,5 +1,7 @@
 #include "mark/marker.h"
 
+#include "base/assert.h"
+
 enum {
     /* Blocks wait this many turns between their prefetch and their scan. */
     QUEUE_LENGTH = 32,
@@ -187,4 +189,28 @@ void marker_each_unmarked(const struct marker *marker,
     size_t first = sifting.count > QUEUE_LENGTH ? sifting.count - QUEUE_LENGTH : 0;
     for (size_t position = first; position < sifting.count; position++)
         sift(&sifting, position);
+}
+
+void marker_check_range(const struct marker *marker, struct range range)
+{
+    for (uintptr_t at = align_up(range.start, sizeof at); at + sizeof at <= range.end;
+         at += sizeof at) {
+        uintptr_t word = *(const uintptr_t *)at;
+        struct block block;
+        ASSERT(!block_find_in_use(word, &block) ||
+               !block_takes_pointer(block, block_read_tag(block), word) ||
+               marker_colour(marker, block.start) != COLOUR_NONE);
+    }
+}
+
+void marker_check_block(struct block block, void *argument)
+{
+    const struct marker *marker = argument;
+    if (marker_colour(marker, block.start) == COLOUR_NONE || tag_is_freed(block_read_tag(block)))
+        return;
+    for (struct range rest = block_contents(block); rest.start < rest.end;) {
+        struct range part = first_part_to_scan(marker->pagemap, rest);
+        marker_check_range(marker, part);
+        rest.start = part.end;
+    }
 }

@@ -41,6 +41,11 @@ void marker_each_unmarked(const struct marker *marker,
                           void (*visit)(struct block block, block_tag tag, void *argument),
                           void *argument);
 
+/* For the checking build: asserts, word by word and without the marker's own scan, that a range or
+ * a coloured block points to no block without a colour. The second suits heap_each_place. */
+void marker_check_range(const struct marker *marker, struct range range);
+void marker_check_block(struct block block, void *marker);
+
 /* A forked child answers only for the blocks that it allocated itself. */
 static inline bool tag_is_inherited(block_tag tag, stack_id first_own)
 {

@@ -1,5 +1,6 @@
 #include "os/task.h"
 
+#include "base/after_fork.h"
 #include "base/map.h"
 #include "os/clock.h"
 #include "os/cpu.h"
@@ -182,7 +183,8 @@ void os_tasks_wait_gone(uint64_t deadline)
     }
 }
 
-void os_tasks_after_fork(void)
+/* None of them exists in a forked child. */
+AFTER_FORK(forget_tasks)
 {
     for (struct os_task *task = tasks; task; task = task->next)
         task->tid = task->last_tid = 0;

@@ -60,9 +60,6 @@ long os_program_thread_count(void);
 /* Waits until the kernel counts no task as a thread of the process. */
 void os_tasks_wait_gone(uint64_t deadline);
 
-/* None of them exists in a forked child. */
-void os_tasks_after_fork(void);
-
 bool os_thread_exists(uint32_t tid);
 void os_sleep(uint64_t nanoseconds);
 

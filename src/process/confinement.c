@@ -1,8 +1,7 @@
 #include "process/confinement.h"
 
 #include "backtrace/readable.h"
-#include "collect/cycle.h"
-#include "delivery/reporter.h"
+#include "collect/check.h"
 #include "heap/heap.h"
 #include "options/options.h"
 #include "os/filter.h"
@@ -84,8 +83,8 @@ struct foresight {
     bool unlivable; /* even for one that does */
 };
 
-static bool forbids_preload, total;
-static _Thread_local bool total_in_vfork_child, stepped_aside;
+static bool forbids_preload;
+static _Thread_local bool stepped_aside;
 
 /* Strict mode has no filter, and allows nothing that bilge could use. */
 static enum os_call_fate fate_under(const struct sock_fprog *filter,
@@ -133,17 +132,15 @@ static void map_ahead(void)
 
 static void stand_down(void)
 {
-    cycle_stand_down("it installs a seccomp filter that forbids system calls that bilge needs; "
-                     "turn its sandbox off to check it");
-    if (safepoint.adopted && process_options.detect_leaks)
-        cycle_report(&(struct ending){ .kind = RECORD_RUNNING, .replaces_last = true });
-    reporter_stand_down();
+    activity_stand_down("it installs a seccomp filter that forbids system calls that bilge needs; "
+                        "turn its sandbox off to check it");
+    if (activity_is_adopted() && process_options.detect_leaks)
+        check_process(&(struct check_request){ .kind = RECORD_RUNNING, .replaces_last = true });
+    activity_silence();
     signals_stop_catching();
     /* Even to return from an inspector's signal may be fatal. Threads need it for setuid. */
     if (__libc_single_threaded)
         stop_signal_ignore();
-    safepoint.adopted = false;
-    total = true;
 }
 
 static void refuse(struct os_call_set *refused)
@@ -187,14 +184,15 @@ static void begin(long call, long operation, long flags, const void *filter)
         return;
     struct foresight foresight = foresee(operation == SECCOMP_SET_MODE_FILTER ? filter : NULL);
     if (thread_storage_shared) {
-        total_in_vfork_child |= foresight.fatal;
+        if (foresight.fatal)
+            activity_silence_vfork_child(true);
         return;
     }
     process_prepare();
     process_step_aside();
     stepped_aside = true;
     forbids_preload |= foresight.fatal;
-    if (foresight.unlivable && !total)
+    if (foresight.unlivable && !activity_is_silenced())
         stand_down();
     refuse(&foresight.refused);
 }
@@ -222,14 +220,4 @@ void confinement_end(void)
 bool confinement_forbids_preload(void)
 {
     return forbids_preload;
-}
-
-bool confinement_is_total(void)
-{
-    return total || total_in_vfork_child;
-}
-
-void confinement_after_vfork(void)
-{
-    total_in_vfork_child = false;
 }

@@ -14,10 +14,4 @@ void confinement_end(void);
 /* Whether the filter would kill a program that started under it with bilge preloaded. */
 bool confinement_forbids_preload(void);
 
-/* Whether bilge must not even look at such a program. */
-bool confinement_is_total(void);
-
-/* In the parent, whose memory the child has used. */
-void confinement_after_vfork(void);
-
 #endif

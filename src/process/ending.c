@@ -1,7 +1,8 @@
 #include "process/ending.h"
 
 #include "backtrace/depot.h"
-#include "collect/cycle.h"
+#include "base/after_fork.h"
+#include "collect/check.h"
 #include "delivery/inspection.h"
 #include "delivery/reporter.h"
 #include "options/options.h"
@@ -31,23 +32,22 @@ static void yield_to_signal(void)
 
 static bool should_check(void)
 {
-    return process_options.detect_leaks && safepoint.adopted && !process_is_vfork_child();
+    return process_options.detect_leaks && activity_is_adopted() && !process_is_vfork_child();
 }
 
 void ending_note_foreign_malloc(void)
 {
     if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
-        cycle_stand_down("it has a malloc of its own; build it with the system's allocator");
+        activity_stand_down("it has a malloc of its own; build it with the system's allocator");
 }
 
-static void check(struct ending *ending)
+static void check(struct check_request *request)
 {
     if (!should_check())
         return;
     ending_note_foreign_malloc();
-    control_complete_ending(ending);
-    ending->before_marking = reporter_announce_last_check;
-    cycle_report(ending);
+    request->profile = inspection_final_profile();
+    check_process(request);
     yield_to_signal();
 }
 
@@ -79,17 +79,17 @@ bool ending_has_begun(void)
 static void check_after_handlers(const char *function, int status, const uintptr_t *frame)
 {
     struct parking parking = { 0 };
-    struct ending ending = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
+    struct check_request request = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
     const uintptr_t *slot = find_return_into(function, frame);
     if (slot) {
         /* After main has returned, exit is called from where main was. */
         bool returned = (uintptr_t)(slot + 2) == ending_main_frame;
         parking.stack_pointer =
             returned ? ending_main_frame : (uintptr_t)slot - OS_CALLEE_SAVED_BYTES;
-        ending.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
-        ending.parking = &parking;
+        request.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
+        request.parking = &parking;
     }
-    check(&ending);
+    check(&request);
 }
 
 static void after_exit_handlers(int status, void *unused)
@@ -130,24 +130,37 @@ void ending_note_quick_exit(int status)
     quick_exit_status = status;
 }
 
-static void end_by_exit(const struct ending *ending)
+static long check_and_end(void *argument)
 {
-    exit_group((int)ending->status);
+    struct check_request *request = argument;
+    check(request);
+    if (request->kind == RECORD_SIGNALLED)
+        os_die_of((int)request->status);
+    exit_group((int)request->status);
 }
 
-static long check_and_exit(void *status, uintptr_t stack_pointer)
+/* No other thread may run between the check and the end, so the caller never unparks. */
+static void end_at_once(enum record_ending kind, uint32_t status, struct parking parking)
 {
-    struct parking parking = { .stack_pointer = stack_pointer };
-    check(&(struct ending){ RECORD_EXITED, (uintptr_t)status & 0xff, &parking,
-                            .at_once = end_by_exit });
+    struct check_request request = { kind, status, &parking, .keeps_world_stopped = true };
+    if (!should_check())
+        check_and_end(&request);
+    os_set_signal_mask(OS_ALL_SIGNALS);
+    safepoint_run_parked(&parking, check_and_end, &request);
+}
+
+static long exit_below(void *status, uintptr_t stack_pointer)
+{
+    end_at_once(RECORD_EXITED, (uintptr_t)status & 0xff,
+                (struct parking){ .stack_pointer = stack_pointer });
     return 0;
 }
 
 void ending_exit_now(int status)
 {
     guest_leave(guest_self());
-    os_call_with_registers_saved(check_and_exit, (void *)(uintptr_t)status);
-    exit_group(status);
+    os_call_with_registers_saved(exit_below, (void *)(uintptr_t)status);
+    __builtin_unreachable();
 }
 
 void ending_exit_thread(int status)
@@ -164,24 +177,15 @@ void ending_exit_thread(int status)
         thread_give_back(current_thread);
 }
 
-static void end_by_signal(const struct ending *ending)
-{
-    os_die_of((int)ending->status);
-}
-
 void ending_by_signal(int number, const ucontext_t *frame)
 {
-    struct parking parking = { .frame = frame };
-    struct ending ending = { RECORD_SIGNALLED, (uint32_t)number, &parking,
-                             .at_once = end_by_signal };
     /* The first process of a PID namespace dies of no such signal. */
     if (os_syscall(SYS_getpid) == 1)
         return;
     uint32_t none = 0;
     if (should_check())
         atomic_compare_exchange_strong(&dying_of, &none, (uint32_t)number);
-    check(&ending);
-    end_by_signal(&ending);
+    end_at_once(RECORD_SIGNALLED, (uint32_t)number, (struct parking){ .frame = frame });
 }
 
 void ending_await_signal(void)
@@ -193,13 +197,13 @@ void ending_await_signal(void)
         safepoint_wait(&dying_of, dying_of, OS_FOREVER);
 }
 
-void ending_after_fork(void)
+AFTER_FORK(forget_signal)
 {
     dying_of = 0;
 }
 
 void ending_abort(void)
 {
-    check(&(struct ending){ RECORD_SIGNALLED, .status = SIGABRT });
+    check(&(struct check_request){ RECORD_SIGNALLED, .status = SIGABRT });
     abort();
 }

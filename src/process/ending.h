@@ -27,8 +27,6 @@ void ending_exit_thread(int status);
 /* Holds the caller while another thread is about to end the process by a signal. */
 void ending_await_signal(void);
 
-void ending_after_fork(void);
-
 /* Dies of the signal, unless the kernel would have ignored it. */
 void ending_by_signal(int number, const ucontext_t *frame);
 

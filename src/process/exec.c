@@ -6,6 +6,7 @@
 #include "process/identity.h"
 #include "process/process.h"
 #include "protocol/executable.h"
+#include "world/activity.h"
 
 #include <alloca.h>
 #include <errno.h>
@@ -57,7 +58,7 @@ int exec_follow(const struct exec_call *call)
     if (!inheritance->options || !call->path)
         return call->perform(call, call->environment);
 
-    if (confinement_is_total())
+    if (activity_is_silenced())
         return call->perform(
             call, environment_for_child(call->environment, NULL,
                                         alloca(environment_room(call->environment, NULL))));
@@ -109,7 +110,7 @@ struct shell_command shell_command_follow(const char *command)
     const struct inheritance *inheritance = &process_identity.inheritance;
     char *const *entries = environ;
     char program[EXECUTABLE_PATH_SIZE];
-    if (!command || !inheritance->options || confinement_is_total() ||
+    if (!command || !inheritance->options || activity_is_silenced() ||
         confinement_forbids_preload() || environment_get(entries, PARENT_VARIABLE) ||
         obstacle_forbids_preload(
             executable_examine(AT_FDCWD, "/bin/sh", NULL, entries, inheritance->library, program)))

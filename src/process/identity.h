@@ -1,5 +1,5 @@
 /* Who this process is and what it was asked, as read once at start. Afterwards only a forked child
- * and standing down change it, so it may be read anywhere. */
+ * changes it, so it may be read anywhere. */
 #ifndef BILGE_PROCESS_IDENTITY_H
 #define BILGE_PROCESS_IDENTITY_H
 
@@ -11,7 +11,6 @@ struct identity {
     uint32_t pid, ppid;
     uint64_t started_ns; /* since 1970 */
     bool forked;
-    _Atomic bool stood_down;
     bool read_own_options;  /* from BILGE_OPTIONS, so that nobody has checked their files */
     bool checks_on_request; /* whether LeakSanitizer's calls for a check do anything */
     bool covered;           /* by `collect` */

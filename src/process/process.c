@@ -1,11 +1,12 @@
 #include "process/process.h"
 
 #include "backtrace/modules.h"
+#include "base/after_fork.h"
 #include "base/lock.h"
 #include "collect/background.h"
+#include "collect/collector_lock.h"
 #include "collect/journal.h"
 #include "collect/pace.h"
-#include "collect/turn.h"
 #include "delivery/inspection.h"
 #include "delivery/reporter.h"
 #include "heap/heap.h"
@@ -13,7 +14,6 @@
 #include "options/options.h"
 #include "os/procfs.h"
 #include "os/syscall.h"
-#include "process/confinement.h"
 #include "process/ending.h"
 #include "process/next.h"
 #include "process/signals.h"
@@ -21,7 +21,6 @@
 #include "reclaim/quarantine.h"
 #include "roots/roots.h"
 #include "world/glibc.h"
-#include "world/guests.h"
 #include "world/snapshot.h"
 #include "world/stop_signal.h"
 
@@ -46,7 +45,7 @@ static const char *const malloc_family[] = {
 bool process_prepared;
 
 static long own_pid;
-static _Thread_local bool took_turn_for_exec, stepped_aside_for_fork;
+static _Thread_local bool locked_for_exec, stepped_aside_for_fork;
 static _Thread_local struct fork_locks {
     bool any, streams, heap;
 } fork_locks;
@@ -92,27 +91,28 @@ static void after_fork_in_parent(void)
         unlock_streams();
 }
 
+/* The last of the start, in the constructor and in a forked child. */
+static void adopt(void)
+{
+    signals_start(own_pid);
+    journal_start();
+    pace_start();
+    activity_adopt();
+    inspection_start_clock();
+}
+
 static void adopt_child(bool locked)
 {
     heap_after_fork_in_child(locked);
     backtrace_after_fork_in_child();
-    threads_after_fork();
-    usage_after_fork();
-    finalizers_after_fork();
-    guests_after_fork();
+    after_fork_run_all();
     if (!own_pid)
         return;
     own_pid = os_syscall(SYS_getpid);
-    if (confinement_is_total())
+    if (activity_is_silenced())
         return;
-    signals_start(own_pid);
-    ending_after_fork();
-    safepoint.adopted = true;
-    background_after_fork();
-    cycle_after_fork();
-    pace_start();
-    reporter_after_fork();
-    control_after_fork();
+    reporter_announce_fork();
+    adopt();
 }
 
 static void after_fork_in_child(void)
@@ -163,12 +163,10 @@ static void configure_collector(void)
         .close_streams = options->close_streams && mode == RECORD_RECLAIMING,
         .threshold = options->threshold,
         .max_heap = options->max_heap,
-        .deliver = reporter_send,
+        .recipient = &reporter,
     };
     if (options->quarantine)
         quarantine_start();
-    journal_start();
-    pace_start();
 }
 
 void process_start(int argc, char **argv, char **environment)
@@ -177,30 +175,29 @@ void process_start(int argc, char **argv, char **environment)
     process_prepare();
     reporter_start(argc, argv, environment);
     if (!glibc_learn_layout())
-        cycle_stand_down("this glibc keeps its threads in a way that bilge does not know");
+        activity_stand_down("this glibc keeps its threads in a way that bilge does not know");
     else if (!safepoint_start() || os_syscall(SYS_close_range, ~0U, ~0U, 0) != 0)
-        cycle_stand_down("the kernel lacks close_range or MADV_WIPEONFORK; use Linux 5.9 or newer");
+        activity_stand_down(
+            "the kernel lacks close_range or MADV_WIPEONFORK; use Linux 5.9 or newer");
     if (is_ours("__libc_pvalloc"))
         symbols_override_in_libc(malloc_family);
     else
-        cycle_stand_down("libbilge.so was loaded after libc; preload it, or link it first");
+        activity_stand_down("libbilge.so was loaded after libc; preload it, or link it first");
     streams_start();
     modules_note_loaded();
     stop_signal_install();
     stop_signal_unblock();
-    long pid = os_syscall(SYS_getpid);
-    signals_start(pid);
     ending_start();
     configure_collector();
-    own_pid = pid;
-    safepoint.adopted = true;
-    control_start();
+    own_pid = os_syscall(SYS_getpid);
+    adopt();
+    inspection_start();
     errno = saved_errno;
 }
 
 bool process_is_vfork_child(void)
 {
-    if (confinement_is_total())
+    if (activity_is_silenced())
         return thread_storage_shared;
     return own_pid && own_pid != os_syscall(SYS_getpid);
 }
@@ -208,7 +205,7 @@ bool process_is_vfork_child(void)
 void process_before_exec(void)
 {
     if (!process_is_vfork_child())
-        took_turn_for_exec = turn_take(true);
+        locked_for_exec = collector_lock_acquire(true);
     /* An inspector's signal that arrived during exec would kill the new image. */
     stop_signal_ignore();
 }
@@ -216,8 +213,8 @@ void process_before_exec(void)
 void process_after_failed_exec(void)
 {
     stop_signal_install();
-    if (!process_is_vfork_child() && took_turn_for_exec)
-        turn_give();
+    if (!process_is_vfork_child() && locked_for_exec)
+        collector_lock_release();
 }
 
 void process_before_vfork(void)
@@ -230,7 +227,7 @@ void process_before_vfork(void)
 long process_after_vfork(long result)
 {
     thread_storage_shared--;
-    confinement_after_vfork();
+    activity_silence_vfork_child(false);
     if (result >= 0)
         return result;
     errno = (int)-result;
@@ -239,16 +236,16 @@ long process_after_vfork(long result)
 
 void process_step_aside(void)
 {
-    if (!confinement_is_total() && !process_is_vfork_child())
-        background_step_aside(control_step_aside());
+    if (!activity_is_silenced() && !process_is_vfork_child())
+        background_step_aside(inspection_step_aside());
 }
 
 void process_step_back(void)
 {
-    if (confinement_is_total() || process_is_vfork_child())
+    if (activity_is_silenced() || process_is_vfork_child())
         return;
     background_step_back();
-    control_step_back();
+    inspection_step_back();
 }
 
 /* The background thread could hold one of jemalloc's locks in a program that has no other thread.
@@ -257,9 +254,9 @@ void process_before_bare_fork(void)
 {
     process_prepare();
     stepped_aside_for_fork =
-        __libc_single_threaded && !confinement_is_total() && !process_is_vfork_child();
+        __libc_single_threaded && !activity_is_silenced() && !process_is_vfork_child();
     if (stepped_aside_for_fork) {
-        control_step_aside();
+        inspection_step_aside();
         background_step_aside(true);
     }
     backtrace_before_fork();
@@ -302,7 +299,7 @@ void process_before_wait(int options)
 
 void process_before_new_root(void)
 {
-    if (!confinement_is_total() && !process_is_vfork_child())
+    if (!activity_is_silenced() && !process_is_vfork_child())
         procfs_hold();
 }
 

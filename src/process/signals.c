@@ -3,7 +3,7 @@
 #include "os/signals.h"
 #include "process/ending.h"
 #include "process/process.h"
-#include "world/safepoint.h"
+#include "world/activity.h"
 #include "world/stop_signal.h"
 
 #include <sys/single_threaded.h>
@@ -25,7 +25,7 @@ union handler {
 
 static os_signal_handler *_Atomic handlers[NSIG];
 static _Atomic unsigned handler_flags[NSIG];
-static bool catching_fatal, stood_down;
+static bool catching_fatal;
 
 static void on_fatal_signal(int number, siginfo_t *info, void *frame)
 {
@@ -61,7 +61,7 @@ static void on_signal(int number, siginfo_t *info, void *frame)
 static union handler substitute(int number, union handler wanted, unsigned flags)
 {
     if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
-        wanted.full == on_signal || wanted.full == on_fatal_signal || stood_down ||
+        wanted.full == on_signal || wanted.full == on_fatal_signal || activity_is_silenced() ||
         process_is_vfork_child())
         return wanted;
     if (wanted.plain == SIG_DFL)
@@ -188,5 +188,4 @@ void signals_start(long pid)
 void signals_stop_catching(void)
 {
     set_catching(false);
-    stood_down = true;
 }

@@ -12,7 +12,7 @@ void signals_start(long pid);
 /* Had the signal been left to the kernel, and ended this process, kill would not have returned. */
 void signals_after_kill(pid_t target, int number);
 
-/* Leaves all further signals to the kernel and the program. */
+/* Leaves fatal signals to the kernel again. */
 void signals_stop_catching(void);
 
 /* Each does what `real`, libc's function of that kind, would have done. */

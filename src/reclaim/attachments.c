@@ -1,13 +1,13 @@
 #include "reclaim/attachments.h"
 
 #include "base/lock.h"
-#include "heap/annex.h"
+#include "heap/side_table.h"
 #include "os/futex.h"
 #include "os/task.h"
 
 struct attachment_table attachments;
 
-static struct annex ids;
+static struct side_table ids;
 static struct lock lock;
 static _Atomic uint32_t collector_waits;
 static attachment_id first_spare;
@@ -45,7 +45,7 @@ void attachments_reset_lock(void)
 
 attachment_id attachment_id_of(uintptr_t start)
 {
-    const uint32_t *entry = attachments.last ? annex_find(&ids, start) : NULL;
+    const uint32_t *entry = attachments.last ? side_table_find(&ids, start) : NULL;
     return entry ? *entry : ATTACHMENT_NONE;
 }
 
@@ -78,7 +78,7 @@ static void detach(attachment_id id)
     struct attachment *attachment = attachment_at(id);
     attachment_clear_weak(attachment);
     if (attachment->block)
-        *annex_find(&ids, attachment->block) = ATTACHMENT_NONE;
+        *side_table_find(&ids, attachment->block) = ATTACHMENT_NONE;
     atomic_store_explicit(&attachment->block, 0, memory_order_release);
     atomic_store_explicit(&attachment->finalizer, NULL, memory_order_release);
     attachment->disposed = attachment->closes_stream = false;
@@ -90,7 +90,7 @@ static void detach(attachment_id id)
 
 struct attachment *attachment_make(struct block block)
 {
-    uint32_t *entry = annex_make(&ids, block.start);
+    uint32_t *entry = side_table_make(&ids, block.start);
     if (!entry)
         return NULL;
     /* A block that overran its tag can be freed as a plain one, and leave its attachment behind. */
@@ -134,14 +134,14 @@ void attachments_follow(uintptr_t old_start, uintptr_t start, size_t requested)
         return;
     attachments_lock();
     attachment_id id = attachment_id_of(old_start);
-    uint32_t *entry = id ? annex_make(&ids, start) : NULL;
+    uint32_t *entry = id ? side_table_make(&ids, start) : NULL;
     if (entry) {
         struct attachment *attachment = attachment_at(id);
         if (attachment->farthest_weak >= requested || attachment->farthest_weak == UINT32_MAX)
             attachment_clear_weak(attachment);
         if (*entry && *entry != id)
             detach(*entry);
-        *annex_find(&ids, old_start) = ATTACHMENT_NONE;
+        *side_table_find(&ids, old_start) = ATTACHMENT_NONE;
         *entry = id;
         attachment->block = start;
     } else if (id) {

@@ -3,8 +3,8 @@
  *
  * Attachments are reused and never move or go away, so a snapshot or a stale weak reference may
  * read any of them at any time. `block` is written last and cleared first, since a stop can land
- * anywhere. Changes need the lock, which comes after the turn and before jemalloc's locks.
- * Context: a thread of the program, unless a call says otherwise. */
+ * anywhere. Changes need the lock, which comes after the collector lock and before jemalloc's
+ * locks. Context: a thread of the program, unless a call says otherwise. */
 #ifndef BILGE_RECLAIM_ATTACHMENTS_H
 #define BILGE_RECLAIM_ATTACHMENTS_H
 
@@ -46,8 +46,8 @@ static inline struct attachment *attachment_at(attachment_id id)
 void attachments_lock(void);
 void attachments_unlock(void);
 
-/* For the holder of the turn, which a signal handler may be waiting for while its thread has the
- * lock. False after a while. */
+/* For the holder of the collector lock, which a signal handler may be waiting for while its thread
+ * has the lock. False after a while. */
 bool attachments_lock_if_possible(void);
 
 /* For a forked child. */

@@ -1,5 +1,6 @@
 #include "reclaim/finalizers.h"
 
+#include "base/after_fork.h"
 #include "os/cpu.h"
 #include "os/futex.h"
 #include "os/symbols.h"
@@ -307,7 +308,8 @@ bool finalizers_find_hung(stack_id *stack)
     return is_hung() && atomic_exchange(&queue.reported_hung, current) != current;
 }
 
-void finalizers_after_fork(void)
+/* In a forked child. What is in the queue is the parent's to run. */
+AFTER_FORK(forget_queue)
 {
     struct call cancelled;
     attachments_reset_lock();

@@ -44,7 +44,4 @@ struct finalizer_counts finalizers_count(void);
  * Context: anywhere. */
 bool finalizers_find_hung(stack_id *stack);
 
-/* In a forked child. What is in the queue is the parent's to run. */
-void finalizers_after_fork(void);
-
 #endif

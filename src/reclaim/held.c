@@ -62,14 +62,14 @@ static void keep_graph(struct held *held, struct arena *arena, const struct bloc
                                &(struct loose_search){ graph, &held->loose });
 }
 
-void held_spare_guarded(struct census *census, const struct sites *earlier,
+void held_spare_guarded(struct census *census, const struct loss_sites *earlier,
                         const struct map *answers)
 {
-    struct sites sites;
+    struct loss_sites sites;
     size_t left = 0;
     sites_init(&sites, census->lost.arena, earlier);
     vector_each(found, &census->lost) {
-        const struct site *site = sites_get(&sites, tag_stack(found->tag));
+        const struct loss_site *site = sites_get(&sites, tag_stack(found->tag));
         if (!claim_on(*found) &&
             (site->misuses || site->hides_pointers ||
              answer_for(answers, tag_stack(found->tag), NULL) == RULE_SUPPRESSES))
@@ -215,7 +215,7 @@ void held_settle(const struct held *held, const struct map *answers, struct sett
     vector_reserve(&settlement->closed, held->attached.count);
     if (!attachments_lock_if_possible())
         return;
-    uint32_t window = weak_close_window();
+    uint32_t window = weak_block_readers();
     if (nodes > 0)
         spare_what_was_read(held, &rescue, window);
     /* No finalizer can leave the queue before the lock is released. */
@@ -234,7 +234,7 @@ void held_settle(const struct held *held, const struct map *answers, struct sett
         }
         attachment_drop_if_empty(block->attachment);
     }
-    weak_shut_window();
+    weak_end_window();
     arena_try(explain_closed, settlement);
     attachments_unlock();
     if (settlement->finalizers_queued > 0)

@@ -1,8 +1,8 @@
 /* Lost blocks that the program can still come by: those with a finalizer or a weak reference, and
  * all that they reach. They are held back from probation, which starts for them only when a later
  * collection finds them lost with neither. So no sweep ever races with a finalizer or a weak read.
- * Context: inside arena_try; held_settle by the holder of the turn, while the program runs; the
- * rest with the world stopped or in the snapshot. */
+ * Context: inside arena_try; held_settle by the holder of the collector lock, while the program
+ * runs; the rest with the world stopped or in the snapshot. */
 #ifndef BILGE_RECLAIM_HELD_H
 #define BILGE_RECLAIM_HELD_H
 
@@ -32,7 +32,7 @@ bool held_will_close(uintptr_t start);
 
 /* Before held_find: leaves open the streams that a lost block leads to if the program may still use
  * it, since it is suppressed or its site hides pointers. */
-void held_spare_guarded(struct census *census, const struct sites *earlier,
+void held_spare_guarded(struct census *census, const struct loss_sites *earlier,
                         const struct map *answers);
 
 /* Takes the held blocks out of the census's lost ones, and colours them as kept. */

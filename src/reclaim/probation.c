@@ -18,7 +18,7 @@ uint32_t block_checksum(struct block block)
 
 static void note_misuse(struct probation *next, const struct suspect *suspect)
 {
-    struct site *site = sites_get(&next->sites, tag_stack(suspect->found.tag));
+    struct loss_site *site = sites_get(&next->sites, tag_stack(suspect->found.tag));
     site->misuses++;
     site->late_misuses += suspect->standing == SUSPECT_SPARED;
 }
@@ -49,7 +49,7 @@ static void review_lost(struct probation *next, struct found_block found,
     else if (earlier)
         suspect.standing =
             earlier->standing == SUSPECT_SPARED ? SUSPECT_SPARED : SUSPECT_LOST_AGAIN;
-    struct site *site = sites_get(&next->sites, tag_stack(found.tag));
+    struct loss_site *site = sites_get(&next->sites, tag_stack(found.tag));
     site->bytes += block_requested(block, found.tag);
     if (!earlier) {
         site->collections += !site->lost_more;
@@ -88,7 +88,7 @@ void probation_review(struct probation *next, struct arena *arena, const struct 
 static void weigh_minor_losses(struct probation *probation, struct marker *marker)
 {
     vector_each(suspect, &probation->suspects) {
-        struct site *site = sites_get(&probation->sites, tag_stack(suspect->found.tag));
+        struct loss_site *site = sites_get(&probation->sites, tag_stack(suspect->found.tag));
         if (site->keeps_losing || marker_colour(marker, suspect->found.start) != COLOUR_NONE)
             continue;
         struct block block = found_block_place(suspect->found);
@@ -105,7 +105,7 @@ static bool may_sweep(struct probation *probation, const struct sweep_terms *ter
                       const struct suspect *suspect)
 {
     stack_id stack = tag_stack(suspect->found.tag);
-    const struct site *site = sites_get(&probation->sites, stack);
+    const struct loss_site *site = sites_get(&probation->sites, stack);
     /* Asking costs a look at the symbols, so it waits until the site is one collection short. */
     bool worth_asking = terms->any_site || site->collections >= SITE_COLLECTIONS - 1;
     return answer_for(terms->answers, stack, worth_asking ? &probation->unasked : NULL) ==
@@ -134,4 +134,25 @@ void probation_decide(struct probation *probation, struct marker *marker,
             vector_push(doomed, suspect->found);
         }
     }
+}
+
+void probation_check(const struct probation *probation, struct census *census,
+                     const struct found_blocks *doomed)
+{
+    size_t count = 0;
+    vector_each(suspect, &probation->suspects) {
+        struct block block;
+        ASSERT(suspect == probation->suspects.items ||
+               suspect[-1].found.start < suspect->found.start);
+        ASSERT(suspect_is_in_place(suspect, &block));
+        bool coloured = marker_colour(&census->marker, suspect->found.start) != COLOUR_NONE;
+        if (suspect->standing == SUSPECT_DOOMED)
+            ASSERT(!coloured && count < doomed->count &&
+                   doomed->items[count++].start == suspect->found.start);
+        else if (suspect->standing != SUSPECT_SPARED)
+            ASSERT(coloured);
+        if (suspect->standing != SUSPECT_SPARED)
+            marker_check_block(found_block_place(suspect->found), &census->marker);
+    }
+    ASSERT(count == doomed->count);
 }

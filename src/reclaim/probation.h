@@ -25,7 +25,7 @@ struct suspect {
 
 struct probation {
     struct suspects VECTOR_OF(struct suspect) suspects; /* in order of address */
-    struct sites sites;
+    struct loss_sites sites;
     struct unasked unasked;
     size_t newly_lost_bytes; /* as the blocks occupy them */
     size_t lost_bytes;
@@ -44,6 +44,10 @@ struct sweep_terms {
 /* Dooms the suspects that may be swept, and lists them. */
 void probation_decide(struct probation *probation, struct marker *marker,
                       const struct sweep_terms *terms, struct found_blocks *doomed);
+
+/* For the checking build: asserts that no suspect that is kept points to one that is doomed. */
+void probation_check(const struct probation *probation, struct census *census,
+                     const struct found_blocks *doomed);
 
 /* Context: anywhere. */
 uint32_t block_checksum(struct block block);

@@ -1,9 +1,9 @@
 #include "reclaim/quarantine.h"
 
-#include "heap/annex.h"
+#include "heap/side_table.h"
 #include "heap/usage.h"
 
-static struct annex free_stacks;
+static struct side_table free_stacks;
 static _Atomic int64_t zombie_bytes;
 static _Thread_local size_t unsettled_bytes;
 
@@ -17,7 +17,7 @@ void quarantine_start(void)
 
 void quarantine_note_free(struct block block, stack_id freed_at)
 {
-    uint32_t *entry = annex_make(&free_stacks, block.start);
+    uint32_t *entry = side_table_make(&free_stacks, block.start);
     if (entry)
         *entry = freed_at;
     unsettled_bytes += block.size;
@@ -36,7 +36,7 @@ size_t quarantine_bytes(void)
 
 stack_id quarantine_freed_at(uintptr_t start)
 {
-    const uint32_t *entry = annex_find(&free_stacks, start);
+    const uint32_t *entry = side_table_find(&free_stacks, start);
     return entry ? *entry : STACK_UNKNOWN;
 }
 

@@ -25,7 +25,7 @@ void quarantine_keep_held(struct census *census);
 void quarantine_find_unheld(struct census *census, struct words *unheld);
 
 /* Marks those as free, and adds them to `swept`. Returns the bytes that they occupied.
- * Context: the holder of the turn, inside arena_try. */
+ * Context: the holder of the collector lock, inside arena_try. */
 size_t quarantine_release(const struct words *unheld, struct words *swept);
 
 #endif

@@ -4,12 +4,12 @@
 #include "leak/explanation.h"
 #include "text/scope.h"
 
-void sites_init(struct sites *sites, struct arena *arena, const struct sites *earlier)
+void sites_init(struct loss_sites *sites, struct arena *arena, const struct loss_sites *earlier)
 {
-    *sites = (struct sites){ .by_key.arena = arena, .by_stack.arena = arena };
+    *sites = (struct loss_sites){ .by_key.arena = arena, .by_stack.arena = arena };
     vector_copy(&sites->list, &earlier->list, arena);
     for (size_t i = 0; i < sites->list.count; i++) {
-        struct site *site = &sites->list.items[i];
+        struct loss_site *site = &sites->list.items[i];
         site->lost_more = false;
         site->bytes = 0;
         map_set(&sites->by_key, site->key, i + 1);
@@ -27,20 +27,21 @@ static bool is_in_hiding_library(stack_id stack)
     return false;
 }
 
-static uint64_t find_or_add(struct sites *sites, stack_id stack)
+static uint64_t find_or_add(struct loss_sites *sites, stack_id stack)
 {
     uint64_t key = stack_hash(stack, SITE_FRAMES), position = map_get(&sites->by_key, key);
     if (!position) {
-        vector_push(&sites->list, (struct site){ .key = key,
-                                                 .stack = stack,
-                                                 .hides_pointers = is_in_hiding_library(stack) });
+        vector_push(&sites->list,
+                    (struct loss_site){ .key = key,
+                                        .stack = stack,
+                                        .hides_pointers = is_in_hiding_library(stack) });
         map_set(&sites->by_key, key, position = sites->list.count);
     }
     map_set(&sites->by_stack, stack, position);
     return position;
 }
 
-struct site *sites_get(struct sites *sites, stack_id stack)
+struct loss_site *sites_get(struct loss_sites *sites, stack_id stack)
 {
     uint64_t position = map_get(&sites->by_stack, stack);
     if (!position)
@@ -48,7 +49,7 @@ struct site *sites_get(struct sites *sites, stack_id stack)
     return &sites->list.items[position - 1];
 }
 
-void sites_judge(struct sites *sites)
+void sites_judge(struct loss_sites *sites)
 {
     vector_each(site, &sites->list)
         site->keeps_losing |= !site->hides_pointers && site->collections >= SITE_COLLECTIONS &&

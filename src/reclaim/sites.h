@@ -9,7 +9,7 @@
 
 enum { SITE_FRAMES = 4, SITE_COLLECTIONS = 3, SITE_BYTES = 1 << 20 };
 
-struct site {
+struct loss_site {
     uint64_t key;
     stack_id stack;        /* one of its stacks */
     uint32_t collections;  /* in which it lost new blocks */
@@ -21,18 +21,18 @@ struct site {
     uint64_t bytes;        /* lost in this collection, with what those blocks own */
 };
 
-struct sites {
-    struct site_list VECTOR_OF(struct site) list;
+struct loss_sites {
+    struct site_list VECTOR_OF(struct loss_site) list;
     struct map by_key, by_stack;
 };
 
 /* Starts a collection's table from the last one's, which may be all zero. */
-void sites_init(struct sites *sites, struct arena *arena, const struct sites *earlier);
+void sites_init(struct loss_sites *sites, struct arena *arena, const struct loss_sites *earlier);
 
 /* Valid until the next call. It allocates only for a stack that is new to this table. */
-struct site *sites_get(struct sites *sites, stack_id stack);
+struct loss_site *sites_get(struct loss_sites *sites, stack_id stack);
 
 /* Sets `keeps_losing` where it has been earned. */
-void sites_judge(struct sites *sites);
+void sites_judge(struct loss_sites *sites);
 
 #endif

@@ -38,6 +38,7 @@ bool sweep_confirm(struct probation *probation)
 
 struct record_amount sweep_claim(struct probation *probation, struct words *swept)
 {
+    ASSERT(!world_is_stopped());
     struct record_amount amount = { 0 };
     size_t occupied = 0;
     vector_each(suspect, &probation->suspects) {

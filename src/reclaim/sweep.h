@@ -1,5 +1,5 @@
-/* Applies a collection's verdicts to the live heap, while the program runs.
- * Context: the thread whose turn it is; sweep_return after it has given up its turn. */
+/* Applies a collection's result to the live heap, while the program runs.
+ * Context: the holder of the collector lock; sweep_return after releasing it. */
 #ifndef BILGE_RECLAIM_SWEEP_H
 #define BILGE_RECLAIM_SWEEP_H
 
@@ -13,7 +13,7 @@ bool sweep_confirm(struct probation *probation);
  * `swept`, for a dry run, only notes that they would have been. Returns their requested sizes. */
 struct record_amount sweep_claim(struct probation *probation, struct words *swept);
 
-/* Hands them to jemalloc, whose locks a thread that waits for its turn may hold. */
+/* Hands them to jemalloc, whose locks a thread that waits for the collector lock may hold. */
 void sweep_return(const struct words *swept);
 
 #endif

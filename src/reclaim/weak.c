@@ -1,6 +1,8 @@
 #include "reclaim/weak.h"
 
+#include "base/after_fork.h"
 #include "os/futex.h"
+#include "world/world.h"
 
 static _Atomic uint32_t weak_window;
 
@@ -38,7 +40,7 @@ void *weak_get(const struct bilge_weak *weak)
         uintptr_t start = attachment->block;
         HOLD(start);
         uint32_t window = weak_window;
-        if (window % WINDOW_PHASES == WINDOW_CLOSING) {
+        if (window % WINDOW_PHASES == WINDOW_BLOCKING) {
             os_futex_wait(&weak_window, window, OS_FOREVER);
             continue;
         }
@@ -54,20 +56,27 @@ void *weak_get(const struct bilge_weak *weak)
 
 void weak_open_window(void)
 {
+    ASSERT(world_is_stopped());
     weak_window = weak_window / WINDOW_PHASES * WINDOW_PHASES + WINDOW_OPEN;
 }
 
-uint32_t weak_close_window(void)
+uint32_t weak_block_readers(void)
 {
+    ASSERT(weak_window % WINDOW_PHASES == WINDOW_OPEN);
     return weak_window++;
 }
 
-void weak_shut_window(void)
+void weak_end_window(void)
 {
     uint32_t window = weak_window;
-    if (window % WINDOW_PHASES == WINDOW_SHUT)
+    if (window % WINDOW_PHASES == WINDOW_ENDED)
         return;
     weak_window = (window / WINDOW_PHASES + 1) * WINDOW_PHASES;
-    if (window % WINDOW_PHASES == WINDOW_CLOSING)
+    if (window % WINDOW_PHASES == WINDOW_BLOCKING)
         os_futex_wake(&weak_window, OS_EVERYONE);
+}
+
+AFTER_FORK(end_parents_window)
+{
+    weak_end_window();
 }

@@ -3,7 +3,7 @@
 #ifndef BILGE_RECLAIM_ZOMBIES_H
 #define BILGE_RECLAIM_ZOMBIES_H
 
-#include "leak/study.h"
+#include "leak/profile.h"
 
 /* Every stack in these is one of the depot's. */
 struct zombies {

@@ -46,11 +46,11 @@ enum record_section_type {
     RECORD_NOTES,
     RECORD_TIMELINE,
     RECORD_CONTENTS, /* char: leaked bytes, only with --show-contents */
-    /* The live heap, in the checks that study it. */
+    /* The live heap, in the checks that profile it. */
     RECORD_LIVE_PROFILE, /* one struct record_live_profile */
     RECORD_SAMPLES,
     RECORD_LIVE_SITES,
-    RECORD_SITE_HISTORY, /* struct record_amount: for each site, one for each survey */
+    RECORD_SITE_HISTORY, /* struct record_amount: for each site, one for each sample */
     RECORD_LIVE,
     RECORD_LINKS,
     RECORD_LIVE_CYCLES,
@@ -257,8 +257,8 @@ enum record_use {
 
 enum { RECORD_MAX_SAMPLES = 32 };
 
-/* Where memory was at one study; the last is this one. Blocks count at their requested sizes,
- * touched or not, and the rest by resident pages. Older surveys are thinned. */
+/* Where memory was at one live profile; the last is this one. Blocks count at their requested
+ * sizes, touched or not, and the rest by resident pages. Older samples are thinned. */
 struct record_sample {
     uint64_t taken_ns; /* since 1970, by a clock that never steps back */
     uint64_t pause_ns;
@@ -281,7 +281,7 @@ struct record_live_site {
 struct record_live {
     uint32_t stack, site;
     struct record_amount amount;
-    uint64_t generations[RECORD_GENERATIONS]; /* a study counts as a collection */
+    uint64_t generations[RECORD_GENERATIONS]; /* a live profile counts as a collection */
 };
 
 enum record_holder {

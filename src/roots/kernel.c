@@ -19,15 +19,15 @@ enum { SPARE_DESCRIPTORS = 4, DATAGRAM_BUFFER = 256 << 10, NO_OFFSET = -1, UNKNO
 static const char hidden_channel[] = "data waits in a pipe or socket of the program's own that "
                                      "bilge cannot read without disturbing it";
 
-struct inspection {
+struct peeking {
     struct roots *roots;
     struct bytes buffer;
 };
 
-static char *buffer_of(struct inspection *inspection, size_t size)
+static char *buffer_of(struct peeking *peeking, size_t size)
 {
-    vector_reserve(&inspection->buffer, size);
-    return inspection->buffer.items;
+    vector_reserve(&peeking->buffer, size);
+    return peeking->buffer.items;
 }
 
 /* Or -errno. Some kinds of descriptor have no answer, and hold nothing. */
@@ -40,7 +40,7 @@ static long waiting_bytes(uint32_t descriptor)
     return error ? error : waiting;
 }
 
-static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
+static bool peek_pipe(struct peeking *peeking, uint32_t descriptor)
 {
     long waiting = waiting_bytes(descriptor);
     if (waiting <= 0)
@@ -52,7 +52,7 @@ static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
     if (size < 0)
         return false;
     size_t capacity = (size_t)size, got = 0;
-    char *buffer = buffer_of(inspection, capacity);
+    char *buffer = buffer_of(peeking, capacity);
     int ends[2] = { -1, -1 };
     if (os_syscall(SYS_pipe2, ends, O_NONBLOCK) != 0)
         return false;
@@ -63,7 +63,7 @@ static bool peek_pipe(struct inspection *inspection, uint32_t descriptor)
         got += (size_t)more;
     os_syscall(SYS_close, ends[0]);
     os_syscall(SYS_close, ends[1]);
-    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, buffer, got);
+    roots_add_copy(peeking->roots, ROOT_CHANNEL, descriptor, buffer, got);
     return copied == -EAGAIN ||
            (copied >= 0 && got == (size_t)copied && (fits || copied >= waiting));
 }
@@ -139,7 +139,7 @@ static bool peek_messages(struct bytes *seen, uint32_t descriptor, bool stream)
     return got == 0 || got == -EAGAIN;
 }
 
-static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
+static bool peek_socket(struct peeking *peeking, uint32_t descriptor)
 {
     struct pollfd state = { (int)descriptor, POLLIN, 0 };
     if (os_syscall(SYS_poll, &state, 1, 0) < 0)
@@ -164,12 +164,12 @@ static bool peek_socket(struct inspection *inspection, uint32_t descriptor)
 
     /* Other processes may share the socket, so its offset is touched only if one peek is too few.
      */
-    struct bytes *seen = &inspection->buffer;
-    buffer_of(inspection, (size_t)waiting);
+    struct bytes *seen = &peeking->buffer;
+    buffer_of(peeking, (size_t)waiting);
     long got = stream && peek_offset(descriptor) == NO_OFFSET ? peek(seen, descriptor) : 0;
     bool whole =
         got == -EAGAIN || (got > 0 && got >= waiting) || peek_messages(seen, descriptor, stream);
-    roots_add_copy(inspection->roots, ROOT_CHANNEL, descriptor, seen->items, seen->count);
+    roots_add_copy(peeking->roots, ROOT_CHANNEL, descriptor, seen->items, seen->count);
     seen->count = 0;
     return whole;
 }
@@ -199,7 +199,7 @@ static bool read_counter(struct roots *roots, uint32_t descriptor)
     return text;
 }
 
-static void inspect_anonymous(struct roots *roots, uint32_t descriptor)
+static void peek_anonymous(struct roots *roots, uint32_t descriptor)
 {
     char name[32];
     procfs_read_link(numbered_path("thread-self/fd/", descriptor, "").text, name, sizeof name);
@@ -224,20 +224,20 @@ static long type_of(uint32_t descriptor)
     return anonymous ? 0 : status.st_mode & S_IFMT;
 }
 
-static void inspect(struct inspection *inspection, uint32_t descriptor)
+static void peek_descriptor(struct peeking *peeking, uint32_t descriptor)
 {
     long type = type_of(descriptor);
     if (type == 0)
-        inspect_anonymous(inspection->roots, descriptor);
-    else if ((type == S_IFIFO && !peek_pipe(inspection, descriptor)) ||
-             (type == S_IFSOCK && !peek_socket(inspection, descriptor)) ||
+        peek_anonymous(peeking->roots, descriptor);
+    else if ((type == S_IFIFO && !peek_pipe(peeking, descriptor)) ||
+             (type == S_IFSOCK && !peek_socket(peeking, descriptor)) ||
              (type < 0 && type != -EBADF))
-        inspection->roots->doubt = hidden_channel;
+        peeking->roots->doubt = hidden_channel;
 }
 
 /* A program at its limit leaves the worker no number to use. Its copies of descriptors that need
  * none to be inspected are dealt with first, and closed. */
-static void make_room(struct inspection *inspection)
+static void make_room(struct peeking *peeking)
 {
     int ends[SPARE_DESCRIPTORS] = { 0 };
     size_t opened = 0;
@@ -253,7 +253,7 @@ static void make_room(struct inspection *inspection)
         if (type == 0 || (type == S_IFIFO && waiting_bytes(descriptor) > 0) ||
             (int)descriptor == procfs_held_descriptor())
             continue;
-        inspect(inspection, descriptor);
+        peek_descriptor(peeking, descriptor);
         os_syscall(SYS_close, descriptor);
         closed++;
     }
@@ -272,13 +272,13 @@ static bool may_have_timers(void)
 
 void roots_capture_kernel(struct roots *roots)
 {
-    struct inspection inspection = { roots, { .arena = roots->arena } };
+    struct peeking peeking = { roots, { .arena = roots->arena } };
     struct indexes descriptors = { .arena = roots->arena };
-    make_room(&inspection);
+    make_room(&peeking);
     if (!scan_numbered_entries(procfs_open("thread-self/fd", O_DIRECTORY), &descriptors))
         roots->doubt = "the program's descriptors could not be listed";
     vector_each(descriptor, &descriptors)
-        inspect(&inspection, *descriptor);
+        peek_descriptor(&peeking, *descriptor);
     roots_capture_queues(roots, &descriptors);
 
     const char *timers = scan_file(roots->arena, procfs_open("self/timers", O_RDONLY));

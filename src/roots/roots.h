@@ -38,7 +38,7 @@ struct roots {
     struct pagemap pagemap;
     /* Set by the caller: takes even the stack below each stack pointer for a root, in case of a
      * coroutine or a signal handler that bilge does not know of. */
-    bool wary;
+    bool scans_dead_stack;
 
     struct mappings at_stop, opened;
     int copy_pipe[2];

@@ -51,11 +51,12 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
     /* A signal stack or coroutine may be a local array, with live frames below it. */
     if (range_holds(signal_stack, in_use))
         roots_add(roots, ROOT_MEMORY, 0, (struct range){ in_use, signal_stack.end });
-    else if (range_holds(stack, in_use) && !thread->has_inner_stack && !roots->wary)
+    else if (range_holds(stack, in_use) && !thread->has_inner_stack && !roots->scans_dead_stack)
         vector_push(dead, (struct range){ stack.start, in_use });
     /* Earlier signals have left registers there. Memory of any other kind may have been put to a
      * new use while it was still registered. */
-    if (range_holds(stack, in_use) && !roots->wary && modules_contain(signal_stack.start))
+    if (range_holds(stack, in_use) && !roots->scans_dead_stack &&
+        modules_contain(signal_stack.start))
         vector_push(dead, signal_stack);
 }
 

@@ -1,5 +1,6 @@
 #include "world/guests.h"
 
+#include "base/after_fork.h"
 #include "base/scan.h"
 #include "os/procfs.h"
 #include "os/syscall.h"
@@ -92,7 +93,7 @@ bool guests_are_present(void)
     return uncounted;
 }
 
-void guests_after_fork(void)
+AFTER_FORK(forget_guests)
 {
     if (!any)
         return;

@@ -23,6 +23,4 @@ struct guest *guest_self(void);
 /* Whether any is left. */
 bool guests_are_present(void);
 
-void guests_after_fork(void);
-
 #endif

@@ -12,6 +12,7 @@
 #ifndef BILGE_WORLD_SAFEPOINT_H
 #define BILGE_WORLD_SAFEPOINT_H
 
+#include "base/assert.h"
 #include "os/cpu.h"
 #include "os/memory.h"
 #include "world/thread.h"
@@ -27,7 +28,7 @@ struct parking {
 struct safepoint {
     _Alignas(OS_PAGE_SIZE) _Atomic uint32_t stops; /* odd while the world is stopped */
     _Atomic uint32_t arrivals;
-    bool adopted; /* false in a child that was forked behind bilge's back */
+    _Atomic uint32_t activity_stage; /* belongs to activity.h */
 };
 
 extern struct safepoint safepoint __attribute__((visibility("hidden")));
@@ -44,6 +45,7 @@ void safepoint_await_end(uint32_t stop);
 /* Waiting here lets a stop signal that is already on its way land before the blocking call. */
 static inline void safepoint_park(struct thread *self, const struct parking *parking)
 {
+    ASSERT(self == current_thread && parking);
     self->parked = parking;
     uint32_t stop = safepoint.stops;
     if (__builtin_expect(stop & 1, 0))

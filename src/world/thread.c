@@ -1,5 +1,6 @@
 #include "world/thread.h"
 
+#include "base/after_fork.h"
 #include "os/cpu.h"
 #include "os/memory.h"
 #include "os/signals.h"
@@ -243,7 +244,8 @@ void thread_note_switch(const stack_t *stack)
                                  : range_holds(glibc_thread_stack(self->pointer), start);
 }
 
-void threads_after_fork(void)
+/* Frees the records of the threads that a forked child does not have. */
+AFTER_FORK(free_other_records)
 {
     left_behind = !__libc_single_threaded;
     for (struct thread *record = records; record; record = record->next) {

@@ -76,9 +76,6 @@ void thread_run_with_room(const ucontext_t *frame, void (*work)(void *), void *a
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack,
                         stack_t *old);
 
-/* Frees the records of the threads that a forked child does not have. */
-void threads_after_fork(void);
-
 /* Whether the stacks of such threads remain. The child may still use what lies on them. */
 bool threads_were_left_behind(void);
 

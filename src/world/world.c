@@ -1,5 +1,6 @@
 #include "world/world.h"
 
+#include "base/assert.h"
 #include "base/map.h"
 #include "base/scan.h"
 #include "os/futex.h"
@@ -18,19 +19,6 @@
 #define MASKED_RUN_MS 20
 #define PROOF_OF_RUNNING (OS_MILLISECOND / 2)
 
-static const char no_procfs[] =
-    "/proc could not be read; mount it, and leave a few descriptors free";
-static const char no_memory[] = "there was no memory for the check";
-static const char deaf_thread[] =
-    "a thread never reached the safepoint, because it blocks signal 33 "
-    "by a raw system call or a debugger holds it";
-static const char slow_thread[] =
-    "a thread never reached the safepoint, because it stayed in the kernel";
-static const char no_signal[] = "a thread could not be sent the signal that stops it; raise the "
-                                "limit on pending signals (ulimit -i)";
-static const char guest[] = "a task that the program started with clone shares its memory, and "
-                            "cannot be stopped; let it end first";
-
 enum standing { UNSEEN, SIGNALLED, STOPPED, NOT_THE_PROGRAMS };
 
 struct stop {
@@ -40,7 +28,7 @@ struct stop {
     struct map run_times; /* by tid: its processor time when it was first seen masked, plus one */
     bool foreign_ids;     /* /proc belongs to an outer PID namespace */
     bool resend, complete;
-    const char *failure;
+    enum failure_cause failure;
 };
 
 static void take_parked_threads(struct stop *stop)
@@ -91,7 +79,7 @@ static void examine(struct stop *stop, uint32_t listed, uint32_t tid, uint64_t w
         map_set(&stop->standings, tid, NOT_THE_PROGRAMS);
     else if (((masked && has_had_its_chance(stop, tid, status)) || strstr(status, "\nState:\tt")) &&
              waited > PATIENCE_IF_DEAF)
-        stop->failure = deaf_thread;
+        stop->failure = FAILURE_DEAF_THREAD;
 }
 
 /* Signals each thread that is still running. Returns how many there are. */
@@ -109,7 +97,7 @@ static uint32_t call_running_threads(struct stop *stop, const struct indexes *li
         if (sent == 0)
             map_set(&stop->standings, tid, SIGNALLED);
         else if (sent != -EALREADY && sent != -ESRCH && waited > PATIENCE_IF_DEAF)
-            stop->failure = no_signal;
+            stop->failure = FAILURE_NO_SIGNAL;
         else if (overdue)
             examine(stop, *listed, tid, waited);
     }
@@ -141,7 +129,7 @@ static void gather_threads(void *argument)
         take_parked_threads(stop);
         listing.count = 0;
         if (!scan_numbered_entries(procfs_open("self/task", O_DIRECTORY), &listing)) {
-            stop->failure = no_procfs;
+            stop->failure = FAILURE_NO_PROCFS;
             return;
         }
         stop->resend = stop_signal_install();
@@ -149,11 +137,11 @@ static void gather_threads(void *argument)
         /* A listing can skip a thread when another ends meanwhile. */
         long count = running == 0 ? procfs_thread_count() : 0;
         if (count < 0)
-            stop->failure = no_procfs;
+            stop->failure = FAILURE_NO_PROCFS;
         else if (running == 0 && count == (long)listing.count)
             return;
         else if (waited > PATIENCE)
-            stop->failure = slow_thread;
+            stop->failure = FAILURE_SLOW_THREAD;
         overdue = !await_arrivals(arrivals, running, now + wait);
         if (overdue && wait < LONGEST_WAIT)
             wait *= 2;
@@ -165,7 +153,7 @@ static void gather_in_worker(void *argument)
     struct stop *stop = argument;
     os_task_close_descriptors(-1);
     if (!arena_try(gather_threads, stop))
-        stop->failure = no_memory;
+        stop->failure = FAILURE_NO_MEMORY;
 }
 
 /* Threads that have a record are found without opening anything, which spares a worker. */
@@ -193,21 +181,23 @@ static void gather_known_threads(void *argument)
     }
 }
 
-const char *world_stop(struct world *world, struct arena *arena, struct os_task *worker)
+enum failure_cause world_stop(struct world *world, struct arena *arena, struct os_task *worker)
 {
     *world = (struct world){ .threads.arena = arena, .stopped_at = os_now() };
     struct stop stop = {
         .world = world, .arena = arena, .standings.arena = arena, .run_times.arena = arena
     };
     if (guests_are_present())
-        return guest;
+        return FAILURE_GUEST;
+    ASSERT(!world_is_stopped());
+    ASSERT(!current_thread || current_thread->parked);
     stop_signal_spare_ignored(true);
     safepoint.stops |= 1;
     if (!arena_try(gather_known_threads, &stop) ||
         (!stop.complete && !os_task_run_empty_handed(worker, gather_in_worker, &stop)))
-        stop.failure = no_memory;
+        stop.failure = FAILURE_NO_MEMORY;
     if (guests_are_present())
-        stop.failure = guest;
+        stop.failure = FAILURE_GUEST;
     if (stop.failure)
         world_resume(world);
     return stop.failure;
@@ -240,7 +230,7 @@ bool world_has_stalled_thread(const struct world *world)
 
 void world_resume(struct world *world)
 {
-    if (!(safepoint.stops & 1))
+    if (!world_is_stopped())
         return;
     stop_signal_spare_ignored(false);
     world->pause_ns = os_now() - world->stopped_at;

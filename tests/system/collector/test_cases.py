@@ -15,26 +15,29 @@ def cases(wanted):
 
 
 def run_case(work, source, mode, *flags):
+    """Its results under the released build and the checking one."""
     command = [work.build(source, *flags)]
     if "plugin" in CASES[source]:
         command.append(work.build(source, *flags, "-DPLUGIN", "-shared", "-fPIC", name="plugin.so"))
-    result = work.report(*mode, "--", *command)
-    assert (result.out.splitlines()[-1:], result.status) == (["ok"], 0)
-    return result
+    for build in (work, work.checking):
+        result = build.report(*mode, "--", *command)
+        assert (result.out.splitlines()[-1:], result.status) == (["ok"], 0), result.err
+        yield result
 
 
 @cases(lambda header: header.get("churn") != "yes")
 def test_report(work, source):
     header = CASES[source]
-    result = run_case(work, source, ["run"])
-    assert result.lost == tuple(map(int, header["lost"].split()))
-    if "cycles" in header:
-        assert result.process["cycles"] == int(header["cycles"])
-    if "site" in header:
-        functions = " ".join(frame.get("function") or "" for leak in result.process["leaks"] for frame in leak["stack"])
-        assert re.search(rf"\b{header['site']}\b", functions)
+    for result in run_case(work, source, ["run"]):
+        assert result.lost == tuple(map(int, header["lost"].split()))
+        if "cycles" in header:
+            assert result.process["cycles"] == int(header["cycles"])
+        if "site" in header:
+            frames = [frame for leak in result.process["leaks"] for frame in leak["stack"]]
+            assert re.search(rf"\b{header['site']}\b", " ".join(frame.get("function") or "" for frame in frames))
 
 
 @cases(lambda header: "churn" in header)
 def test_churn(work, source):
-    assert run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN").reclaimed >= LEAST_RECLAIMED
+    for result in run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN"):
+        assert result.reclaimed >= LEAST_RECLAIMED

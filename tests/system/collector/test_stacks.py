@@ -1,11 +1,11 @@
-"""Allocation stacks: against libunwind in the checking build, and by name in reports."""
+"""Allocation stacks: against libunwind, and by name in reports."""
 import shutil
 import sys
 
 import pytest
 from support import BUILD, PROGRAMS
 
-CHECKING = {"LD_PRELOAD": str(BUILD / ".libs/libbilge-checking.so"), "PYTHONMALLOC": "malloc"}
+CHECKING = {"LD_PRELOAD": str(BUILD / ".libs/libbilge-libunwind.so"), "PYTHONMALLOC": "malloc"}
 
 REAL_PROGRAMS = {
     "perl": ["perl", "-MList::Util=sum", "-e",
@@ -57,7 +57,7 @@ def test_unusual_frames_have_the_stacks_that_libunwind_finds(work, flag):
         assert (result.status, result.out) == (0, "ok\n"), (way, result.err)
 
 
-def test_the_checking_build_aborts_on_a_difference(work):
+def test_the_comparison_aborts_on_a_difference(work):
     """libunwind goes on through the junk that wrong tables lead to."""
     result = work.execute(build_shapes(work), "wrong", env=CHECKING)
     assert result.status == -6 and "differs from libunwind" in result.err

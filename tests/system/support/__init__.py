@@ -39,8 +39,14 @@ class Result:
 class Workspace:
     """A scratch folder in which programs are built and run."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, build=BUILD):
         self.folder = folder
+        self.build_folder = build
+
+    @property
+    def checking(self):
+        """The same folder, under the build that asserts its invariants."""
+        return Workspace(self.folder, BUILD / "checking")
 
     def __truediv__(self, name):
         return self.folder / name
@@ -70,7 +76,7 @@ class Workspace:
         return Result(child.returncode, out, err)
 
     def bilge(self, *words, **options):
-        return self.execute(BILGE, *words, **options)
+        return self.execute(self.build_folder / "bilge", *words, **options)
 
     def preload(self, *command, env=None, **options):
         return self.execute(*command, env={"LD_PRELOAD": str(LIBRARY)} | (env or {}), **options)

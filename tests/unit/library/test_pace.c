@@ -85,11 +85,11 @@ Test(pace, steps_follow_the_heap_and_what_collections_find)
             bool reclaimed = rand_r(&seed) % 6 == 0;
             grow(live - usage_growth());
             pace_note_stop(0);
-            pace_note_outcome(&(struct cycle_outcome){ .finished = true,
-                                                       .found_steady_loss = steady,
-                                                       .live_bytes = (size_t)live,
-                                                       .newly_lost_bytes = (size_t)newly_lost,
-                                                       .reclaimed.blocks = reclaimed },
+            pace_note_outcome(&(struct collection_outcome){ .finished = true,
+                                                            .found_steady_loss = steady,
+                                                            .live_bytes = (size_t)live,
+                                                            .newly_lost_bytes = (size_t)newly_lost,
+                                                            .reclaimed.blocks = reclaimed },
                               0);
             barren = losing && !reclaimed ? barren + 1 : 0;
             bool busy = losing && barren < 6;
@@ -105,24 +105,24 @@ Test(pace, a_fruitless_collection_earns_a_rest_that_only_great_growth_cuts_short
 {
     start(0);
     pace_note_stop(0);
-    pace_note_outcome(&(struct cycle_outcome){ .finished = true }, 3600 * OS_SECOND);
+    pace_note_outcome(&(struct collection_outcome){ .finished = true }, 3600 * OS_SECOND);
     expect_step(32 * MIB, 0);
 }
 
 Test(pace, after_a_failure_no_growth_makes_the_program_wait)
 {
     start(0);
-    pace_note_outcome(&(struct cycle_outcome){ 0 }, 0);
+    pace_note_outcome(&(struct collection_outcome){ 0 }, 0);
     cr_assert_eq(advice_after(MIB * MIB), PACE_COLLECT);
-    pace_note_outcome(&(struct cycle_outcome){ 0 }, 3600 * OS_SECOND);
+    pace_note_outcome(&(struct collection_outcome){ 0 }, 3600 * OS_SECOND);
     cr_assert_eq(advice_after(MIB * MIB), PACE_CARRY_ON);
 }
 
 Test(pace, a_program_that_loses_faster_than_it_is_marked_outruns_the_collector)
 {
-    struct cycle_outcome losing = { .finished = true,
-                                    .found_steady_loss = true,
-                                    .reclaimed.blocks = 1 };
+    struct collection_outcome losing = { .finished = true,
+                                         .found_steady_loss = true,
+                                         .reclaimed.blocks = 1 };
     start(0);
     grow(1024 * MIB);
     pace_note_stop(0);

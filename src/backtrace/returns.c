@@ -1,4 +1,4 @@
-#include "backtrace/sites.h"
+#include "backtrace/returns.h"
 
 #include "backtrace/modules.h"
 #include "backtrace/writer.h"
@@ -11,46 +11,46 @@ enum { FIRST_CAPACITY = 256 };
 /* An entry that matches no address and may be used again, but does not end a search. */
 #define FORGOTTEN UINTPTR_MAX
 
-struct site_table *_Atomic sites_table;
+struct return_table *_Atomic returns_table;
 
-static struct site *put(struct site_table *table, uintptr_t address, frame_id frame,
-                        struct unwind_rule rule)
+static struct return_point *put(struct return_table *table, uintptr_t address, frame_id frame,
+                                struct unwind_rule rule)
 {
-    for (size_t at = sites_hash(address);; at++) {
-        struct site *site = &table->entries[at & table->mask];
-        if (site->address && site->address != FORGOTTEN)
+    for (size_t at = returns_hash(address);; at++) {
+        struct return_point *point = &table->entries[at & table->mask];
+        if (point->address && point->address != FORGOTTEN)
             continue;
-        table->count += !site->address;
-        site->frame = frame;
-        site->rule = rule;
-        atomic_store_explicit(&site->address, address, memory_order_release);
-        return site;
+        table->count += !point->address;
+        point->frame = frame;
+        point->rule = rule;
+        atomic_store_explicit(&point->address, address, memory_order_release);
+        return point;
     }
 }
 
 static bool make_room(void)
 {
-    const struct site_table *old = sites_table;
+    const struct return_table *old = returns_table;
     if (old && old->count < old->mask / 2)
         return true;
     size_t capacity = old ? (old->mask + 1) * 2 : FIRST_CAPACITY;
     size_t size = sizeof *old + capacity * sizeof old->entries[0];
-    struct site_table *table = os_map_private(size);
+    struct return_table *table = os_map_private(size);
     if (!table)
         return false;
     /* A page that is read before it is written faults twice. */
     memset(table, 0, size);
     table->mask = capacity - 1;
     for (size_t at = 0; old && at <= old->mask; at++) {
-        const struct site *site = &old->entries[at];
-        if (site->address && site->address != FORGOTTEN)
-            put(table, site->address, site->frame, site->rule);
+        const struct return_point *point = &old->entries[at];
+        if (point->address && point->address != FORGOTTEN)
+            put(table, point->address, point->frame, point->rule);
     }
-    sites_table = table;
+    returns_table = table;
     return true;
 }
 
-const struct site *sites_learn(uintptr_t address)
+const struct return_point *returns_learn(uintptr_t address)
 {
     /* A call may be the last instruction of its function. */
     uintptr_t call = address - 1;
@@ -67,16 +67,16 @@ const struct site *sites_learn(uintptr_t address)
     frame_id frame = depot_intern_frame(index, address - module->load_bias);
     if (frame == FRAME_NONE || !writer_enter())
         return NULL;
-    const struct site *site = sites_find(address);
-    if (!site && make_room())
-        site = put(sites_table, address, frame, rule);
+    const struct return_point *point = returns_find(address);
+    if (!point && make_room())
+        point = put(returns_table, address, frame, rule);
     writer_leave();
-    return site;
+    return point;
 }
 
-void sites_forget(uintptr_t start, uintptr_t end)
+void returns_forget(uintptr_t start, uintptr_t end)
 {
-    struct site_table *table = sites_table;
+    struct return_table *table = returns_table;
     for (size_t at = 0; table && at <= table->mask; at++)
         if (table->entries[at].address > start && table->entries[at].address <= end)
             table->entries[at].address = FORGOTTEN;

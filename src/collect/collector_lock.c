@@ -1,11 +1,12 @@
-#include "collect/turn.h"
+#include "collect/collector_lock.h"
 
+#include "base/after_fork.h"
 #include "os/futex.h"
 #include "world/safepoint.h"
 
 static _Atomic uint32_t holder, urgent_waiters;
 
-bool turn_take(bool urgent)
+bool collector_lock_acquire(bool urgent)
 {
     uint32_t self = (uint32_t)os_syscall(SYS_gettid), other = 0;
     if (holder == self)
@@ -19,18 +20,24 @@ bool turn_take(bool urgent)
     return true;
 }
 
-void turn_give(void)
+void collector_lock_release(void)
 {
+    ASSERT(collector_lock_is_mine());
     holder = 0;
     os_futex_wake(&holder, OS_EVERYONE);
 }
 
-bool turn_is_wanted_urgently(void)
+bool collector_lock_is_mine(void)
+{
+    return holder == (uint32_t)os_syscall(SYS_gettid);
+}
+
+bool collector_lock_is_wanted_urgently(void)
 {
     return urgent_waiters > 0;
 }
 
-void turn_after_fork(void)
+AFTER_FORK(forget_holder)
 {
     holder = urgent_waiters = 0;
 }

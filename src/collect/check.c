@@ -1,0 +1,124 @@
+#include "collect/check.h"
+
+#include "collect/examination.h"
+#include "collect/history.h"
+#include "collect/journal.h"
+#include "collect/publish.h"
+
+struct check {
+    struct examination examination;
+    const struct check_request *request;
+    const struct recipient *recipient;
+    const char *failure;
+    bool made;
+};
+
+struct check_result {
+    struct probation probation;
+    struct explanation explanation; /* what is lost now, and all that has been swept */
+    struct zombies zombies;
+    struct record_amount reachable;
+    const struct live_profile *profile;
+};
+
+static bool is_final(const struct check_request *request)
+{
+    return request->kind != RECORD_RUNNING || request->replaces_last;
+}
+
+static enum failure_cause prepare(struct examination *examination)
+{
+    const struct check *check = (struct check *)examination;
+    examination->in_place = check->request->kind != RECORD_RUNNING;
+    if (examination->in_place)
+        check->recipient->expect_last_check();
+    return FAILURE_NONE;
+}
+
+static void *explain(struct examination *examination)
+{
+    const struct check *check = (struct check *)examination;
+    struct arena *arena = examination->result;
+    struct roots *roots = &examination->roots;
+    struct check_result *result = arena_allocate(arena, sizeof *result);
+    struct census census;
+    census_take(&census, roots, NULL);
+    result->reachable = census.reachable;
+    if (history.last_arena)
+        probation_review(&result->probation, arena, &history.last.probation, &census);
+    history_start_explanation(&result->explanation, arena);
+    explain_lost(&result->explanation, &census.lost, false, &examination->scratch, &roots->pagemap);
+    vector_each(found, &census.possible)
+        explanation_add_plain(&result->explanation, *found, RECORD_POSSIBLE);
+    vector_each(found, &census.streams)
+        explanation_add_plain(&result->explanation, *found, stream_kind(found->tag));
+    zombies_find(&result->zombies, arena, roots, &census);
+    if (check->request->profile) {
+        struct profile_request request = *check->request->profile;
+        request.holds_program = !examination->in_snapshot;
+        result->profile = profile_live_heap(&request, roots, &census, arena);
+    }
+    return result;
+}
+
+static void publish(struct examination *examination, void *found)
+{
+    const struct check *check = (struct check *)examination;
+    const struct check_request *request = check->request;
+    const struct check_result *result = found;
+    struct findings findings = { .sites = &history.last.probation.sites,
+                                 .failure = check->failure };
+    if (result)
+        findings =
+            (struct findings){ &result->explanation, result->reachable, &result->probation.sites,
+                               &result->zombies, .profile = result->profile };
+    findings.pause_ns = examination->world.pause_ns;
+    publish_findings(&examination->scratch, check->recipient,
+                     (struct delivery){ is_final(request) ? RECORD_FINAL : RECORD_INTERIM,
+                                        request->kind, .status = request->status },
+                     &findings);
+}
+
+static void make_check(struct check *check)
+{
+    struct examination *examination = &check->examination;
+    check->made = true;
+    if (is_final(check->request))
+        activity_note_final_record();
+    check->failure = activity_stand_down_cause();
+    if (!check->failure && !examine(examination) &&
+        !(examination->failure == FAILURE_SUPERSEDED && examination->gives_way))
+        check->failure = failure_cause_text(examination->failure);
+    if (check->failure) {
+        journal_remark(is_final(check->request) ? RECORD_NOT_CHECKED : RECORD_DROPPED,
+                       check->failure);
+        examination_conclude_failure(examination);
+    }
+}
+
+static long run_check(void *argument)
+{
+    struct check *check = argument;
+    if (activity_stage() == ACTIVITY_RUNNING)
+        make_check(check);
+    if (check->request->kind != RECORD_RUNNING)
+        activity_end();
+    return 0;
+}
+
+bool check_process(const struct check_request *request)
+{
+    static const struct examination_steps steps = { prepare, explain, NULL, publish };
+    struct arena arena = { 0 };
+    struct check check = {
+        .examination = { &steps, &arena, .ages_blocks = request->profile,
+                         .keeps_standard_error = true,
+                         .keeps_world_stopped = request->keeps_world_stopped,
+                         .gives_way = request->recipient, .insists = true },
+        .request = request,
+        .recipient = request->recipient ? request->recipient : collector_settings.recipient,
+    };
+    examination_drive(run_check, &check, request->parking, request->kind != RECORD_RUNNING);
+    arena_release(&arena);
+    return check.made;
+}
