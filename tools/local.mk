@@ -33,4 +33,4 @@ noinst_PROGRAMS += bilge-valgrind
 bilge_valgrind_SOURCES = tools/bilge/valgrind_main.c
 bilge_valgrind_LDADD = libcli.la
 
-EXTRA_DIST += tools/bench tools/benchmarks tools/demo tools/setup
+EXTRA_DIST += tools/bench tools/benchmarks tools/demo tools/in-root tools/setup
