@@ -1,6 +1,5 @@
 /* libc's `syscall`, which leads past every other interposer. */
 #include "interpose.h"
-#include "os/signals.h"
 #include "parked.h"
 #include "process/confinement.h"
 #include "process/ending.h"

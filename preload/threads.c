@@ -1,6 +1,5 @@
 /* Calls that start threads or move them to other stacks. */
 #include "interpose.h"
-#include "process/process.h"
 #include "world/stop_signal.h"
 #include "world/thread.h"
 

@@ -3,6 +3,7 @@
 #include "backtrace/modules.h"
 #include "backtrace/returns.h"
 #include "backtrace/writer.h"
+#include "base/after_fork.h"
 
 enum { CAPTURES_BEFORE_MEMO = 8, WIPED_BYTES = 640 };
 
@@ -93,17 +94,8 @@ stack_id backtrace_capture_slowly(struct backtrace_memo *memo, const struct call
     return id;
 }
 
-void backtrace_before_fork(void)
-{
-    writer_before_fork();
-}
-
-void backtrace_after_fork_in_parent(void)
-{
-    writer_after_fork();
-}
-
-void backtrace_after_fork_in_child(void)
+/* The child starts a new generation of ids. */
+AFTER_FORK(start_generation)
 {
     depot_start_generation();
     atomic_fetch_add(&backtrace_epoch, 1);

@@ -62,9 +62,4 @@ backtrace_capture(struct backtrace_memo *memo, const struct call_frame *frame,
 /* Call after a module may have been unloaded. */
 void backtrace_forget_code(void);
 
-/* For pthread_atfork. The child starts a new generation of ids. */
-void backtrace_before_fork(void);
-void backtrace_after_fork_in_parent(void);
-void backtrace_after_fork_in_child(void);
-
 #endif

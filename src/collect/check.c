@@ -13,14 +13,6 @@ struct check {
     bool made;
 };
 
-struct check_result {
-    struct probation probation;
-    struct explanation explanation; /* what is lost now, and all that has been swept */
-    struct zombies zombies;
-    struct record_amount reachable;
-    const struct live_profile *profile;
-};
-
 static bool is_final(const struct check_request *request)
 {
     return request->kind != RECORD_RUNNING || request->replaces_last;
@@ -40,7 +32,7 @@ static void *explain(struct examination *examination)
     const struct check *check = (struct check *)examination;
     struct arena *arena = examination->result;
     struct roots *roots = &examination->roots;
-    struct check_result *result = arena_allocate(arena, sizeof *result);
+    struct findings *result = arena_allocate(arena, sizeof *result);
     struct census census;
     census_take(&census, roots, NULL);
     result->reachable = census.reachable;
@@ -65,18 +57,13 @@ static void publish(struct examination *examination, void *found)
 {
     const struct check *check = (struct check *)examination;
     const struct check_request *request = check->request;
-    const struct check_result *result = found;
-    struct findings findings = { .sites = &history.last.probation.sites,
-                                 .failure = check->failure };
-    if (result)
-        findings =
-            (struct findings){ &result->explanation, result->reachable, &result->probation.sites,
-                               &result->zombies, .profile = result->profile };
-    findings.pause_ns = examination->world.pause_ns;
+    struct findings none = { .failure = check->failure, .probation = history.last.probation };
+    struct findings *findings = found ? found : &none;
+    findings->pause_ns = examination->world.pause_ns;
     publish_findings(&examination->scratch, check->recipient,
                      (struct delivery){ is_final(request) ? RECORD_FINAL : RECORD_INTERIM,
                                         request->kind, .status = request->status },
-                     &findings);
+                     findings);
 }
 
 static void make_check(struct check *check)

@@ -204,9 +204,7 @@ static long run_collection(void *argument)
     history.any_site |= collection->request.is_programs;
     if (activity_has_stood_down())
         return 0;
-    bool examined = examine(examination);
-    journal_add_pauses(examination->total_pause_ns, examination->longest_pause_ns);
-    if (examined) {
+    if (examine(examination)) {
         apply(collection);
         remember(collection);
     } else if (examination->failure != FAILURE_SUPERSEDED) {
@@ -224,7 +222,8 @@ struct collection_outcome collect(struct collection_request request)
     struct collection collection = {
         .examination = { &steps,
                          .scans_dead_stack = !request.is_programs && !request.seeks_great_loss,
-                         .ages_blocks = !request.follows_up, .gives_way = true },
+                         .ages_blocks = !request.follows_up, .counts_pauses = true,
+                         .gives_way = true },
         .request = request,
         .swept.arena = &arena,
     };

@@ -207,9 +207,8 @@ static void attempt(struct examination *examination)
         examination->failure = FAILURE_NO_MEMORY;
     if (examination->failure)
         world_resume(world);
-    examination->total_pause_ns += world->pause_ns;
-    if (world->pause_ns > examination->longest_pause_ns)
-        examination->longest_pause_ns = world->pause_ns;
+    if (examination->counts_pauses)
+        journal_add_pause(world->pause_ns);
     arena_release(&examination->scratch);
 }
 

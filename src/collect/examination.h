@@ -33,6 +33,7 @@ struct examination {
     bool in_place;        /* no snapshot is to be tried */
     bool scans_dead_stack;
     bool ages_blocks;
+    bool counts_pauses;
     bool keeps_standard_error; /* for `conclude` to report to */
     bool keeps_world_stopped;
     bool gives_way; /* to an urgent wait for the collector lock, for good */
@@ -42,7 +43,6 @@ struct examination {
     struct world world;
     struct roots roots;
     bool in_snapshot;
-    uint64_t total_pause_ns, longest_pause_ns; /* over its attempts */
     struct examination_head *head;
     enum failure_cause failure;
 };

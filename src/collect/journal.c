@@ -45,11 +45,11 @@ void journal_note_hung_finalizer(void)
         journal_note(RECORD_HUNG_FINALIZER, NULL, stack, JOURNAL_NO_STACK);
 }
 
-void journal_add_pauses(uint64_t total_ns, uint64_t longest_ns)
+void journal_add_pause(uint64_t pause_ns)
 {
-    journal.totals.total_pause_ns += total_ns;
-    if (longest_ns > journal.totals.max_pause_ns)
-        journal.totals.max_pause_ns = longest_ns;
+    journal.totals.total_pause_ns += pause_ns;
+    if (pause_ns > journal.totals.max_pause_ns)
+        journal.totals.max_pause_ns = pause_ns;
 }
 
 void journal_add_moment(uint64_t live_bytes, uint64_t lost_bytes, uint64_t pause_ns)

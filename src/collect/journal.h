@@ -42,7 +42,7 @@ static inline void journal_remark(enum record_note_kind kind, const char *text)
 
 void journal_note_hung_finalizer(void);
 
-void journal_add_pauses(uint64_t total_ns, uint64_t longest_ns);
+void journal_add_pause(uint64_t pause_ns);
 void journal_add_moment(uint64_t live_bytes, uint64_t lost_bytes, uint64_t pause_ns);
 
 #endif

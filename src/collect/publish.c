@@ -4,7 +4,6 @@
 #include "collect/journal.h"
 #include "collect/samples.h"
 #include "heap/usage.h"
-#include "reclaim/probation.h"
 
 struct draft {
     struct arena *arena;
@@ -164,7 +163,7 @@ static void add_zombies(struct draft *draft, const struct zombies *zombies)
 static void add_profile(struct draft *draft, const struct findings *findings)
 {
     const struct live_profile *profile = findings->profile;
-    uint64_t lost_bytes = lost_bytes_left(findings->explanation);
+    uint64_t lost_bytes = lost_bytes_left(&findings->explanation);
     const struct memory_samples *samples =
         samples_take(profile, lost_bytes, findings->pause_ns, draft->arena);
     journal_add_moment(findings->reachable.bytes, lost_bytes, findings->pause_ns);
@@ -197,19 +196,19 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
     draft_init(&draft, arena);
     struct record_totals totals = { findings->reachable, usage_allocated(), usage_peak() };
     bool leaks = false;
-    if (findings->explanation) {
+    if (!findings->failure) {
         vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
-        leaks = add_explanation(&draft, findings->explanation);
+        leaks = add_explanation(&draft, &findings->explanation);
         if (findings->profile)
             add_profile(&draft, findings);
-        add_zombies(&draft, findings->zombies);
+        add_zombies(&draft, &findings->zombies);
     } else if (delivery.purpose == RECORD_INTERIM) {
         add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,
                  1);
     }
     vector_push(&draft.parts, RECORD_PART(RECORD_COLLECTOR, &journal.totals, 1));
     vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
-    add_notes(&draft, findings->sites);
+    add_notes(&draft, &findings->probation.sites);
     delivery.clean = !leaks && draft.notes.count == 0 && !findings->profile;
     deliver(&draft, delivery, recipient);
 }

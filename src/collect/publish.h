@@ -5,16 +5,16 @@
 
 #include "collect/settings.h"
 #include "leak/explanation.h"
-#include "reclaim/sites.h"
+#include "reclaim/probation.h"
 #include "reclaim/zombies.h"
 
 struct findings {
-    const struct explanation *explanation; /* NULL if the process was not checked */
+    const char *failure;            /* why the process was not checked, or NULL */
+    struct explanation explanation; /* what is lost now, and all that has been swept */
     struct record_amount reachable;
-    const struct loss_sites *sites;
-    const struct zombies *zombies;
+    struct probation probation;
+    struct zombies zombies;
     const struct live_profile *profile; /* may be NULL */
-    const char *failure;                /* why it was not checked */
     uint64_t pause_ns;
 };
 

@@ -1,7 +1,6 @@
 #include "collect/triggers.h"
 
 #include "base/after_fork.h"
-#include "collect/journal.h"
 #include "collect/settings.h"
 #include "heap/heap.h"
 #include "os/futex.h"

@@ -1,6 +1,5 @@
 #include "heap/heap.h"
 
-#include "base/lock.h"
 #include "heap/large.h"
 
 enum { PAGE_LOCKS = 64 };
@@ -114,12 +113,12 @@ void heap_before_fork(void)
     jemalloc_locked = jemalloc_fork_handlers.before;
     if (jemalloc_locked)
         jemalloc_fork_handlers.before();
-    heap_space_lock();
+    lock_acquire(&heap_growth_lock);
 }
 
 void heap_after_fork_in_parent(void)
 {
-    heap_space_unlock();
+    lock_release(&heap_growth_lock);
     if (jemalloc_locked)
         jemalloc_fork_handlers.in_parent();
 }
@@ -128,7 +127,7 @@ void heap_after_fork_in_child(bool locked)
 {
     /* A page that was being laid out is marked dirty, and will be laid out again. */
     memset(page_locks, 0, sizeof page_locks);
-    heap_space_unlock();
+    lock_release(&heap_growth_lock);
     if (locked && jemalloc_locked)
         jemalloc_fork_handlers.in_child();
 }

@@ -1,6 +1,5 @@
 #include "heap/space.h"
 
-#include "base/lock.h"
 #include "base/map.h"
 #include "os/syscall.h"
 
@@ -18,7 +17,7 @@ enum {
 struct heap_space heap_space;
 _Thread_local bool heap_space_may_be_sparse;
 
-static struct lock growth_lock;
+struct lock heap_growth_lock;
 static size_t page_table_mapped, large_table_mapped;
 
 /* As random as the loader's addresses. The low half starts above 2^31, because a number or text
@@ -66,9 +65,9 @@ void *heap_space_extend(size_t size)
 {
     if (size > OS_WINDOW_END - OS_HEAP_START)
         return NULL;
-    heap_space_lock();
+    lock_acquire(&heap_growth_lock);
     void *memory = extend(align_up(size, OS_HUGE_PAGE_SIZE));
-    heap_space_unlock();
+    lock_release(&heap_growth_lock);
     if (memory && size >= HUGE_PAGES_FROM && !heap_space_may_be_sparse)
         os_prefer_huge_pages((uintptr_t)memory, align_up(size, OS_HUGE_PAGE_SIZE));
     return memory;
@@ -87,14 +86,4 @@ bool heap_space_purge(void *start, size_t size)
         if (heap_page_get(page) != PAGE_CLEAN)
             heap_page_set(page, PAGE_CLEAN);
     return true;
-}
-
-void heap_space_lock(void)
-{
-    lock_acquire(&growth_lock);
-}
-
-void heap_space_unlock(void)
-{
-    lock_release(&growth_lock);
 }

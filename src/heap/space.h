@@ -4,6 +4,7 @@
 #ifndef BILGE_HEAP_SPACE_H
 #define BILGE_HEAP_SPACE_H
 
+#include "base/lock.h"
 #include "heap/tag.h"
 #include "os/memory.h"
 
@@ -77,8 +78,7 @@ extern _Thread_local bool heap_space_may_be_sparse __attribute__((visibility("hi
 void *heap_space_extend(size_t size);
 bool heap_space_purge(void *start, size_t size);
 
-/* The lock on growth comes after all of jemalloc's. */
-void heap_space_lock(void);
-void heap_space_unlock(void);
+/* It comes after all of jemalloc's. */
+extern struct lock heap_growth_lock __attribute__((visibility("hidden")));
 
 #endif

@@ -1,6 +1,5 @@
 #include "os/symbols.h"
 
-#include "os/memory.h"
 #include "os/syscall.h"
 
 #include <string.h>

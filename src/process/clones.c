@@ -5,7 +5,6 @@
 #include "process/ending.h"
 #include "process/process.h"
 #include "world/guests.h"
-#include "world/thread.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -5,6 +5,5 @@ preload_sources += \
 	src/process/exec.c src/process/exec.h \
 	src/process/identity.c src/process/identity.h \
 	src/process/memory_locks.c src/process/memory_locks.h \
-	src/process/next.h \
 	src/process/process.c src/process/process.h \
 	src/process/signals.c src/process/signals.h

@@ -1,6 +1,7 @@
 #include "process/process.h"
 
 #include "backtrace/modules.h"
+#include "backtrace/writer.h"
 #include "base/after_fork.h"
 #include "base/lock.h"
 #include "collect/background.h"
@@ -13,9 +14,9 @@
 #include "leak/streams.h"
 #include "options/options.h"
 #include "os/procfs.h"
+#include "os/symbols.h"
 #include "os/syscall.h"
 #include "process/ending.h"
-#include "process/next.h"
 #include "process/signals.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/quarantine.h"
@@ -69,7 +70,7 @@ static void before_fork(void)
     if (!alone)
         lock_streams();
     attachments_lock();
-    backtrace_before_fork();
+    writer_before_fork();
     bool heap = !alone || os_tasks_are_running();
     if (heap)
         heap_before_fork();
@@ -85,7 +86,7 @@ static void after_fork_in_parent(void)
     }
     if (held.heap)
         heap_after_fork_in_parent();
-    backtrace_after_fork_in_parent();
+    writer_after_fork();
     attachments_unlock();
     if (held.streams)
         unlock_streams();
@@ -104,7 +105,6 @@ static void adopt(void)
 static void adopt_child(bool locked)
 {
     heap_after_fork_in_child(locked);
-    backtrace_after_fork_in_child();
     after_fork_run_all();
     if (!own_pid)
         return;
@@ -259,7 +259,7 @@ void process_before_bare_fork(void)
         inspection_step_aside();
         background_step_aside(true);
     }
-    backtrace_before_fork();
+    writer_before_fork();
 }
 
 void process_after_bare_fork(bool in_child)
@@ -268,7 +268,7 @@ void process_after_bare_fork(bool in_child)
         adopt_child(false);
         return;
     }
-    backtrace_after_fork_in_parent();
+    writer_after_fork();
     if (stepped_aside_for_fork)
         process_step_back();
 }

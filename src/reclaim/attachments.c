@@ -1,5 +1,6 @@
 #include "reclaim/attachments.h"
 
+#include "base/after_fork.h"
 #include "base/lock.h"
 #include "heap/side_table.h"
 #include "os/futex.h"
@@ -37,7 +38,7 @@ bool attachments_lock_if_possible(void)
     return taken;
 }
 
-void attachments_reset_lock(void)
+AFTER_FORK(reset_lock)
 {
     lock = (struct lock){ 0 };
     collector_waits = false;

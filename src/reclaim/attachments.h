@@ -50,9 +50,6 @@ void attachments_unlock(void);
  * has the lock. False after a while. */
 bool attachments_lock_if_possible(void);
 
-/* For a forked child. */
-void attachments_reset_lock(void);
-
 /* The attachment of the block at `start`, or NULL. Context: anywhere. */
 struct attachment *attachment_find(uintptr_t start);
 attachment_id attachment_id_of(uintptr_t start);

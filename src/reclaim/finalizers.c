@@ -312,7 +312,6 @@ bool finalizers_find_hung(stack_id *stack)
 AFTER_FORK(forget_queue)
 {
     struct call cancelled;
-    attachments_reset_lock();
     while (queue.first)
         dequeue(&cancelled);
     cancelled.block = cancelled.data = NULL;

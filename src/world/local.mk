@@ -1,6 +1,6 @@
 core_sources += \
 	src/world/activity.c src/world/activity.h \
-	src/world/failure.c src/world/failure.h \
+	src/world/failure.h \
 	src/world/glibc.c src/world/glibc.h \
 	src/world/guests.c src/world/guests.h \
 	src/world/safepoint.c src/world/safepoint.h \
