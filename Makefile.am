@@ -76,7 +76,6 @@ include src/roots/local.mk
 include src/text/local.mk
 include src/world/local.mk
 include src/report/local.mk
-include src/report/rules/local.mk
 include preload/local.mk
 include tools/local.mk
 include man/local.mk

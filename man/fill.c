@@ -1,7 +1,7 @@
 /* Copies a template from standard input, and replaces each line such as @OPTIONS@ by what the
  * tables of commands and options say. That makes the manual pages and the completion. */
-#include "../tools/bilge/command.h"
-#include "../tools/bilge/valgrind_options.h"
+#include "tools/bilge/commands/command.h"
+#include "tools/bilge/valgrind/options.h"
 
 #include <stdlib.h>
 #include <string.h>

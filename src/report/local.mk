@@ -1,31 +1,15 @@
 cli_sources += \
-	src/record/read.c src/record/read.h \
-	src/record/saved.h \
-	src/report/append.c src/report/append.h \
-	src/report/arena.c src/report/arena.h \
-	src/report/capture.c src/report/capture.h \
-	src/report/catalog.c src/report/catalog.h \
-	src/report/compare.c src/report/compare.h \
-	src/report/digest.c src/report/digest.h \
-	src/report/failure.c src/report/failure.h \
-	src/report/file.c src/report/file.h \
-	src/report/fold.c src/report/fold.h \
-	src/report/github.c src/report/github.h \
-	src/report/load.c src/report/load.h \
-	src/report/losses.c src/report/losses.h \
-	src/report/lsan_log.c src/report/lsan_log.h \
-	src/report/memcheck_log.c src/report/memcheck_log.h \
-	src/report/model.c src/report/model.h \
-	src/report/order.c src/report/order.h \
-	src/report/output.c src/report/output.h \
-	src/report/printable.c src/report/printable.h \
-	src/report/progress.c src/report/progress.h \
-	src/report/trace.c src/report/trace.h \
-	src/report/words.c src/report/words.h \
-	src/report/live/heap.c src/report/live/heap.h \
-	src/report/live/phrases.c src/report/live/phrases.h \
-	src/report/live/trend.c src/report/live/trend.h \
-	src/report/live/view.c src/report/live/view.h \
+	src/report/support/append.c src/report/support/append.h \
+	src/report/support/capture.c src/report/support/capture.h \
+	src/report/support/failure.c src/report/support/failure.h \
+	src/report/support/file.c src/report/support/file.h \
+	src/report/support/lines.c src/report/support/lines.h \
+	src/report/support/pool.c src/report/support/pool.h \
+	src/report/support/printable.c src/report/support/printable.h \
+	src/report/support/progress.c src/report/support/progress.h \
+	src/report/model/live_heap.h \
+	src/report/model/model.c src/report/model/model.h \
+	src/report/model/saved.h \
 	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
 	src/report/symbols/fields.c src/report/symbols/fields.h \
 	src/report/symbols/globals.c src/report/symbols/globals.h \
@@ -35,18 +19,52 @@ cli_sources += \
 	src/report/symbols/signature.c src/report/symbols/signature.h \
 	src/report/symbols/sources.c src/report/symbols/sources.h \
 	src/report/symbols/symbols.c src/report/symbols/symbols.h \
+	src/report/load/catalog.c src/report/load/catalog.h \
+	src/report/load/live_heap.c \
+	src/report/load/load.c src/report/load/load.h \
+	src/report/load/order.c src/report/load/order.h \
+	src/report/load/read.c src/report/load/read.h \
+	src/report/suppressions/match.c \
+	src/report/suppressions/parse.c \
+	src/report/suppressions/ready.c \
+	src/report/suppressions/rule_index.c src/report/suppressions/rule_index.h \
+	src/report/suppressions/suppressions.h \
+	src/report/suppressions/valgrind_frames.c src/report/suppressions/valgrind_frames.h \
+	src/report/findings/call_list.c src/report/findings/call_list.h \
+	src/report/findings/compare.c src/report/findings/compare.h \
+	src/report/findings/digest.c src/report/findings/digest.h \
+	src/report/findings/fold.c src/report/findings/fold.h \
+	src/report/findings/words.c src/report/findings/words.h \
+	src/report/live/phrases.c src/report/live/phrases.h \
+	src/report/live/trend.c src/report/live/trend.h \
+	src/report/live/view.c src/report/live/view.h \
 	src/report/formats/dot.c \
 	src/report/formats/formats.h \
 	src/report/formats/html.c \
 	src/report/formats/json.c \
 	src/report/formats/junit.c \
-	src/report/formats/live.h src/report/formats/live_json.c src/report/formats/live_text.c \
+	src/report/formats/live.h \
+	src/report/formats/live_json.c \
+	src/report/formats/live_text.c \
+	src/report/formats/output.c src/report/formats/output.h \
 	src/report/formats/pprof.c \
 	src/report/formats/prometheus.c \
 	src/report/formats/sarif.c \
 	src/report/formats/saved.c \
 	src/report/formats/text.c src/report/formats/text.h \
-	src/report/formats/values.c src/report/formats/values.h
+	src/report/formats/values.c src/report/formats/values.h \
+	src/report/logs/github.c src/report/logs/github.h \
+	src/report/logs/losses.c src/report/logs/losses.h \
+	src/report/logs/lsan_log.c src/report/logs/lsan_log.h \
+	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h \
+	src/report/policy/baseline.h \
+	src/report/policy/baseline_file.c \
+	src/report/policy/baseline_match.c \
+	src/report/policy/rules.c src/report/policy/rules.h \
+	src/report/policy/site.c src/report/policy/site.h \
+	src/report/policy/state.h \
+	src/report/policy/suppress.c \
+	src/report/policy/verdict.c
 
 page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js \
 	src/report/formats/page_live.js

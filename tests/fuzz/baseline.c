@@ -2,14 +2,14 @@
  * entries in other amounts. What it learns is known afterwards. */
 #include "fuzz.h"
 
-#include "report/rules/baseline.h"
+#include "report/policy/baseline.h"
 
-static struct baseline *parse(struct arena *arena, const uint8_t *bytes, size_t size)
+static struct baseline *parse(struct pool *pool, const uint8_t *bytes, size_t size)
 {
-    struct baseline *baseline = baseline_new(arena);
+    struct baseline *baseline = baseline_new(pool);
     struct lines lines;
     struct failure failure;
-    if (lines_open(&lines, arena, "input", (const char *)bytes, size, &failure) &&
+    if (lines_open(&lines, pool, "input", (const char *)bytes, size, &failure) &&
         baseline_parse(baseline, &lines))
         return baseline;
     assert(strstr(failure.text, "input"));
@@ -24,7 +24,7 @@ static struct sighting *sightings_of(const struct baseline *source, size_t *coun
         namer.report = sample_report();
     const struct process *process = namer.report->processes[0];
     struct sighting *sightings =
-        ARENA_NEW(source->arena, struct sighting, process->finding_count + source->count);
+        POOL_NEW(source->pool, struct sighting, process->finding_count + source->count);
     *count = 0;
     for (size_t i = 0; i < process->finding_count; i++) {
         const struct group *group = process->findings[i];
@@ -44,20 +44,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     /* A form feed ends the baseline, and what follows is what a process lost. */
     const uint8_t *cut = memchr(bytes, '\f', size);
     size_t own = cut ? (size_t)(cut - bytes) : size, rest = cut ? size - own - 1 : 0;
-    struct arena *arena = arena_new();
-    struct baseline *baseline = parse(arena, bytes, own);
-    const struct baseline *lost = parse(arena, bytes + size - rest, rest);
+    struct pool *pool = pool_new();
+    struct baseline *baseline = parse(pool, bytes, own);
+    const struct baseline *lost = parse(pool, bytes + size - rest, rest);
     if (baseline && lost) {
         size_t count;
         struct sighting *sightings = sightings_of(lost, &count);
         baseline_match(baseline, sightings, count);
 
-        baseline = parse(arena, bytes, own);
+        baseline = parse(pool, bytes, own);
         baseline_learn(baseline, sightings, count);
         baseline_match(baseline, sightings, count);
         for (size_t i = 0; i < count; i++)
             assert(sightings[i].entry);
     }
-    arena_free(arena);
+    pool_free(pool);
     return 0;
 }

@@ -2,7 +2,7 @@
 #ifndef BILGE_TESTS_FUZZ_H
 #define BILGE_TESTS_FUZZ_H
 
-#include "report/model.h"
+#include "report/model/model.h"
 
 #include <assert.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * accepted survive being handed down to a child. */
 #include "fuzz.h"
 
-#include "../../tools/bilge/command.h"
 #include "options/lsan_options.h"
+#include "tools/bilge/commands/command.h"
 
 static void hand_down(const struct options *options)
 {
@@ -14,36 +14,36 @@ static void hand_down(const struct options *options)
     options_format(options, &first);
     if (first.overflowed)
         return;
-    struct arena *arena = arena_new();
+    struct pool *pool = pool_new();
     struct options child = OPTIONS_DEFAULT;
-    bool accepted = options_parse(&child, arena_string(arena, first.bytes), &error);
+    bool accepted = options_parse(&child, pool_string(pool, first.bytes), &error);
     assert(accepted);
     options_format(&child, &second);
     assert(strcmp(first.bytes, second.bytes) == 0);
-    arena_free(arena);
+    pool_free(pool);
 }
 
-static void as_variables(struct arena *arena, const char *text)
+static void as_variables(struct pool *pool, const char *text)
 {
     char error_bytes[OPTIONS_MAX_ERROR];
     struct text_buffer error = TEXT_BUFFER(error_bytes);
     struct options options = OPTIONS_DEFAULT;
-    if (options_parse(&options, arena_string(arena, text), &error))
+    if (options_parse(&options, pool_string(pool, text), &error))
         hand_down(&options);
     else
         assert(error.length > 0);
 
     error = TEXT_BUFFER(error_bytes);
     struct lsan_options lsan;
-    bool accepted = lsan_options_parse(&lsan, arena_string(arena, text), &error);
+    bool accepted = lsan_options_parse(&lsan, pool_string(pool, text), &error);
     assert(accepted == (error.length == 0));
 }
 
-static void as_command_line(struct arena *arena, const char *text, size_t size)
+static void as_command_line(struct pool *pool, const char *text, size_t size)
 {
-    char **words = ARENA_NEW(arena, char *, size + 1), **word = words;
+    char **words = POOL_NEW(pool, char *, size + 1), **word = words;
     for (const char *at = text; at < text + size; at += strlen(at) + 1)
-        *word++ = arena_string(arena, at);
+        *word++ = pool_string(pool, at);
     for (const struct command *const *command = commands; *command; command++) {
         struct options options = OPTIONS_DEFAULT;
         struct failure failure;
@@ -54,10 +54,10 @@ static void as_command_line(struct arena *arena, const char *text, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct arena *arena = arena_new();
-    const char *text = arena_copy(arena, bytes, size);
-    as_variables(arena, text);
-    as_command_line(arena, text, size);
-    arena_free(arena);
+    struct pool *pool = pool_new();
+    const char *text = pool_copy(pool, bytes, size);
+    as_variables(pool, text);
+    as_command_line(pool, text, size);
+    pool_free(pool);
     return 0;
 }

@@ -2,13 +2,13 @@
  * one that it accepts again. */
 #include "fuzz.h"
 
-#include "report/capture.h"
 #include "report/formats/formats.h"
-#include "report/load.h"
-#include "report/lsan_log.h"
-#include "report/memcheck_log.h"
-#include "report/rules/rules.h"
-#include "report/rules/suppressions.h"
+#include "report/load/load.h"
+#include "report/logs/lsan_log.h"
+#include "report/logs/memcheck_log.h"
+#include "report/policy/rules.h"
+#include "report/support/capture.h"
+#include "report/suppressions/suppressions.h"
 
 #include <jansson.h>
 
@@ -29,7 +29,7 @@ static const char *render(void (*write)(FILE *, const struct digest *), const st
     write(capture_start(&capture), digest);
     fflush(capture.stream);
     *size = capture.size;
-    return capture_end(&capture, digest->arena);
+    return capture_end(&capture, digest->pool);
 }
 
 static void write_logs(struct report *report, const struct process *process)
@@ -41,7 +41,7 @@ static void write_logs(struct report *report, const struct process *process)
                                                 .resolution = 4 };
     struct capture capture;
     memcheck_print(report, process, &memcheck, capture_start(&capture));
-    capture_end(&capture, report->arena);
+    capture_end(&capture, report->pool);
     /* tests/fuzz/run has the fuzzer discard what goes there. */
     const struct lsan_log_settings lsan = { .log_path = "stderr", .dedup_token_length = 3 };
     lsan_log_write(report, process, &lsan, &(struct failure){ 0 });
@@ -52,7 +52,7 @@ static void write_everything(struct report *report)
     for (size_t p = 0; p < report->process_count; p++)
         for (size_t i = 0; i < report->processes[p]->group_count; i++)
             report_symbolize(report, report->processes[p]->groups[i].stack);
-    const struct digest *digest = digest_new(report->arena, report);
+    const struct digest *digest = digest_new(report->pool, report);
     size_t size;
     assert(!strchr(render(write_text, digest, &size), '\033'));
     render(write_sarif, digest, &size);

@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
-#include "report/failure.h"
-#include "report/file.h"
-#include "report/load.h"
+#include "report/load/load.h"
+#include "report/support/failure.h"
+#include "report/support/file.h"
 
 #include <libiberty/objalloc.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ struct report *sample_report(void)
     return report;
 }
 
-/* These replace libiberty's, so that AddressSanitizer sees the end of each item in an arena. */
+/* These replace libiberty's, so that AddressSanitizer sees the end of each item in an pool. */
 
 struct piece {
     struct piece *next;

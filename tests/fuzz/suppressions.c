@@ -1,17 +1,17 @@
 /* A file of suppressions is refused with its name, or can be matched against any stack. */
 #include "fuzz.h"
 
-#include "report/rules/suppressions.h"
+#include "report/suppressions/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     static struct report *sample;
     if (!sample)
         sample = sample_report();
-    struct suppressions set = { .arena = arena_new(), .frame_limit = size % 4 };
+    struct suppressions set = { .pool = pool_new(), .frame_limit = size % 4 };
     struct lines lines;
     struct failure failure;
-    if (lines_open(&lines, set.arena, "input", (const char *)bytes, size, &failure) &&
+    if (lines_open(&lines, set.pool, "input", (const char *)bytes, size, &failure) &&
         suppressions_parse(&set, &lines)) {
         const struct process *process = sample->processes[0];
         for (size_t i = 0; i < process->group_count; i++)
@@ -19,6 +19,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     } else {
         assert(strstr(failure.text, "input"));
     }
-    arena_free(set.arena);
+    pool_free(set.pool);
     return 0;
 }

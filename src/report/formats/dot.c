@@ -1,6 +1,6 @@
 /* A box for each finding, with the tree of what it owns and its loops. */
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
-#include "report/words.h"
 
 /* Graphviz's layout takes minutes on thousands of boxes, and it refuses very long strings. */
 enum { MAX_FINDINGS = 100, MAX_LINE = 200 };
@@ -44,21 +44,21 @@ static size_t write_node(struct writer *writer, const char *style, const char *f
 static void write_loop(struct writer *writer, const struct cycle *cycles, size_t owner)
 {
     static const char style[] = "shape=ellipse, color=firebrick, ";
-    struct arena *arena = writer->digest->arena;
+    struct pool *pool = writer->digest->pool;
     size_t first = writer->nodes;
     uint64_t rest = cycles->loop_length - cycles->edge_count;
     for (size_t i = 0; i < cycles->edge_count; i++)
         write_node(writer, style,
-                   trace_of(writer->digest->tracer, cycles->edges[i].stack)->site->text,
-                   words_count(arena, cycles->edges[i].block_size, "byte"));
+                   call_list_of(writer->digest->labeller, cycles->edges[i].stack)->site->text,
+                   words_count(pool, cycles->edges[i].block_size, "byte"));
     if (rest > 0)
-        write_node(writer, style, words_count(arena, rest, "more block"), NULL);
+        write_node(writer, style, words_count(pool, rest, "more block"), NULL);
     size_t count = writer->nodes - first;
     fprintf(writer->out, "    n%zu -> n%zu [style=dotted, arrowhead=none];\n", owner, first);
     for (size_t i = 0; i < count; i++) {
         fprintf(writer->out, "    n%zu -> n%zu [color=firebrick, ", first + i,
                 first + (i + 1) % count);
-        write_label(writer->out, i < cycles->edge_count ? words_edge(arena, &cycles->edges[i]) : "",
+        write_label(writer->out, i < cycles->edge_count ? words_edge(pool, &cycles->edges[i]) : "",
                     NULL);
         fputs("];\n", writer->out);
     }
@@ -66,8 +66,8 @@ static void write_loop(struct writer *writer, const struct cycle *cycles, size_t
 
 static size_t write_branch(struct writer *writer, const struct branch *branch)
 {
-    size_t node = write_node(writer, "", branch->trace->site->text,
-                             words_amount(writer->digest->arena, branch->own));
+    size_t node = write_node(writer, "", branch->calls->site->text,
+                             words_amount(writer->digest->pool, branch->own));
     if (branch->cycles.edge_count > 0)
         write_loop(writer, &branch->cycles, node);
     for (size_t i = 0; i < branch->branch_count; i++) {
@@ -79,13 +79,13 @@ static size_t write_branch(struct writer *writer, const struct branch *branch)
 
 void write_dot(FILE *stream, const struct digest *digest)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     struct writer writer = { stream, digest, 0 };
     size_t count = digest->finding_count < MAX_FINDINGS ? digest->finding_count : MAX_FINDINGS;
     size_t rest = digest->finding_count - count;
     fputs("digraph bilge {\n  graph [rankdir=LR, labelloc=t, fontname=Helvetica, ", stream);
     write_label(stream, words_summary(digest)[0],
-                rest ? arena_format(arena, "%s not drawn", words_count(arena, rest, "finding"))
+                rest ? pool_format(pool, "%s not drawn", words_count(pool, rest, "finding"))
                      : NULL);
     fputs("];\n  node [shape=box, fontname=Helvetica];\n  edge [fontname=Helvetica];\n", stream);
     /* Graphviz stacks the boxes from the bottom up. */
@@ -93,8 +93,8 @@ void write_dot(FILE *stream, const struct digest *digest)
         const struct finding *finding = digest->findings[i];
         fprintf(stream, "  subgraph cluster%zu {\n    graph [color=gray, labeljust=l, ", i);
         write_label(stream,
-                    arena_format(arena, "#%zu %s", finding->number, words_finding(arena, finding)),
-                    words_judgement(arena, &finding->group->judgement));
+                    pool_format(pool, "#%zu %s", finding->number, words_finding(pool, finding)),
+                    words_judgement(pool, &finding->group->judgement));
         fputs("];\n", stream);
         write_branch(&writer, &finding->root);
         fputs("  }\n", stream);

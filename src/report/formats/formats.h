@@ -2,7 +2,7 @@
 #ifndef BILGE_REPORT_FORMATS_FORMATS_H
 #define BILGE_REPORT_FORMATS_FORMATS_H
 
-#include "report/digest.h"
+#include "report/findings/digest.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* One page that needs no other file: page.html, page.css, page.js, and data for the script. */
-#include "report/capture.h"
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
 #include "report/formats/values.h"
-#include "report/words.h"
+#include "report/support/capture.h"
 
 static const unsigned char markup[] = {
 #include "src/report/formats/page.html.inc"
@@ -18,16 +18,17 @@ static const unsigned char script[] = {
 
 enum { MAX_TIMELINES = 8 };
 
-/* A fixed finding's trace has the labels of another digest, so each is looked up in this one. */
-static json_t *trace_value(const struct digest *digest, const struct trace *original)
+/* A fixed finding's call list has the labels of another digest, so each is looked up in this one.
+ */
+static json_t *calls_value(const struct digest *digest, const struct call_list *original)
 {
     if (!original)
         return NULL;
-    const struct trace *trace = trace_of(digest->tracer, original->stack);
+    const struct call_list *calls = call_list_of(digest->labeller, original->stack);
     json_t *labels = json_array();
-    for (size_t i = 0; i < trace->label_count; i++)
-        json_array_append_new(labels, number_value(trace->labels[i]->id));
-    return json_pack("{so so}", "labels", labels, "site", number_value(trace->site_index));
+    for (size_t i = 0; i < calls->label_count; i++)
+        json_array_append_new(labels, number_value(calls->labels[i]->id));
+    return json_pack("{so so}", "labels", labels, "site", number_value(calls->site_index));
 }
 
 static json_t *loop_value(const struct digest *digest, const struct cycle *cycles)
@@ -39,8 +40,8 @@ static json_t *loop_value(const struct digest *digest, const struct cycle *cycle
         const struct edge *edge = &cycles->edges[i];
         json_array_append_new(
             edges, json_pack("{so ss}", "site",
-                             number_value(trace_of(digest->tracer, edge->stack)->site->id), "text",
-                             words_edge(digest->arena, edge)));
+                             number_value(call_list_of(digest->labeller, edge->stack)->site->id),
+                             "text", words_edge(digest->pool, edge)));
     }
     return json_pack("{so so}", "edges", edges, "length", number_value(cycles->loop_length));
 }
@@ -50,34 +51,35 @@ static json_t *branch_value(const struct digest *digest, const struct branch *br
     json_t *owned = json_array();
     for (size_t i = 0; i < branch->branch_count; i++)
         json_array_append_new(owned, branch_value(digest, branch->branches[i]));
-    return json_pack("{ss so* so}", "text", words_branch(digest->arena, branch), "loop",
+    return json_pack("{ss so* so}", "text", words_branch(digest->pool, branch), "loop",
                      loop_value(digest, &branch->cycles), "owns", owned);
 }
 
 /* What findings and notices have in common. */
 static json_t *entry_value(const struct digest *digest, const char *title, const char *kind,
-                           const struct judgement *judgement, const struct witnesses *witnesses)
+                           const struct judgement *judgement,
+                           const struct affected_processes *affected)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     return json_pack("{ss ss ss ss* so* ss}", "title", title, "kind", kind, "standing",
                      standing_names[judgement->standing], "judgement",
-                     words_judgement(arena, judgement), "rule", text_value(arena, judgement->rule),
-                     "witnesses", words_witnesses(arena, witnesses));
+                     words_judgement(pool, judgement), "rule", text_value(pool, judgement->rule),
+                     "affected", words_affected(pool, affected));
 }
 
 static json_t *finding_value(const struct digest *digest, const struct finding *finding)
 {
     const struct branch *root = &finding->root;
     const struct group *group = finding->group;
-    json_t *entry = entry_value(digest, words_finding(digest->arena, finding),
-                                kind_names[root->kind], &group->judgement, &finding->witnesses);
+    json_t *entry = entry_value(digest, words_finding(digest->pool, finding),
+                                kind_names[root->kind], &group->judgement, &finding->affected);
     json_t *details = json_pack(
         "{so so ss* so so ss*}", "number", number_value(finding->number), "amount",
-        amount_value(root->retained), "change", words_change(digest->arena, finding), "trace",
-        trace_value(digest, root->trace), "root", branch_value(digest, root), "contents",
-        group->contents ? hexadecimal(digest->arena, group->contents, group->contents_size) : NULL);
-    if (finding->users_trace)
-        json_object_set_new(details, "yours", trace_value(digest, finding->users_trace));
+        amount_value(root->retained), "change", words_change(digest->pool, finding), "trace",
+        calls_value(digest, root->calls), "root", branch_value(digest, root), "contents",
+        group->contents ? hexadecimal(digest->pool, group->contents, group->contents_size) : NULL);
+    if (finding->users_calls)
+        json_object_set_new(details, "yours", calls_value(digest, finding->users_calls));
     return with(entry, details);
 }
 
@@ -105,12 +107,12 @@ static json_t *notices_value(const struct digest *digest)
     for (size_t i = 0; i < digest->notice_count; i++) {
         const struct notice *notice = digest->notices[i];
         json_t *entry =
-            entry_value(digest, words_notice(digest->arena, notice), note_names[notice->kind],
-                        &notice->judgement, &notice->witnesses);
+            entry_value(digest, words_notice(digest->pool, notice), note_names[notice->kind],
+                        &notice->judgement, &notice->affected);
         json_array_append_new(
             array,
-            with(entry, json_pack("{so* so* so}", "trace", trace_value(digest, notice->trace),
-                                  "allocation", trace_value(digest, notice->other_trace), "path",
+            with(entry, json_pack("{so* so* so}", "trace", calls_value(digest, notice->calls),
+                                  "allocation", calls_value(digest, notice->other_calls), "path",
                                   page_path_value(digest, notice->path, true))));
     }
     return array;
@@ -119,9 +121,9 @@ static json_t *notices_value(const struct digest *digest)
 static json_t *samples_value(const struct digest *digest)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < digest->sample_count; i++)
-        json_array_append_new(array, with(trace_value(digest, digest->samples[i]->trace),
-                                          amount_value(digest->samples[i]->amount)));
+    for (size_t i = 0; i < digest->stack_total_count; i++)
+        json_array_append_new(array, with(calls_value(digest, digest->stack_totals[i]->calls),
+                                          amount_value(digest->stack_totals[i]->amount)));
     return array;
 }
 
@@ -132,17 +134,17 @@ static json_t *timelines_value(const struct digest *digest)
         const struct process *process = digest->report->processes[i];
         if (process->moment_count > 1 && json_array_size(array) < MAX_TIMELINES)
             json_array_append_new(array, json_pack("{ss so}", "title",
-                                                   process_title(digest->arena, process), "moments",
+                                                   process_title(digest->pool, process), "moments",
                                                    timeline_value(process)));
     }
     return array;
 }
 
-static json_t *labels_value(const struct tracer *tracer)
+static json_t *labels_value(const struct labeller *labeller)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < tracer->label_count; i++) {
-        const struct label *label = tracer->labels[i];
+    for (size_t i = 0; i < labeller->label_count; i++) {
+        const struct label *label = labeller->labels[i];
         json_array_append_new(array,
                               json_pack("{ss* ss ss* sb}", "name", label->function, "where",
                                         label->where, "source", label->source, "own",
@@ -160,7 +162,7 @@ static json_t *page_value(const struct digest *digest)
         json_array_append_new(lines, json_string(*line));
     json_t *page = json_pack(
         "{ss so so so so so* so so so so}", "title",
-        report->process_count ? process_title(digest->arena, report->processes[0]) : "", "summary",
+        report->process_count ? process_title(digest->pool, report->processes[0]) : "", "summary",
         lines, "lost", amount_value(summary->lost), "cycles", number_value(summary->cycle_count),
         "checked", number_value(summary->checked), "reclaimed",
         summary->mode == RECORD_RECLAIMING ? amount_value(summary->reclaimed) : NULL, "findings",
@@ -169,7 +171,7 @@ static json_t *page_value(const struct digest *digest)
     json_object_set_new(page, "fixed", fixed_value(digest));
     json_object_set_new(page, "live", live_page_value(digest));
     /* Last, since the rest may add labels. */
-    return with(page, json_pack("{so}", "labels", labels_value(digest->tracer)));
+    return with(page, json_pack("{so}", "labels", labels_value(digest->labeller)));
 }
 
 void write_html(FILE *stream, const struct digest *digest)
@@ -181,7 +183,7 @@ void write_html(FILE *stream, const struct digest *digest)
     fwrite(style, 1, sizeof style, stream);
     fputs("</style>\n<script type=\"application/json\" id=\"data\">", stream);
     /* Nothing in the data may look like a tag. */
-    for (const char *at = capture_end(&capture, digest->arena); *at; at++)
+    for (const char *at = capture_end(&capture, digest->pool); *at; at++)
         if (*at == '<')
             fputs("\\u003c", stream);
         else

@@ -1,29 +1,28 @@
 /* docs/report.schema.json describes what this writes. */
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
 #include "report/formats/values.h"
 #include "report/symbols/sources.h"
-#include "report/words.h"
 
 #include <string.h>
 
 struct writer {
     const struct digest *digest;
-    struct arena *arena;
+    struct pool *pool;
     struct table *frames; /* each frame's places are built once, and shared */
     json_t *shared;       /* owns those */
 };
 
-static json_t *place_value(struct arena *arena, const struct frame *frame,
-                           const struct place *place)
+static json_t *place_value(struct pool *pool, const struct frame *frame, const struct place *place)
 {
     bool is_inlined = place != &frame->places[frame->place_count - 1];
     bool is_mangled = place->function && strcmp(place->symbol, place->function) != 0;
     return json_pack(
-        "{so? so? so? so? so so* so*}", "function", text_value(arena, place->function), "file",
-        text_value(arena, place->file), "line", place->line ? json_integer(place->line) : NULL,
-        "module", text_value(arena, frame->module ? frame->module->path : NULL), "offset",
-        number_value(frame->offset), "symbol", is_mangled ? text_value(arena, place->symbol) : NULL,
+        "{so? so? so? so? so so* so*}", "function", text_value(pool, place->function), "file",
+        text_value(pool, place->file), "line", place->line ? json_integer(place->line) : NULL,
+        "module", text_value(pool, frame->module ? frame->module->path : NULL), "offset",
+        number_value(frame->offset), "symbol", is_mangled ? text_value(pool, place->symbol) : NULL,
         "inlined", is_inlined ? json_true() : NULL);
 }
 
@@ -40,33 +39,32 @@ static json_t *stack_value(void *context, const struct stack *stack)
             *places = json_array();
             json_array_append_new(writer->shared, *places);
             for (size_t p = 0; p < frame->place_count; p++)
-                json_array_append_new(*places,
-                                      place_value(writer->arena, frame, &frame->places[p]));
+                json_array_append_new(*places, place_value(writer->pool, frame, &frame->places[p]));
         }
         json_array_extend(array, *places);
     }
     return array;
 }
 
-static json_t *site_value(struct arena *arena, const struct stack *stack)
+static json_t *site_value(struct pool *pool, const struct stack *stack)
 {
     if (!stack->site)
         return json_null();
-    json_t *site = place_value(arena, stack->site_frame, stack->site);
+    json_t *site = place_value(pool, stack->site_frame, stack->site);
     if (stack->site->source)
         json_object_set_new(site, "source",
-                            text_value(arena, source_quotation(arena, stack->site->source)));
+                            text_value(pool, source_quotation(pool, stack->site->source)));
     return site;
 }
 
-static json_t *judgement_value(struct arena *arena, const struct judgement *judgement)
+static json_t *judgement_value(struct pool *pool, const struct judgement *judgement)
 {
     return json_pack("{ss so* so*}", "standing", standing_names[judgement->standing], "reason",
-                     text_value(arena, judgement->reason), "rule",
-                     text_value(arena, judgement->rule));
+                     text_value(pool, judgement->reason), "rule",
+                     text_value(pool, judgement->rule));
 }
 
-static json_t *cycles_value(struct arena *arena, const struct cycle *cycles)
+static json_t *cycles_value(struct pool *pool, const struct cycle *cycles)
 {
     if (cycles->count == 0)
         return NULL;
@@ -74,9 +72,9 @@ static json_t *cycles_value(struct arena *arena, const struct cycle *cycles)
     for (size_t i = 0; i < cycles->edge_count; i++) {
         const struct edge *edge = &cycles->edges[i];
         json_array_append_new(
-            loop, json_pack("{so so so so?}", "site", site_value(arena, edge->stack), "block_size",
+            loop, json_pack("{so so so so?}", "site", site_value(pool, edge->stack), "block_size",
                             number_value(edge->block_size), "offset", number_value(edge->offset),
-                            "field", text_value(arena, edge->field)));
+                            "field", text_value(pool, edge->field)));
     }
     return json_pack("{ss so so so so so}", "shape", shape_names[cycles->shape], "count",
                      number_value(cycles->count), "smallest", number_value(cycles->smallest),
@@ -84,29 +82,29 @@ static json_t *cycles_value(struct arena *arena, const struct cycle *cycles)
                      number_value(cycles->loop_length), "loop", loop);
 }
 
-static json_t *branch_value(struct arena *arena, const struct branch *branch)
+static json_t *branch_value(struct pool *pool, const struct branch *branch)
 {
     json_t *owned = json_array();
     for (size_t i = 0; i < branch->branch_count; i++)
-        json_array_append_new(owned, branch_value(arena, branch->branches[i]));
+        json_array_append_new(owned, branch_value(pool, branch->branches[i]));
     return json_pack("{ss so so so so* so}", "kind", kind_names[branch->kind], "site",
-                     site_value(arena, branch->trace->stack), "own", amount_value(branch->own),
+                     site_value(pool, branch->calls->stack), "own", amount_value(branch->own),
                      "retained", amount_value(branch->retained), "cycle",
-                     cycles_value(arena, &branch->cycles), "owns", owned);
+                     cycles_value(pool, &branch->cycles), "owns", owned);
 }
 
-static json_t *finding_value(struct arena *arena, const struct finding *finding)
+static json_t *finding_value(struct pool *pool, const struct finding *finding)
 {
     bool has_earlier = finding->change > CHANGE_NEW && finding->change < CHANGE_FIXED;
     json_t *value = json_pack(
         "{so ss ss so ss* so*}", "number", number_value(finding->number), "title",
-        words_finding(arena, finding), "fingerprint", finding->identity, "processes",
-        number_value(finding->witnesses.process_count), "change", change_names[finding->change],
+        words_finding(pool, finding), "fingerprint", finding->identity, "processes",
+        number_value(finding->affected.process_count), "change", change_names[finding->change],
         "earlier", has_earlier ? amount_value(finding->earlier) : NULL);
-    if (finding->users_trace)
-        json_object_set_new(value, "users_site", site_value(arena, finding->users_trace->stack));
-    return with(with(value, judgement_value(arena, &finding->group->judgement)),
-                branch_value(arena, &finding->root));
+    if (finding->users_calls)
+        json_object_set_new(value, "users_site", site_value(pool, finding->users_calls->stack));
+    return with(with(value, judgement_value(pool, &finding->group->judgement)),
+                branch_value(pool, &finding->root));
 }
 
 static json_t *findings_value(const struct digest *digest, bool only_fixed)
@@ -114,7 +112,7 @@ static json_t *findings_value(const struct digest *digest, bool only_fixed)
     json_t *array = json_array();
     for (size_t i = 0; i < digest->finding_count; i++)
         if (!only_fixed || digest->findings[i]->change == CHANGE_FIXED)
-            json_array_append_new(array, finding_value(digest->arena, digest->findings[i]));
+            json_array_append_new(array, finding_value(digest->pool, digest->findings[i]));
     return array;
 }
 
@@ -122,7 +120,7 @@ static json_t *group_value(struct writer *writer, const struct group *group,
                            const struct finding *finding)
 {
     const char *contents =
-        group->contents ? hexadecimal(writer->arena, group->contents, group->contents_size) : NULL;
+        group->contents ? hexadecimal(writer->pool, group->contents, group->contents_size) : NULL;
     return json_pack("{ss so so so ss so* so ss* so}", "kind", kind_names[group->kind], "blocks",
                      number_value(group->amount.blocks), "bytes", number_value(group->amount.bytes),
                      "finding", number_value(finding->number), "allocator",
@@ -153,12 +151,12 @@ static json_t *notes_value(struct writer *writer, const struct process *process)
         const struct note *note = &process->notes[i];
         json_t *value =
             json_pack("{ss so so* so* so* so*}", "kind", note_names[note->kind], "count",
-                      number_value(note->count), "text", text_value(writer->arena, note->text),
+                      number_value(note->count), "text", text_value(writer->pool, note->text),
                       "stack", stack_value(writer, note->stack), "allocation_stack",
                       stack_value(writer, note->other_stack), "path",
                       held_by_value(writer->digest, note->path,
                                     &(struct stack_writer){ stack_value, site_value, writer }));
-        json_array_append_new(array, with(value, judgement_value(writer->arena, &note->judgement)));
+        json_array_append_new(array, with(value, judgement_value(writer->pool, &note->judgement)));
     }
     return array;
 }
@@ -205,16 +203,16 @@ static json_t *process_value(struct writer *writer, const struct process *proces
 {
     static const char *const endings[RECORD_ENDINGS] = { "running", "returned", "exited",
                                                          "signalled", "unknown" };
-    struct arena *arena = writer->arena;
+    struct pool *pool = writer->pool;
     const struct record_process *about = &process->about;
     json_t *value = json_pack("{so so so sb ss so}", "pid", number_value(about->pid), "ppid",
                               number_value(about->ppid), "command",
-                              texts_value(arena, process->command, process->argument_count),
+                              texts_value(pool, process->command, process->argument_count),
                               "checked", !process->unchecked, "ending", endings[about->ending],
                               "status", number_value(about->status));
     if (process->unchecked)
-        with(with(value, json_pack("{so}", "cause", text_value(arena, process->unchecked))),
-             judgement_value(arena, &process->judgement));
+        with(with(value, json_pack("{so}", "cause", text_value(pool, process->unchecked))),
+             judgement_value(pool, &process->judgement));
     /* A process that was killed outright may have left an earlier check. */
     if (!process->unchecked || process->group_count > 0)
         with(value, check_value(writer, process));
@@ -226,7 +224,7 @@ static json_t *process_value(struct writer *writer, const struct process *proces
 void write_json(FILE *stream, const struct digest *digest)
 {
     const struct report *report = digest->report;
-    struct writer writer = { digest, digest->arena, table_new(digest->arena), json_array() };
+    struct writer writer = { digest, digest->pool, table_new(digest->pool), json_array() };
     json_t *processes = json_array();
     for (size_t i = 0; i < report->process_count; i++)
         json_array_append_new(processes, process_value(&writer, report->processes[i]));
@@ -235,7 +233,7 @@ void write_json(FILE *stream, const struct digest *digest)
                            summary_value(&digest->summary));
     write_value(stream,
                 json_pack("{si so so so so* so}", "version", 1, "summary", summary, "remarks",
-                          texts_value(digest->arena, report->remarks, report->remark_count),
+                          texts_value(digest->pool, report->remarks, report->remark_count),
                           "findings", findings_value(digest, false), "fixed",
                           digest->earlier ? findings_value(digest->earlier, true) : NULL,
                           "processes", processes));

@@ -1,8 +1,8 @@
 /* A test case for each finding and note, and one that sums up, so a clean run is a passed test. */
-#include "report/capture.h"
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
-#include "report/words.h"
+#include "report/support/capture.h"
 
 enum outcome { PASSED, FAILED, ERRED, SKIPPED, OUTCOMES };
 
@@ -62,10 +62,10 @@ static void write_counts(FILE *stream, const char *element, const struct digest 
 }
 
 /* With no line or size, so that a CI server can follow a case from run to run. */
-static const char *case_name(struct arena *arena, const struct trace *trace, const char *identity)
+static const char *case_name(struct pool *pool, const struct call_list *calls, const char *identity)
 {
-    const struct label *site = trace->site;
-    return arena_format(arena, "%s %s", site->function ? site->function : site->where, identity);
+    const struct label *site = calls->site;
+    return pool_format(pool, "%s %s", site->function ? site->function : site->where, identity);
 }
 
 static const char *summary_text(const struct digest *digest)
@@ -74,12 +74,12 @@ static const char *summary_text(const struct digest *digest)
     FILE *text = capture_start(&capture);
     for (const char *const *line = words_summary(digest); *line; line++)
         fprintf(text, "%s\n", *line);
-    return capture_end(&capture, digest->arena);
+    return capture_end(&capture, digest->pool);
 }
 
 void write_junit(FILE *stream, const struct digest *digest)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", stream);
     write_counts(stream, "<testsuites", digest);
     write_counts(stream, "  <testsuite", digest);
@@ -88,16 +88,16 @@ void write_junit(FILE *stream, const struct digest *digest)
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];
         write_case(stream, kind_names[finding->root.kind],
-                   case_name(arena, finding_trace(finding), finding->identity),
-                   finding_outcome(finding), words_finding(arena, finding),
+                   case_name(pool, finding_calls(finding), finding->identity),
+                   finding_outcome(finding), words_finding(pool, finding),
                    text_of_finding(digest, finding, true));
     }
     for (size_t i = 0; i < digest->notice_count; i++) {
         const struct notice *notice = digest->notices[i];
         write_case(stream, note_names[notice->kind],
-                   notice->trace ? case_name(arena, notice->trace, notice->identity)
-                                 : notice->witnesses.commands[0],
-                   notice_outcome(notice), words_notice(arena, notice),
+                   notice->calls ? case_name(pool, notice->calls, notice->identity)
+                                 : notice->affected.commands[0],
+                   notice_outcome(notice), words_notice(pool, notice),
                    text_of_notice(digest, notice));
     }
     fputs("  </testsuite>\n</testsuites>\n", stream);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* Of each process that was studied. */
+/* Of each process that was profiled. */
 void text_live_heaps(FILE *stream, const struct digest *digest, struct text_style style);
 
 /* One screen of growth, cut to this many rows and columns. */
@@ -16,11 +16,11 @@ void text_watch_table(FILE *stream, const struct digest *digest, size_t rows, si
 /* How the JSON report writes a stack and its site. */
 struct stack_writer {
     json_t *(*stack)(void *context, const struct stack *stack);
-    json_t *(*site)(struct arena *arena, const struct stack *stack);
+    json_t *(*site)(struct pool *pool, const struct stack *stack);
     void *context;
 };
 
-/* Members for the process's object; none if it was not studied. */
+/* Members for the process's object; none if it was not profiled. */
 json_t *live_value(const struct digest *digest, const struct process *process,
                    const struct stack_writer *writer);
 

@@ -1,9 +1,9 @@
 /* docs/report.schema.json describes what live_value writes. */
 #include "report/formats/live.h"
 
+#include "report/findings/words.h"
 #include "report/formats/values.h"
 #include "report/live/phrases.h"
-#include "report/words.h"
 
 #include <inttypes.h>
 
@@ -25,7 +25,7 @@ static json_t *link_value(const struct live_writer *writer, const struct link *l
         "registers", "signal-stack", "mapping",  "shared-memory", "epoll", "channel",
         "timer",     "queue",        "declared", "nothing",
     };
-    struct arena *arena = writer->digest->arena;
+    struct pool *pool = writer->digest->pool;
     const struct record_link *about = &link->about;
     bool has_thread = about->holder >= RECORD_IN_STACK && about->holder <= RECORD_IN_SIGNAL_STACK;
     bool has_descriptor = about->holder == RECORD_IN_EPOLL || about->holder == RECORD_IN_CHANNEL;
@@ -33,9 +33,9 @@ static json_t *link_value(const struct live_writer *writer, const struct link *l
     return json_pack(
         "{ss ss so so* so* so* so* so* so* so* so* so*}", "holder", holders[about->holder], "text",
         phrase_link(writer->digest, link, is_target), "times", number_value(about->times), "name",
-        text_value(arena, link->name), "file", text_value(arena, link->file), "module",
-        text_value(arena, link->module ? link->module->path : NULL), "site",
-        link->stack ? writer->stacks->site(arena, link->stack) : NULL, "address",
+        text_value(pool, link->name), "file", text_value(pool, link->file), "module",
+        text_value(pool, link->module ? link->module->path : NULL), "site",
+        link->stack ? writer->stacks->site(pool, link->stack) : NULL, "address",
         address_value(about->address), "block_size", link->stack ? number_value(about->size) : NULL,
         "offset", has_offset ? number_value(about->offset) : NULL, "thread",
         has_thread ? number_value(about->id) : NULL, "descriptor",
@@ -71,12 +71,12 @@ static json_t *row_value(const struct live_writer *writer, const struct live_row
     const struct live_site *site = row->site;
     bool has_paths = writer->view->heap->about.has_paths;
     json_t *growth =
-        writer->view->survey_count < 2
+        writer->view->sample_count < 2
             ? NULL
             : json_pack("{sI sI ss}", "blocks", (json_int_t)row->gained_blocks, "bytes",
                         (json_int_t)row->gained_bytes, "trend", trend_names[row->trend]);
     return json_pack("{so so so so so* so so* so}", "number", number_value(row->number), "site",
-                     writer->stacks->site(writer->digest->arena, site->stack), "blocks",
+                     writer->stacks->site(writer->digest->pool, site->stack), "blocks",
                      number_value(site->amount.blocks), "bytes", number_value(site->amount.bytes),
                      "retained", has_paths ? amount_value(site->retained) : NULL, "generations",
                      generations_value(site->generations), "growth", growth, "path",
@@ -87,7 +87,7 @@ static json_t *row_value(const struct live_writer *writer, const struct live_row
 static json_t *blocks_value(const struct live_writer *writer, struct live_row *const *ranking)
 {
     const struct live_view *view = writer->view;
-    json_t **of_row = ARENA_NEW(writer->digest->arena, json_t *, view->row_count + 1);
+    json_t **of_row = POOL_NEW(writer->digest->pool, json_t *, view->row_count + 1);
     for (size_t number = 0; number <= view->row_count; number++)
         of_row[number] = json_array();
     for (size_t i = 0; i < view->heap->blocks_count; i++) {
@@ -109,21 +109,21 @@ static json_t *blocks_value(const struct live_writer *writer, struct live_row *c
     return of_row[0];
 }
 
-static json_t *survey_value(const struct record_sample *survey)
+static json_t *sample_value(const struct record_sample *sample)
 {
-    json_t *value = json_pack("{so so so}", "time_ms", number_value(survey->taken_ns / 1000000),
-                              "pause_ms", milliseconds_value(survey->pause_ns), "resident",
-                              number_value(survey->resident_bytes));
+    json_t *value = json_pack("{so so so}", "time_ms", number_value(sample->taken_ns / 1000000),
+                              "pause_ms", milliseconds_value(sample->pause_ns), "resident",
+                              number_value(sample->resident_bytes));
     for (enum record_use use = 0; use < RECORD_USES; use++)
-        json_object_set_new(value, use_names[use], number_value(survey->bytes[use]));
+        json_object_set_new(value, use_names[use], number_value(sample->bytes[use]));
     return value;
 }
 
-static json_t *surveys_value(const struct live_view *view, size_t count)
+static json_t *samples_value(const struct live_view *view, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, survey_value(view->surveys[i]));
+        json_array_append_new(array, sample_value(view->samples[i]));
     return array;
 }
 
@@ -170,8 +170,8 @@ json_t *live_value(const struct digest *digest, const struct process *process,
     json_t *sites = json_array();
     for (size_t i = 0; i < view->row_count; i++)
         json_array_append_new(sites, row_value(&writer, ranking[i]));
-    return json_pack("{so so so so so* so*}", "memory", survey_value(live_heap_now(view->heap)),
-                     "earlier_memory", surveys_value(view, view->survey_count - 1), "sites", sites,
+    return json_pack("{so so so so so* so*}", "memory", sample_value(live_heap_now(view->heap)),
+                     "earlier_memory", samples_value(view, view->sample_count - 1), "sites", sites,
                      "live", blocks_value(&writer, ranking), "why", why_value(&writer),
                      "reachable_cycles", cycles_value(&writer));
 }
@@ -189,9 +189,9 @@ static json_t *page_row_value(const struct digest *digest, const struct live_vie
                               const struct live_row *row)
 {
     json_t *history = json_array();
-    for (size_t i = 0; i < view->survey_count; i++)
+    for (size_t i = 0; i < view->sample_count; i++)
         json_array_append_new(history, number_value(row->readings[i].amount.bytes));
-    return json_pack("{ss so so* ss so so}", "title", phrase_site(digest->arena, row->trace), "own",
+    return json_pack("{ss so so* ss so so}", "title", phrase_site(digest->pool, row->calls), "own",
                      amount_value(row->site->amount), "retained",
                      view->heap->about.has_paths ? amount_value(row->site->retained) : NULL,
                      "trend", trend_names[row->trend], "path",
@@ -200,19 +200,19 @@ static json_t *page_row_value(const struct digest *digest, const struct live_vie
 
 static json_t *page_why_value(const struct digest *digest, const struct live_heap *heap)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     const struct record_why *why = &heap->about.why;
     if (why->answer == RECORD_NOT_ASKED)
         return NULL;
-    json_t *value = json_pack("{ss}", "title", phrase_why(arena, why));
+    json_t *value = json_pack("{ss}", "title", phrase_why(pool, why));
     if (why->answer == RECORD_IS_NO_BLOCK)
         return value;
-    json_t *block = json_pack("{ss* so ss so so}", "retains",
-                              heap->why.count > 1 ? words_amount(arena, why->retained) : NULL,
-                              "path", page_path_value(digest, &heap->why, true), "caption",
-                              phrase_referrers(arena, why), "referrers",
-                              page_path_value(digest, &heap->referrers, false), "referrer_count",
-                              number_value(why->referrer_count));
+    json_t *block =
+        json_pack("{ss* so ss so so}", "retains",
+                  heap->why.count > 1 ? words_amount(pool, why->retained) : NULL, "path",
+                  page_path_value(digest, &heap->why, true), "caption", phrase_referrers(pool, why),
+                  "referrers", page_path_value(digest, &heap->referrers, false), "referrer_count",
+                  number_value(why->referrer_count));
     return with(value, json_pack("{so}", "block", block));
 }
 
@@ -224,7 +224,7 @@ static json_t *page_cycles_value(const struct digest *digest, const struct live_
         for (const char *const *step = phrase_live_loop(digest, &heap->cycles[i]); *step; step++)
             json_array_append_new(steps, json_string(*step));
         json_array_append_new(cycles, json_pack("{ss so}", "title",
-                                                phrase_live_cycle(digest->arena, &heap->cycles[i]),
+                                                phrase_live_cycle(digest->pool, &heap->cycles[i]),
                                                 "steps", steps));
     }
     return cycles;
@@ -248,9 +248,9 @@ json_t *live_page_value(const struct digest *digest)
             json_array_append_new(uses, json_pack("[ss]", use_names[use], use_phrases[use]));
         json_array_append_new(heaps,
                               json_pack("{ss so so so so so* so* ss*}", "title",
-                                        process_title(digest->arena, view->process), "pid",
+                                        process_title(digest->pool, view->process), "pid",
                                         number_value(view->process->about.pid), "uses", uses,
-                                        "surveys", surveys_value(view, view->survey_count), "sites",
+                                        "samples", samples_value(view, view->sample_count), "sites",
                                         rows, "why", page_why_value(digest, view->heap), "cycles",
                                         page_cycles_value(digest, view->heap), "caveat",
                                         view->heap->about.has_paths ? NULL : without_paths_phrase));

@@ -1,7 +1,7 @@
 #include "report/formats/live.h"
 
+#include "report/findings/words.h"
 #include "report/live/phrases.h"
-#include "report/words.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@ enum { SITES = 10, SITES_WITH_PATHS = 5, REFERRERS = 20, PROCESSES = 8 };
 struct page {
     FILE *out;
     const struct digest *digest;
-    struct arena *arena;
+    struct pool *pool;
     const struct live_view *view;
     bool complete;
     struct palette ink;
@@ -27,57 +27,56 @@ static void print_rest(const struct page *page, size_t count, const char *noun)
 {
     if (count > 0)
         fprintf(page->out, "    ... and %s; --show-all lists everything\n",
-                words_count(page->arena, count, noun));
+                words_count(page->pool, count, noun));
 }
 
-static const char *span_of(struct arena *arena, const struct live_view *view)
+static const char *span_of(struct pool *pool, const struct live_view *view)
 {
-    uint64_t from = view->surveys[0]->taken_ns, to = live_heap_now(view->heap)->taken_ns;
+    uint64_t from = view->samples[0]->taken_ns, to = live_heap_now(view->heap)->taken_ns;
     double seconds = (double)(to > from ? to - from : from - to) / 1e9;
-    return seconds < 120    ? arena_format(arena, "%.1f s", seconds)
-           : seconds < 7200 ? arena_format(arena, "%.0f min", seconds / 60)
-                            : arena_format(arena, "%.1f h", seconds / 3600);
+    return seconds < 120    ? pool_format(pool, "%.1f s", seconds)
+           : seconds < 7200 ? pool_format(pool, "%.0f min", seconds / 60)
+                            : pool_format(pool, "%.1f h", seconds / 3600);
 }
 
-static const char *gain_of_use(struct arena *arena, const struct live_view *view,
-                               enum record_use use)
+static const char *gain_of_use(struct pool *pool, const struct live_view *view, enum record_use use)
 {
     return phrase_gain(
-        arena, (int64_t)(live_heap_now(view->heap)->bytes[use] - view->surveys[0]->bytes[use]));
+        pool, (int64_t)(live_heap_now(view->heap)->bytes[use] - view->samples[0]->bytes[use]));
 }
 
-static const char *headline(struct arena *arena, const struct live_view *view)
+static const char *headline(struct pool *pool, const struct live_view *view)
 {
     const struct record_sample *now = live_heap_now(view->heap);
     const char *change =
-        view->survey_count < 2
+        view->sample_count < 2
             ? ""
-            : arena_format(arena, " (%s in %s)",
-                           phrase_gain(arena, (int64_t)(now->resident_bytes -
-                                                        view->surveys[0]->resident_bytes)),
-                           span_of(arena, view));
-    return arena_format(arena, "%s (pid %" PRIu32 "): %s resident%s",
-                        process_title(arena, view->process), view->process->about.pid,
-                        phrase_size(arena, now->resident_bytes), change);
+            : pool_format(pool, " (%s in %s)",
+                          phrase_gain(pool, (int64_t)(now->resident_bytes -
+                                                      view->samples[0]->resident_bytes)),
+                          span_of(pool, view));
+    return pool_format(pool, "%s (pid %" PRIu32 "): %s resident%s",
+                       process_title(pool, view->process), view->process->about.pid,
+                       phrase_size(pool, now->resident_bytes), change);
 }
 
 static void print_memory(const struct page *page)
 {
     const struct live_view *view = page->view;
     const struct record_sample *now = live_heap_now(view->heap);
-    fprintf(page->out, "%s%s%s\n", page->ink.heading, headline(page->arena, view), page->ink.reset);
+    fprintf(page->out, "%s%s%s\n", page->ink.heading, headline(page->pool, view), page->ink.reset);
     for (enum record_use use = 0; use < RECORD_USES; use++) {
         if (use == RECORD_USE_INHERITED && now->bytes[use] == 0)
             continue;
         fprintf(page->out, "    %-28s %9s", use_phrases[use],
-                phrase_size(page->arena, now->bytes[use]));
-        if (view->survey_count > 1)
-            fprintf(page->out, " %10s", gain_of_use(page->arena, view, use));
+                phrase_size(page->pool, now->bytes[use]));
+        if (view->sample_count > 1)
+            fprintf(page->out, " %10s", gain_of_use(page->pool, view, use));
         fputc('\n', page->out);
     }
     fprintf(page->out,
             "    %sthe heap peaked at %s; this check paused the program for %.2f ms%s\n\n",
-            page->ink.quiet, phrase_size(page->arena, view->process->totals.peak_bytes),
+            page->ink.quiet, phrase_size(page->pool, view->process->totals.peak_bytes),
             (double)now->pause_ns / 1e6, page->ink.reset);
 }
 
@@ -92,26 +91,26 @@ static void print_other_growth(const struct page *page)
     enum { NOTABLE = 1 << 20 };
     const struct record_sample *now = live_heap_now(page->view->heap);
     for (enum record_use use = RECORD_USE_LOST; use < RECORD_USES; use++)
-        if (now->bytes[use] >= page->view->surveys[0]->bytes[use] + NOTABLE)
+        if (now->bytes[use] >= page->view->samples[0]->bytes[use] + NOTABLE)
             fprintf(page->out, "    %9s  outside the live heap: %s\n",
-                    gain_of_use(page->arena, page->view, use), use_phrases[use]);
+                    gain_of_use(page->pool, page->view, use), use_phrases[use]);
 }
 
 static void print_growth(const struct page *page)
 {
     const struct live_view *view = page->view;
     size_t count = 0;
-    fprintf(page->out, "%sGrowth in %s%s\n", page->ink.heading, span_of(page->arena, view),
+    fprintf(page->out, "%sGrowth in %s%s\n", page->ink.heading, span_of(page->pool, view),
             page->ink.reset);
     for (size_t i = 0; i < view->row_count; i++) {
         const struct live_row *row = view->by_gain[i];
         if (row->trend == TREND_STEADY || (count++ >= SITES && !page->complete))
             continue;
-        fprintf(page->out, "    %9s  %s%-8s%s  %s\n", phrase_gain(page->arena, row->gained_bytes),
+        fprintf(page->out, "    %9s  %s%-8s%s  %s\n", phrase_gain(page->pool, row->gained_bytes),
                 row->trend == TREND_RISING ? page->ink.failing : "", trend_names[row->trend],
-                page->ink.reset, phrase_site(page->arena, row->trace));
+                page->ink.reset, phrase_site(page->pool, row->calls));
         fprintf(page->out, "        %s%+" PRId64 " blocks; now %s%s\n", page->ink.quiet,
-                row->gained_blocks, words_amount(page->arena, row->site->amount), page->ink.reset);
+                row->gained_blocks, words_amount(page->pool, row->site->amount), page->ink.reset);
         print_path(page, &row->site->path);
     }
     print_rest(page, count - shown_of(page, count, SITES), "more site");
@@ -124,7 +123,7 @@ static void print_growth(const struct page *page)
 static void print_sites(const struct page *page)
 {
     const struct live_view *view = page->view;
-    struct arena *arena = page->arena;
+    struct pool *pool = page->pool;
     size_t shown = shown_of(page, view->row_count, SITES);
     fprintf(page->out, "%sThe live heap%s\n    %s%9s %9s %11s %5s  %s%s\n", page->ink.heading,
             page->ink.reset, page->ink.quiet, "retained", "own", "blocks", "new", "site",
@@ -134,10 +133,10 @@ static void print_sites(const struct page *page)
         const struct live_site *site = row->site;
         uint64_t blocks = site->amount.blocks;
         fprintf(page->out, "    %9s %9s %11s %4.0f%%  %s\n",
-                phrase_size(arena, site->retained.bytes), phrase_size(arena, site->amount.bytes),
-                words_number(arena, blocks),
+                phrase_size(pool, site->retained.bytes), phrase_size(pool, site->amount.bytes),
+                words_number(pool, blocks),
                 blocks ? 100 * (double)site->generations[0] / (double)blocks : 0,
-                phrase_site(arena, row->trace));
+                phrase_site(pool, row->calls));
         if (i < SITES_WITH_PATHS || page->complete)
             print_path(page, &site->path);
     }
@@ -151,7 +150,7 @@ static void print_why(const struct page *page)
 {
     const struct live_heap *heap = page->view->heap;
     const struct record_why *why = &heap->about.why;
-    fprintf(page->out, "%s%s%s", page->ink.heading, phrase_why(page->arena, why), page->ink.reset);
+    fprintf(page->out, "%s%s%s", page->ink.heading, phrase_why(page->pool, why), page->ink.reset);
     if (why->answer == RECORD_IS_NO_BLOCK) {
         fputs("\n\n", page->out);
         return;
@@ -159,17 +158,17 @@ static void print_why(const struct page *page)
     fprintf(page->out, ", in %s\n",
             phrase_link(page->digest, &heap->why.links[heap->why.count - 1], true));
     if (heap->why.count > 1) {
-        fprintf(page->out, "    it retains %s\n", words_amount(page->arena, why->retained));
+        fprintf(page->out, "    it retains %s\n", words_amount(page->pool, why->retained));
         print_path(page, &heap->why);
     }
-    fprintf(page->out, "    %s\n", phrase_referrers(page->arena, why));
+    fprintf(page->out, "    %s\n", phrase_referrers(page->pool, why));
     size_t shown = shown_of(page, heap->referrers.count, REFERRERS);
     for (size_t i = 0; i < shown; i++)
         fprintf(page->out, "        %s\n",
                 phrase_link(page->digest, &heap->referrers.links[i], false));
     if (shown < why->referrer_count)
         fprintf(page->out, "        ... and %s more\n",
-                words_number(page->arena, why->referrer_count - shown));
+                words_number(page->pool, why->referrer_count - shown));
     fputc('\n', page->out);
 }
 
@@ -179,7 +178,7 @@ static void print_cycles(const struct page *page)
     size_t shown = shown_of(page, heap->cycle_count, SITES);
     fprintf(page->out, "%sReachable cycles%s\n", page->ink.heading, page->ink.reset);
     for (const struct live_cycle *cycle = heap->cycles; cycle < heap->cycles + shown; cycle++) {
-        fprintf(page->out, "    %s\n", phrase_live_cycle(page->arena, cycle));
+        fprintf(page->out, "    %s\n", phrase_live_cycle(page->pool, cycle));
         const char *const *steps = phrase_live_loop(page->digest, cycle);
         for (size_t i = 0; steps[i]; i++)
             fprintf(page->out, "        %s %s\n", i ? "->" : "  ", steps[i]);
@@ -190,7 +189,7 @@ static void print_cycles(const struct page *page)
 
 void text_live_heaps(FILE *stream, const struct digest *digest, struct text_style style)
 {
-    struct page page = { stream, digest, digest->arena, NULL, style.complete, text_palette(style) };
+    struct page page = { stream, digest, digest->pool, NULL, style.complete, text_palette(style) };
     size_t count = 0;
     for (size_t i = 0; i < digest->report->process_count; i++) {
         const struct process *process = digest->report->processes[i];
@@ -203,7 +202,7 @@ void text_live_heaps(FILE *stream, const struct digest *digest, struct text_styl
             print_why(&page);
         } else {
             print_memory(&page);
-            if (page.view->survey_count > 1)
+            if (page.view->sample_count > 1)
                 print_growth(&page);
             print_sites(&page);
         }
@@ -227,26 +226,26 @@ static void print_watched(FILE *stream, const struct digest *digest, const struc
                           size_t rows, size_t columns)
 {
     enum { HEADING_ROWS = 4 };
-    struct arena *arena = digest->arena;
-    print_cut(stream, headline(arena, view), columns);
+    struct pool *pool = digest->pool;
+    print_cut(stream, headline(pool, view), columns);
     const char *uses = "";
     for (enum record_use use = 0; use < RECORD_USES; use++)
         if (use != RECORD_USE_INHERITED && use < RECORD_USE_FILES)
-            uses = arena_format(arena, "%s%s %s  ", uses, use_names[use],
-                                gain_of_use(arena, view, use));
+            uses =
+                pool_format(pool, "%s%s %s  ", uses, use_names[use], gain_of_use(pool, view, use));
     print_cut(stream, uses, columns);
     print_cut(stream, "   gained       own  retained  trend     site, and what holds it", columns);
     for (size_t i = 0; i < view->row_count && (i == 0 || i + HEADING_ROWS < rows); i++) {
         const struct live_row *row = view->by_gain[i];
         const struct path *path = &row->site->path;
         print_cut(stream,
-                  arena_format(arena, "%9s %9s %9s  %-8s  %s%s%s",
-                               phrase_gain(arena, row->gained_bytes),
-                               phrase_size(arena, row->site->amount.bytes),
-                               phrase_size(arena, row->site->retained.bytes),
-                               row->trend == TREND_STEADY ? "" : trend_names[row->trend],
-                               row->trace->site->text, path->count ? "; " : "",
-                               path->count ? phrase_link(digest, path->links, false) : ""),
+                  pool_format(pool, "%9s %9s %9s  %-8s  %s%s%s",
+                              phrase_gain(pool, row->gained_bytes),
+                              phrase_size(pool, row->site->amount.bytes),
+                              phrase_size(pool, row->site->retained.bytes),
+                              row->trend == TREND_STEADY ? "" : trend_names[row->trend],
+                              row->calls->site->text, path->count ? "; " : "",
+                              path->count ? phrase_link(digest, path->links, false) : ""),
                   columns);
     }
 }
@@ -263,5 +262,5 @@ void text_watch_table(FILE *stream, const struct digest *digest, size_t rows, si
     }
     for (size_t i = 0; i < digest->notice_count; i++)
         if (digest->notices[i]->kind == RECORD_NOT_CHECKED)
-            print_cut(stream, words_notice(digest->arena, digest->notices[i]), columns);
+            print_cut(stream, words_notice(digest->pool, digest->notices[i]), columns);
 }

@@ -8,7 +8,7 @@
 /** @typedef {{edges: {site: number, text: string}[], length: number}} Loop */
 /** @typedef {{text: string, loop?: Loop, owns: Branch[]}} Branch */
 /** @typedef {{title: string, kind: string, standing: string, judgement?: string, rule?: string,
- *     witnesses: string, number?: number, change?: string, trace?: Trace, allocation?: Trace,
+ *     affected: string, number?: number, change?: string, trace?: Trace, allocation?: Trace,
  *     yours?: Trace, root?: Branch, contents?: string, path?: string[]}} Entry */
 /** @typedef {Entry & {number: number, amount: Amount, trace: Trace, root: Branch}} Finding */
 /** @typedef {{ms: number, live_bytes: number, lost_bytes: number, reclaimed_bytes: number}} Moment */
@@ -247,8 +247,8 @@ function drawBranches(branches, withLoops) {
 }
 
 /** @param {Entry} entry */
-function drawBody({ witnesses, trace, allocation, yours, root, contents, path, rule }) {
-  const [first, second] = [element("div", "", element("h3", "", witnesses)), element("div", "")];
+function drawBody({ affected, trace, allocation, yours, root, contents, path, rule }) {
+  const [first, second] = [element("div", "", element("h3", "", affected)), element("div", "")];
   if (trace) first.append(drawTrace(trace));
   /** @param {string} heading @param {Node} part */
   const add = (heading, part) => second.append(element("h3", "", heading), part);
@@ -291,9 +291,9 @@ const searchTexts = new Map();
 
 /** @param {Finding} finding */
 function searchText(finding) {
-  const { title, judgement, change, witnesses, trace, root } = finding;
+  const { title, judgement, change, affected, trace, root } = finding;
   const text = searchTexts.get(finding) ??
-    [title, judgement, change, witnesses, ...trace.labels.map(labelText), branchText(root)].join("\n").toLowerCase();
+    [title, judgement, change, affected, ...trace.labels.map(labelText), branchText(root)].join("\n").toLowerCase();
   searchTexts.set(finding, text);
   return text;
 }

@@ -2,7 +2,7 @@
 // Draws the live heaps that live_json.c writes. It follows page.js, and uses its helpers.
 
 /** @typedef {{title: string, own: Amount, retained?: Amount, trend: string, path: string[], history: number[]}} LiveSite */
-/** @typedef {{title: string, pid: number, uses: [string, string][], surveys: Record<string, number>[],
+/** @typedef {{title: string, pid: number, uses: [string, string][], samples: Record<string, number>[],
  *     sites: LiveSite[], why?: Why, cycles?: LiveCycle[], caveat?: string}} LiveHeap */
 /** @typedef {{title: string, block?: {retains?: string, path: string[], caption: string, referrers: string[],
  *     referrer_count: number}}} Why */
@@ -66,10 +66,10 @@ function drawLiveCycles(cycles) {
 }
 
 /** @param {LiveHeap} heap */
-function drawLiveHeap({ title, pid, uses, surveys, sites, why, cycles, caveat }) {
-  const times = surveys.map((survey) => survey.time_ms);
+function drawLiveHeap({ title, pid, uses, samples, sites, why, cycles, caveat }) {
+  const times = samples.map((sample) => sample.time_ms);
   const memory = uses
-    .map(([key, name]) => ({ name, values: surveys.map((survey) => survey[key]) }))
+    .map(([key, name]) => ({ name, values: samples.map((sample) => sample[key]) }))
     .filter(({ values }) => values.some(Boolean));
   const tiles = memory.map(({ name, values }) =>
     element("div", "", element("dt", "", name), element("dd", "", formatBytes(values[values.length - 1]))));
@@ -81,7 +81,7 @@ function drawLiveHeap({ title, pid, uses, surveys, sites, why, cycles, caveat })
     .map((site) => ({ name: site.title.split(" < ")[0], values: site.history }));
   if (why) section.append(drawWhy(why));
   if (cycles) section.append(drawLiveCycles(cycles));
-  if (surveys.length > 1) section.append(drawSeries("Resident memory", times, memory));
+  if (samples.length > 1) section.append(drawSeries("Resident memory", times, memory));
   if (grown.length) section.append(drawSeries("Sites that grew", times, grown));
   if (caveat) section.append(element("p", "quiet", caveat));
   section.append(element("div", "entries", ...sites.map(drawLiveSite)));

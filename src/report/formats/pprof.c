@@ -1,9 +1,9 @@
-/* Lost blocks, and live ones where they were studied, as a heap profile, with their kind as a
+/* Lost blocks, and live ones where they were profiled, as a heap profile, with their kind as a
  * label. */
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
-#include "report/live/heap.h"
-#include "report/printable.h"
-#include "report/words.h"
+#include "report/model/live_heap.h"
+#include "report/support/printable.h"
 
 #include "src/report/formats/profile.pb-c.h"
 
@@ -12,7 +12,7 @@
 #include <zlib.h>
 
 struct writer {
-    struct arena *arena;
+    struct pool *pool;
     Pprof__Profile profile;
     struct table *strings, *functions;
     struct table *messages; /* for each module and frame */
@@ -20,17 +20,17 @@ struct writer {
 
 static void *keep(struct writer *writer, const void *message, size_t size)
 {
-    return arena_copy(writer->arena, message, size);
+    return pool_copy(writer->pool, message, size);
 }
 
 static int64_t string_index(struct writer *writer, const char *text)
 {
-    const char *shown = printable(writer->arena, text ? text : "");
+    const char *shown = printable(writer->pool, text ? text : "");
     void **slot = table_slot(writer->strings, shown, strlen(shown));
     if (!*slot) {
         *slot =
             keep(writer, &(int64_t){ (int64_t)writer->profile.n_string_table }, sizeof(int64_t));
-        ARENA_APPEND(writer->arena, writer->profile.string_table, writer->profile.n_string_table) =
+        POOL_APPEND(writer->pool, writer->profile.string_table, writer->profile.n_string_table) =
             (char *)shown;
     }
     return *(int64_t *)*slot;
@@ -48,7 +48,7 @@ static Pprof__Mapping *mapping_of(struct writer *writer, const struct module *mo
         mapping.has_functions = mapping.has_filenames = true;
         mapping.has_line_numbers = mapping.has_inline_frames = true;
         *slot = keep(writer, &mapping, sizeof mapping);
-        ARENA_APPEND(writer->arena, writer->profile.mapping, writer->profile.n_mapping) = *slot;
+        POOL_APPEND(writer->pool, writer->profile.mapping, writer->profile.n_mapping) = *slot;
     }
     return *slot;
 }
@@ -68,7 +68,7 @@ static uint64_t function_id(struct writer *writer, const struct label *label,
         function.system_name = names[1];
         function.filename = names[2];
         *slot = keep(writer, &function, sizeof function);
-        ARENA_APPEND(writer->arena, writer->profile.function, writer->profile.n_function) = *slot;
+        POOL_APPEND(writer->pool, writer->profile.function, writer->profile.n_function) = *slot;
     }
     return ((Pprof__Function *)*slot)->id;
 }
@@ -93,42 +93,42 @@ static uint64_t location_id(struct writer *writer, const struct frame *frame,
         Pprof__Line line = PPROF__LINE__INIT;
         line.function_id = function_id(writer, labels[i], &frame->places[i]);
         line.line = frame->places[i].line;
-        ARENA_APPEND(writer->arena, location.line, location.n_line) =
+        POOL_APPEND(writer->pool, location.line, location.n_line) =
             keep(writer, &line, sizeof line);
     }
     *slot = keep(writer, &location, sizeof location);
-    ARENA_APPEND(writer->arena, writer->profile.location, writer->profile.n_location) = *slot;
+    POOL_APPEND(writer->pool, writer->profile.location, writer->profile.n_location) = *slot;
     return location.id;
 }
 
-static void add_sample(struct writer *writer, const struct sample *source)
+static void add_sample(struct writer *writer, const struct stack_total *source)
 {
-    struct arena *arena = writer->arena;
-    const struct stack *stack = source->trace->stack;
-    struct label *const *labels = source->trace->labels;
+    struct pool *pool = writer->pool;
+    const struct stack *stack = source->calls->stack;
+    struct label *const *labels = source->calls->labels;
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_id = stack_depth(stack);
-    sample.location_id = ARENA_NEW(arena, uint64_t, sample.n_location_id);
+    sample.location_id = POOL_NEW(pool, uint64_t, sample.n_location_id);
     for (size_t i = 0; i < sample.n_location_id; i++) {
         sample.location_id[i] = location_id(writer, stack->frames[i], labels);
         labels += stack->frames[i]->place_count;
     }
-    ARENA_APPEND(arena, sample.value, sample.n_value) = (int64_t)source->amount.blocks;
-    ARENA_APPEND(arena, sample.value, sample.n_value) = (int64_t)source->amount.bytes;
+    POOL_APPEND(pool, sample.value, sample.n_value) = (int64_t)source->amount.blocks;
+    POOL_APPEND(pool, sample.value, sample.n_value) = (int64_t)source->amount.bytes;
     Pprof__Label label = PPROF__LABEL__INIT;
     label.key = string_index(writer, "kind");
     label.str = string_index(writer, kind_names[source->kind]);
-    ARENA_APPEND(arena, sample.label, sample.n_label) = keep(writer, &label, sizeof label);
-    ARENA_APPEND(arena, writer->profile.sample, writer->profile.n_sample) =
+    POOL_APPEND(pool, sample.label, sample.n_label) = keep(writer, &label, sizeof label);
+    POOL_APPEND(pool, writer->profile.sample, writer->profile.n_sample) =
         keep(writer, &sample, sizeof sample);
 }
 
-static void add_live_samples(struct writer *writer, struct tracer *tracer,
+static void add_live_samples(struct writer *writer, struct labeller *labeller,
                              const struct live_heap *heap)
 {
     for (size_t i = 0; heap && i < heap->blocks_count; i++)
-        add_sample(writer, &(struct sample){ trace_of(tracer, heap->blocks[i].stack),
-                                             RECORD_REACHABLE, heap->blocks[i].about.amount });
+        add_sample(writer, &(struct stack_total){ call_list_of(labeller, heap->blocks[i].stack),
+                                                  RECORD_REACHABLE, heap->blocks[i].about.amount });
 }
 
 static void add_sample_type(struct writer *writer, const char *name, const char *unit)
@@ -136,11 +136,11 @@ static void add_sample_type(struct writer *writer, const char *name, const char 
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
     type.type = string_index(writer, name);
     type.unit = string_index(writer, unit);
-    ARENA_APPEND(writer->arena, writer->profile.sample_type, writer->profile.n_sample_type) =
+    POOL_APPEND(writer->pool, writer->profile.sample_type, writer->profile.n_sample_type) =
         keep(writer, &type, sizeof type);
 }
 
-static void write_gzip(FILE *stream, struct arena *arena, uint8_t *bytes, size_t size)
+static void write_gzip(FILE *stream, struct pool *pool, uint8_t *bytes, size_t size)
 {
     enum { GZIP_FRAMING = 16, MEMORY_LEVEL = 8 };
     z_stream zip = { .avail_in = (uInt)size };
@@ -149,7 +149,7 @@ static void write_gzip(FILE *stream, struct arena *arena, uint8_t *bytes, size_t
                      Z_DEFAULT_STRATEGY) != Z_OK)
         xmalloc_failed(size);
     zip.avail_out = (uInt)deflateBound(&zip, size);
-    uint8_t *compressed = zip.next_out = arena_allocate(arena, zip.avail_out, 1);
+    uint8_t *compressed = zip.next_out = pool_allocate(pool, zip.avail_out, 1);
     deflate(&zip, Z_FINISH);
     fwrite(compressed, 1, zip.total_out, stream);
     deflateEnd(&zip);
@@ -157,9 +157,9 @@ static void write_gzip(FILE *stream, struct arena *arena, uint8_t *bytes, size_t
 
 void write_pprof(FILE *stream, const struct digest *digest)
 {
-    struct arena *arena = digest->arena;
-    struct writer writer = { arena, PPROF__PROFILE__INIT, table_new(arena), table_new(arena),
-                             table_new(arena) };
+    struct pool *pool = digest->pool;
+    struct writer writer = { pool, PPROF__PROFILE__INIT, table_new(pool), table_new(pool),
+                             table_new(pool) };
     string_index(&writer, "");
     add_sample_type(&writer, "inuse_objects", "count");
     add_sample_type(&writer, "inuse_space", "bytes");
@@ -169,10 +169,10 @@ void write_pprof(FILE *stream, const struct digest *digest)
         if (first->module_count > 0)
             mapping_of(&writer, first->modules[0]);
     }
-    for (size_t i = 0; i < digest->sample_count; i++)
-        add_sample(&writer, digest->samples[i]);
+    for (size_t i = 0; i < digest->stack_total_count; i++)
+        add_sample(&writer, digest->stack_totals[i]);
     for (size_t i = 0; i < digest->report->process_count; i++)
-        add_live_samples(&writer, digest->tracer, digest->report->processes[i]->live);
-    uint8_t *packed = arena_allocate(arena, pprof__profile__get_packed_size(&writer.profile), 1);
-    write_gzip(stream, arena, packed, pprof__profile__pack(&writer.profile, packed));
+        add_live_samples(&writer, digest->labeller, digest->report->processes[i]->live);
+    uint8_t *packed = pool_allocate(pool, pprof__profile__get_packed_size(&writer.profile), 1);
+    write_gzip(stream, pool, packed, pprof__profile__pack(&writer.profile, packed));
 }

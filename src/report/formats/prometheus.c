@@ -2,7 +2,7 @@
  * however many processes and sites there are: what is over a limit is summed under "other". */
 #include "report/formats/formats.h"
 #include "report/live/phrases.h"
-#include "report/printable.h"
+#include "report/support/printable.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,24 +67,24 @@ struct subject {
     struct shares breakdowns[BREAKDOWNS];
 };
 
-static const char *label_value(struct arena *arena, const char *raw)
+static const char *label_value(struct pool *pool, const char *raw)
 {
-    const char *text = printable(arena, raw);
-    char *value = ARENA_NEW(arena, char, 2 * strlen(text) + 1), *out = value;
+    const char *text = printable(pool, raw);
+    char *value = POOL_NEW(pool, char, 2 * strlen(text) + 1), *out = value;
     for (; *text && (out - value < MAX_LABEL || (*text & 0xc0) == 0x80); *out++ = *text++)
         if (*text == '\\' || *text == '"')
             *out++ = '\\';
     return value;
 }
 
-static void add_share(struct arena *arena, struct shares *shares, const char *label, uint64_t bytes)
+static void add_share(struct pool *pool, struct shares *shares, const char *label, uint64_t bytes)
 {
     if (!shares->by_label)
-        shares->by_label = table_new(arena);
+        shares->by_label = table_new(pool);
     void **slot = table_slot(shares->by_label, label, strlen(label));
     if (!*slot) {
-        *slot = arena_copy(arena, &(struct share){ label, 0 }, sizeof(struct share));
-        ARENA_APPEND(arena, shares->items, shares->count) = *slot;
+        *slot = pool_copy(pool, &(struct share){ label, 0 }, sizeof(struct share));
+        POOL_APPEND(pool, shares->items, shares->count) = *slot;
     }
     ((struct share *)*slot)->bytes += bytes;
 }
@@ -93,11 +93,11 @@ static void add_share(struct arena *arena, struct shares *shares, const char *la
 static void add_site(const struct digest *digest, struct shares *shares, const struct stack *stack,
                      uint64_t bytes)
 {
-    const struct label *site = trace_of(digest->tracer, stack)->site;
+    const struct label *site = call_list_of(digest->labeller, stack)->site;
     const char *where = basename(site->where);
     const char *text =
-        site->function ? arena_format(digest->arena, "%s (%s)", site->function, where) : where;
-    add_share(digest->arena, shares, label_value(digest->arena, text), bytes);
+        site->function ? pool_format(digest->pool, "%s (%s)", site->function, where) : where;
+    add_share(digest->pool, shares, label_value(digest->pool, text), bytes);
 }
 
 static void add_figures(struct subject *subject, const struct process *process)
@@ -136,7 +136,7 @@ static void add_breakdowns(const struct digest *digest, struct shares *breakdown
     if (!view)
         return;
     for (enum record_use use = 0; use < RECORD_USES; use++)
-        add_share(digest->arena, &breakdowns[BY_USE], use_names[use],
+        add_share(digest->pool, &breakdowns[BY_USE], use_names[use],
                   live_heap_now(view->heap)->bytes[use]);
     for (size_t i = 0; i < view->heap->blocks_count; i++)
         add_site(digest, &breakdowns[LIVE_BY_SITE], view->heap->blocks[i].stack,
@@ -147,15 +147,14 @@ static void add_breakdowns(const struct digest *digest, struct shares *breakdown
                      (uint64_t)view->by_gain[i]->gained_bytes);
 }
 
-static struct subject *subject_for(struct arena *arena, struct subject *subjects, size_t *count,
+static struct subject *subject_for(struct pool *pool, struct subject *subjects, size_t *count,
                                    const struct process *process)
 {
     const char *program = process_program_name(process);
-    const char *labels =
-        arena_format(arena, "program=\"%s\",pid=\"%s\"", label_value(arena, program),
-                     process->about.ending == RECORD_RUNNING
-                         ? arena_format(arena, "%" PRIu32, process->about.pid)
-                         : "");
+    const char *labels = pool_format(pool, "program=\"%s\",pid=\"%s\"", label_value(pool, program),
+                                     process->about.ending == RECORD_RUNNING
+                                         ? pool_format(pool, "%" PRIu32, process->about.pid)
+                                         : "");
     size_t at = 0;
     while (at < *count && at < MAX_SUBJECTS && strcmp(subjects[at].labels, labels) != 0)
         at++;
@@ -194,11 +193,11 @@ static void write_shares(FILE *stream, struct subject *subject, enum breakdown b
 
 void write_prometheus(FILE *stream, const struct digest *digest)
 {
-    struct subject *subjects = ARENA_NEW(digest->arena, struct subject, MAX_SUBJECTS + 1);
+    struct subject *subjects = POOL_NEW(digest->pool, struct subject, MAX_SUBJECTS + 1);
     size_t count = 0;
     for (size_t i = 0; i < digest->report->process_count; i++) {
         const struct process *process = digest->report->processes[i];
-        struct subject *subject = subject_for(digest->arena, subjects, &count, process);
+        struct subject *subject = subject_for(digest->pool, subjects, &count, process);
         add_figures(subject, process);
         add_breakdowns(digest, subject->breakdowns, process);
     }

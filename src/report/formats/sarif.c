@@ -1,9 +1,9 @@
 /* SARIF 2.1.0, with the properties that GitHub code scanning requires. */
 #include "config.h"
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 #include "report/formats/values.h"
-#include "report/words.h"
 
 #include <libiberty/safe-ctype.h>
 #include <string.h>
@@ -33,24 +33,24 @@ static const struct {
 
 struct writer {
     const struct digest *digest;
-    struct arena *arena;
+    struct pool *pool;
     const char *root; /* of the repository */
     json_t *results, *notifications;
     json_t *steps; /* for each label, built once and shared */
 };
 
-static const char *repository_root(struct arena *arena, const char *folder)
+static const char *repository_root(struct pool *pool, const char *folder)
 {
-    char *candidate = arena_string(arena, folder);
+    char *candidate = pool_string(pool, folder);
     for (char *slash; (slash = strrchr(candidate, '/')); *slash = '\0')
-        if (access(arena_format(arena, "%s/.git", candidate), F_OK) == 0)
+        if (access(pool_format(pool, "%s/.git", candidate), F_OK) == 0)
             return candidate;
     return folder;
 }
 
-static const char *uri_of(struct arena *arena, const char *path)
+static const char *uri_of(struct pool *pool, const char *path)
 {
-    char *uri = arena_allocate(arena, sizeof "file://" + 3 * strlen(path), 1);
+    char *uri = pool_allocate(pool, sizeof "file://" + 3 * strlen(path), 1);
     char *end = stpcpy(uri, path[0] == '/' ? "file://" : "");
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)
         end += snprintf(end, 4, ISALNUM(*at) || strchr("/-._~", *at) ? "%c" : "%%%02X", *at);
@@ -58,9 +58,9 @@ static const char *uri_of(struct arena *arena, const char *path)
 }
 
 /* Braces are SARIF's placeholders, and brackets its links. */
-static json_t *message_value(struct arena *arena, const char *text)
+static json_t *message_value(struct pool *pool, const char *text)
 {
-    char *escaped = arena_allocate(arena, strlen(text) + 1, 2);
+    char *escaped = pool_allocate(pool, strlen(text) + 1, 2);
     for (char *end = escaped; *text; *end++ = *text++)
         if (*text == '{' || *text == '}')
             *end++ = *text;
@@ -79,23 +79,23 @@ static json_t *location_value(const struct writer *writer, const struct label *l
     json_int_t line = label->place->line ? label->place->line : 1;
     json_int_t end_column = 1 + (label->source_width ? (json_int_t)label->source_width : 1);
     return json_pack("{s{s{ss} s{sI si sI sI}} so}", "physicalLocation", "artifactLocation", "uri",
-                     uri_of(writer->arena, relative && *relative ? relative : path), "region",
+                     uri_of(writer->pool, relative && *relative ? relative : path), "region",
                      "startLine", line, "startColumn", 1, "endLine", line, "endColumn", end_column,
-                     "message", message_value(writer->arena, label->text));
+                     "message", message_value(writer->pool, label->text));
 }
 
 /* An alert on a file outside the repository is shown nowhere, so a caller inside it does better. */
-static const struct label *primary_label(const struct writer *writer, const struct trace *trace)
+static const struct label *primary_label(const struct writer *writer, const struct call_list *calls)
 {
-    for (size_t i = trace->site_index; i < trace->label_count; i++) {
-        const char *file = trace->labels[i]->place->file;
+    for (size_t i = calls->site_index; i < calls->label_count; i++) {
+        const char *file = calls->labels[i]->place->file;
         if (file && (file[0] != '/' || path_under(file, writer->root)))
-            return trace->labels[i];
+            return calls->labels[i];
     }
-    return trace->site;
+    return calls->site;
 }
 
-static void add_result(const struct writer *writer, enum rule rule, const struct trace *trace,
+static void add_result(const struct writer *writer, enum rule rule, const struct call_list *calls,
                        const struct judgement *judgement, const char *message, const char *identity)
 {
     static const char *const levels[] = {
@@ -103,15 +103,15 @@ static void add_result(const struct writer *writer, enum rule rule, const struct
         [STANDING_SYSTEM] = "note", [STANDING_KNOWN] = "note",    [STANDING_SUPPRESSED] = "note"
     };
     json_t *steps = json_array();
-    size_t end = trace->site_index + 1 + MAX_CALLERS;
-    for (size_t i = end < trace->label_count ? end : trace->label_count; i-- > 0;)
-        json_array_append(steps, json_array_get(writer->steps, trace->labels[i]->id));
+    size_t end = calls->site_index + 1 + MAX_CALLERS;
+    for (size_t i = end < calls->label_count ? end : calls->label_count; i-- > 0;)
+        json_array_append(steps, json_array_get(writer->steps, calls->labels[i]->id));
     json_array_append_new(writer->results,
                           json_pack("{ss si ss so s[o] s{ss} s[{s[{so}]}]}", "ruleId",
                                     rules[rule].id, "ruleIndex", (int)rule, "level",
                                     levels[judgement->standing], "message",
-                                    message_value(writer->arena, message), "locations",
-                                    location_value(writer, primary_label(writer, trace)),
+                                    message_value(writer->pool, message), "locations",
+                                    location_value(writer, primary_label(writer, calls)),
                                     "partialFingerprints", "primaryLocationLineHash", identity,
                                     "codeFlows", "threadFlows", "locations", steps));
 }
@@ -121,18 +121,18 @@ static void add_finding(const struct writer *writer, const struct finding *findi
     static const enum rule by_category[CATEGORIES] = { RULE_LEAK, RULE_UNCLOSED, RULE_POSSIBLE };
     const struct branch *root = &finding->root;
     const char *details = strchr(text_of_finding(writer->digest, finding, false), '\n');
-    add_result(
-        writer, root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
-        finding_trace(finding), &finding->group->judgement,
-        arena_format(writer->arena, "%s.\n%s", words_finding(writer->arena, finding), details),
-        finding->identity);
+    add_result(writer,
+               root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
+               finding_calls(finding), &finding->group->judgement,
+               pool_format(writer->pool, "%s.\n%s", words_finding(writer->pool, finding), details),
+               finding->identity);
 }
 
 static void add_notice(const struct writer *writer, const struct notice *notice)
 {
     const char *text = text_of_notice(writer->digest, notice);
-    if (notice->trace && note_kind_is_bad_free(notice->kind)) {
-        add_result(writer, RULE_BAD_FREE, notice->trace, &notice->judgement, text,
+    if (notice->calls && note_kind_is_bad_free(notice->kind)) {
+        add_result(writer, RULE_BAD_FREE, notice->calls, &notice->judgement, text,
                    notice->identity);
         return;
     }
@@ -140,7 +140,7 @@ static void add_notice(const struct writer *writer, const struct notice *notice)
         writer->notifications,
         json_pack("{ss so}", "level",
                   notice->judgement.standing == STANDING_FAILS ? "error" : "warning", "message",
-                  message_value(writer->arena, text)));
+                  message_value(writer->pool, text)));
 }
 
 static json_t *driver_value(void)
@@ -157,28 +157,27 @@ static json_t *driver_value(void)
 
 void write_sarif(FILE *stream, const struct digest *digest)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     struct writer writer = {
-        digest,       arena,        repository_root(arena, digest->tracer->folder),
+        digest,       pool,         repository_root(pool, digest->labeller->folder),
         json_array(), json_array(), json_array()
     };
-    for (size_t i = 0; i < digest->tracer->label_count; i++)
+    for (size_t i = 0; i < digest->labeller->label_count; i++)
         json_array_append_new(
             writer.steps,
-            json_pack("{so}", "location", location_value(&writer, digest->tracer->labels[i])));
+            json_pack("{so}", "location", location_value(&writer, digest->labeller->labels[i])));
     for (size_t i = 0; i < digest->notice_count && i < MAX_RESULTS; i++)
         add_notice(&writer, digest->notices[i]);
     size_t added = 0;
     while (added < digest->finding_count && json_array_size(writer.results) < MAX_RESULTS)
         add_finding(&writer, digest->findings[added++]);
     if (added < digest->finding_count)
-        json_array_append_new(
-            writer.notifications,
-            json_pack("{ss s{ss+}}", "level", "warning", "message", "text",
-                      words_count(arena, digest->finding_count - added, "finding"),
-                      " did not fit in this file"));
+        json_array_append_new(writer.notifications,
+                              json_pack("{ss s{ss+}}", "level", "warning", "message", "text",
+                                        words_count(pool, digest->finding_count - added, "finding"),
+                                        " did not fit in this file"));
     json_t *invocation = json_pack("{sb s{ss} so}", "executionSuccessful", true, "workingDirectory",
-                                   "uri", uri_of(arena, arena_format(arena, "%s/", writer.root)),
+                                   "uri", uri_of(pool, pool_format(pool, "%s/", writer.root)),
                                    "toolExecutionNotifications", writer.notifications);
     write_value(stream, json_pack("{ss ss s[{s{so} ss s[o] so}]}", "$schema",
                                   "https://json.schemastore.org/sarif-2.1.0.json", "version",

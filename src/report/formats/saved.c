@@ -1,14 +1,14 @@
-/* Writes the model back as records, with the sections of record/saved.h. */
-#include "record/read.h"
+/* Writes the model back as records, with the sections of report/model/saved.h. */
 #include "report/formats/formats.h"
-#include "report/live/heap.h"
+#include "report/load/read.h"
+#include "report/model/live_heap.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* One record, as it grows. */
 struct saver {
-    struct arena *arena;
+    struct pool *pool;
     struct record_part parts[RECORD_PARTS];
     struct table *strings;
     struct table *indexes; /* of modules, stacks and cycles, and of each frame's first place */
@@ -33,7 +33,7 @@ static uint32_t add_items(struct saver *saver, uint32_t type, const void *items,
     part->type = type;
     part->item_size = (uint32_t)size;
     for (size_t i = 0; i < count; i++) {
-        char *room = arena_make_room(saver->arena, (void *)part->items, part->count, size);
+        char *room = pool_make_room(saver->pool, (void *)part->items, part->count, size);
         memcpy(room + part->count++ * size, (const char *)items + i * size, size);
         part->items = room;
     }
@@ -47,7 +47,7 @@ static bool claim(struct saver *saver, void **slot, uint32_t **index)
 {
     bool is_new = !*slot;
     if (is_new)
-        *slot = ARENA_NEW(saver->arena, uint32_t, 1);
+        *slot = POOL_NEW(saver->pool, uint32_t, 1);
     *index = *slot;
     return is_new;
 }
@@ -202,11 +202,11 @@ static void save_note(struct saver *saver, const struct note *note)
 
 static void save_live_heap(struct saver *saver, const struct live_heap *heap)
 {
-    struct record_live_profile study = heap->about;
-    study.why.path = save_path(saver, &heap->why);
-    study.why.referrers = save_path(saver, &heap->referrers);
-    ADD(saver, RECORD_LIVE_PROFILE, study);
-    add_items(saver, RECORD_SAMPLES, heap->surveys, sizeof *heap->surveys, heap->survey_count);
+    struct record_live_profile profile = heap->about;
+    profile.why.path = save_path(saver, &heap->why);
+    profile.why.referrers = save_path(saver, &heap->referrers);
+    ADD(saver, RECORD_LIVE_PROFILE, profile);
+    add_items(saver, RECORD_SAMPLES, heap->samples, sizeof *heap->samples, heap->sample_count);
     for (size_t i = 0; i < heap->site_count; i++) {
         const struct live_site *site = &heap->sites[i];
         struct record_live_site raw = { .stack = save_stack(saver, site->stack),
@@ -215,7 +215,7 @@ static void save_live_heap(struct saver *saver, const struct live_heap *heap)
         raw.path = save_path(saver, &site->path);
         ADD(saver, RECORD_LIVE_SITES, raw);
         add_items(saver, RECORD_SITE_HISTORY, site->history, sizeof *site->history,
-                  heap->survey_count);
+                  heap->sample_count);
     }
     for (size_t i = 0; i < heap->blocks_count; i++) {
         struct record_live raw = heap->blocks[i].about;
@@ -256,10 +256,8 @@ static void save_process(struct saver *saver, const struct process *process)
 
 static struct saver start_record(void)
 {
-    struct arena *arena = arena_new();
-    struct saver saver = { .arena = arena,
-                           .strings = table_new(arena),
-                           .indexes = table_new(arena) };
+    struct pool *pool = pool_new();
+    struct saver saver = { .pool = pool, .strings = table_new(pool), .indexes = table_new(pool) };
     save_string(&saver, "");
     return saver;
 }
@@ -276,7 +274,7 @@ static void finish_record(FILE *stream, struct saver *saver, enum record_purpose
     for (size_t i = 0; i < RECORD_PARTS; i++)
         record_write_part(&sink, saver->parts[i]);
     record_write_end(&sink);
-    arena_free(saver->arena);
+    pool_free(saver->pool);
 }
 
 /* RECORD_FINAL counts the processes of the file, and RECORD_INTERIM those of one run in it. */

@@ -1,11 +1,11 @@
 #include "report/formats/text.h"
 
-#include "report/capture.h"
+#include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
 #include "report/live/phrases.h"
-#include "report/printable.h"
-#include "report/words.h"
+#include "report/support/capture.h"
+#include "report/support/printable.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -19,7 +19,7 @@ enum { FINDINGS = 10, CALLERS = 6, CALLEES = 3, BRANCHES = 4, BRIEF_WIDTH = 80, 
 struct printer {
     FILE *out;
     const struct digest *digest;
-    struct arena *arena;
+    struct pool *pool;
     struct palette ink;
     bool complete;
     const struct module *lacks_symbols; /* the best subject for the hint */
@@ -36,8 +36,8 @@ struct palette text_palette(struct text_style style)
 static struct printer new_printer(FILE *stream, const struct digest *digest,
                                   struct text_style style)
 {
-    return (struct printer){ stream,         digest, digest->arena, text_palette(style),
-                             style.complete, NULL };
+    return (
+        struct printer){ stream, digest, digest->pool, text_palette(style), style.complete, NULL };
 }
 
 static void print_aside(const struct printer *printer, const char *text)
@@ -73,115 +73,115 @@ static void print_label(struct printer *printer, const struct label *label, bool
 static void print_omitted(const struct printer *printer, size_t count)
 {
     if (count > 0)
-        print_aside(printer, arena_format(printer->arena, "  ... %s",
-                                          words_count(printer->arena, count, "more frame")));
+        print_aside(printer, pool_format(printer->pool, "  ... %s",
+                                         words_count(printer->pool, count, "more frame")));
 }
 
 /* The site's nearest callees, short of the long names of C++ templates. */
-static size_t window_start(const struct trace *trace)
+static size_t window_start(const struct call_list *calls)
 {
-    size_t first = trace->site_index;
-    while (first > 0 && (first == 1 || trace->site_index - first < CALLEES) &&
-           strlen(trace->labels[first - 1]->family->name) <= 2 * (size_t)NAME_COLUMN)
+    size_t first = calls->site_index;
+    while (first > 0 && (first == 1 || calls->site_index - first < CALLEES) &&
+           strlen(calls->labels[first - 1]->family->name) <= 2 * (size_t)NAME_COLUMN)
         first--;
     return first;
 }
 
 /* Where to stop, after so many callers of `first`; a run of equal ones counts once. */
-static size_t window_end(const struct trace *trace, size_t first, size_t distinct)
+static size_t window_end(const struct call_list *calls, size_t first, size_t distinct)
 {
     size_t end = first + 1;
-    while (end < trace->label_count &&
-           (trace->labels[end] == trace->labels[end - 1] || distinct-- > 0))
+    while (end < calls->label_count &&
+           (calls->labels[end] == calls->labels[end - 1] || distinct-- > 0))
         end++;
-    return end + 1 == trace->label_count ? end + 1 : end;
+    return end + 1 == calls->label_count ? end + 1 : end;
 }
 
-static void print_trace(struct printer *printer, const char *caption, const struct trace *trace)
+static void print_calls(struct printer *printer, const char *caption, const struct call_list *calls)
 {
-    size_t site = trace->site_index;
-    size_t first = printer->complete ? 0 : window_start(trace);
-    size_t end = printer->complete ? trace->label_count : window_end(trace, site, CALLERS);
+    size_t site = calls->site_index;
+    size_t first = printer->complete ? 0 : window_start(calls);
+    size_t end = printer->complete ? calls->label_count : window_end(calls, site, CALLERS);
     size_t width = 0;
     for (size_t i = first; i < end; i++) {
-        size_t length = trace->labels[i]->function ? strlen(trace->labels[i]->function) : 0;
+        size_t length = calls->labels[i]->function ? strlen(calls->labels[i]->function) : 0;
         if (length > width)
             width = length < NAME_COLUMN ? length : NAME_COLUMN;
     }
     print_aside(printer, caption);
     print_omitted(printer, first);
     for (size_t i = first, run; i < end; i += run) {
-        print_label(printer, trace->labels[i], i == site, (int)width);
+        print_label(printer, calls->labels[i], i == site, (int)width);
         for (run = 1;
-             i + run < end && i + run != site && trace->labels[i + run] == trace->labels[i];)
+             i + run < end && i + run != site && calls->labels[i + run] == calls->labels[i];)
             run++;
         if (run > 1)
-            print_aside(printer, arena_format(printer->arena, "  ... and %s",
-                                              words_count(printer->arena, run - 1, "more time")));
+            print_aside(printer, pool_format(printer->pool, "  ... and %s",
+                                             words_count(printer->pool, run - 1, "more time")));
     }
-    print_omitted(printer, trace->label_count - end);
+    print_omitted(printer, calls->label_count - end);
 }
 
 /* One line, for code that the reader cannot change. A module is named once for a run of frames. */
-static void print_brief_trace(struct printer *printer, const struct trace *trace)
+static void print_brief_calls(struct printer *printer, const struct call_list *calls)
 {
-    const char *line = trace->site->text;
-    notice_symbols(printer, trace->site);
-    size_t i = trace->site_index + 1;
-    for (; i < trace->label_count; i++) {
-        const struct label *label = trace->labels[i];
+    const char *line = calls->site->text;
+    notice_symbols(printer, calls->site);
+    size_t i = calls->site_index + 1;
+    for (; i < calls->label_count; i++) {
+        const struct label *label = calls->labels[i];
         const char *name = label->function ? label->function : label->where;
         if (!label->function && label->frame->module &&
-            label->family == trace->labels[i - 1]->family)
+            label->family == calls->labels[i - 1]->family)
             name = strrchr(name, '+') ? strrchr(name, '+') : name;
         if (strlen(line) + strlen(name) > BRIEF_WIDTH)
             break;
-        line = arena_format(printer->arena, "%s < %s", line, name);
+        line = pool_format(printer->pool, "%s < %s", line, name);
         notice_symbols(printer, label);
     }
-    fprintf(printer->out, INDENT "from %s%s\n", line, i < trace->label_count ? " < ..." : "");
+    fprintf(printer->out, INDENT "from %s%s\n", line, i < calls->label_count ? " < ..." : "");
 }
 
 static const char *describe_edge(const struct printer *printer, const struct edge *edge)
 {
-    return arena_format(printer->arena, "%s%s%s of a block from %s", printer->ink.heading,
-                        words_edge(printer->arena, edge), printer->ink.reset,
-                        trace_of(printer->digest->tracer, edge->stack)->site->text);
+    return pool_format(printer->pool, "%s%s%s of a block from %s", printer->ink.heading,
+                       words_edge(printer->pool, edge), printer->ink.reset,
+                       call_list_of(printer->digest->labeller, edge->stack)->site->text);
 }
 
 static void print_loop(const struct printer *printer, const struct cycle *cycles,
                        const char *margin)
 {
-    struct arena *arena = printer->arena;
+    struct pool *pool = printer->pool;
     if (cycles->edge_count == 0)
         return;
-    print_aside(printer, arena_format(arena, "%sthe loop, of %s:", margin,
-                                      words_count(arena, cycles->loop_length, "pointer")));
+    print_aside(printer, pool_format(pool, "%sthe loop, of %s:", margin,
+                                     words_count(pool, cycles->loop_length, "pointer")));
     for (size_t i = 0, run; i < cycles->edge_count; i += run) {
         const char *edge = describe_edge(printer, &cycles->edges[i]);
         for (run = 1; i + run < cycles->edge_count &&
                       strcmp(edge, describe_edge(printer, &cycles->edges[i + run])) == 0;)
             run++;
         fprintf(printer->out, INDENT "%s  %s %s%s\n", margin, i ? "->" : "  ", edge,
-                run > 1 ? arena_format(arena, ", %zu times over", run) : "");
+                run > 1 ? pool_format(pool, ", %zu times over", run) : "");
     }
     uint64_t rest = cycles->loop_length - cycles->edge_count;
     fprintf(printer->out, INDENT "%s  -> %sback to the first block\n", margin,
-            rest ? arena_format(arena, "%s, then ", words_count(arena, rest, "more pointer")) : "");
+            rest ? pool_format(pool, "%s, then ", words_count(pool, rest, "more pointer")) : "");
 }
 
 static void print_branches(const struct printer *printer, const struct branch *owner,
                            const char *margin)
 {
-    struct arena *arena = printer->arena;
+    struct pool *pool = printer->pool;
     size_t count = owner->branch_count;
     size_t shown = printer->complete || count <= BRANCHES + 1 ? count : BRANCHES;
     for (size_t i = 0; i < shown; i++) {
         const struct branch *branch = owner->branches[i];
         bool is_last = i + 1 == count;
-        const char *inner = arena_format(arena, "%s%s", margin, is_last ? "   " : "|  ");
+        const char *inner = pool_format(pool, "%s%s", margin, is_last ? "   " : "|  ");
         fprintf(printer->out, INDENT "%s%s %s\n", margin, is_last ? "`-" : "|-",
-                words_branch(arena, branch));
+                words_branch(pool, branch));
         print_loop(printer, &branch->cycles, inner);
         print_branches(printer, branch, inner);
     }
@@ -189,8 +189,8 @@ static void print_branches(const struct printer *printer, const struct branch *o
     for (size_t i = shown; i < count; i++)
         amount_add(&rest, owner->branches[i]->retained);
     if (shown < count)
-        fprintf(printer->out, INDENT "%s`- %s from %s\n", margin, words_amount(arena, rest),
-                words_count(arena, count - shown, "more site"));
+        fprintf(printer->out, INDENT "%s`- %s from %s\n", margin, words_amount(pool, rest),
+                words_count(pool, count - shown, "more site"));
 }
 
 static void print_contents(const struct printer *printer, const struct group *group)
@@ -217,7 +217,7 @@ static void print_rule(const struct printer *printer, const char *rule)
     while (rule && *rule) {
         size_t length = strcspn(rule, "\n");
         fprintf(printer->out, INDENT "  %s\n",
-                printable(printer->arena, arena_copy(printer->arena, rule, length)));
+                printable(printer->pool, pool_copy(printer->pool, rule, length)));
         rule += length + (rule[length] == '\n');
     }
 }
@@ -226,7 +226,7 @@ static void print_heading(const struct printer *printer, const char *text,
                           const struct judgement *judgement, const char *change)
 {
     const struct palette *ink = &printer->ink;
-    const char *remarks[] = { change, words_judgement(printer->arena, judgement) };
+    const char *remarks[] = { change, words_judgement(printer->pool, judgement) };
     fprintf(printer->out, "%s%s%s",
             judgement->standing == STANDING_FAILS ? ink->failing : ink->heading, text, ink->reset);
     for (size_t i = 0; i < sizeof remarks / sizeof *remarks; i++)
@@ -235,65 +235,65 @@ static void print_heading(const struct printer *printer, const char *text,
     fputc('\n', printer->out);
 }
 
-static void print_witnesses(const struct printer *printer, const struct witnesses *witnesses)
+static void print_affected(const struct printer *printer, const struct affected_processes *affected)
 {
-    print_aside(printer, words_witnesses(printer->arena, witnesses));
+    print_aside(printer, words_affected(printer->pool, affected));
 }
 
 static void print_details(struct printer *printer, const struct finding *finding)
 {
-    struct arena *arena = printer->arena;
+    struct pool *pool = printer->pool;
     const struct branch *root = &finding->root;
-    const char *allocator = allocator_name(root->trace->stack->allocator);
-    print_trace(printer,
+    const char *allocator = allocator_name(root->calls->stack->allocator);
+    print_calls(printer,
                 category_of(root->kind) == CATEGORY_UNCLOSED
                     ? "opened in"
-                    : arena_format(arena, "allocated by %s in", allocator),
-                root->trace);
-    if (finding->users_trace)
-        print_trace(printer,
-                    arena_format(arena, "it holds blocks of yours, allocated by %s in",
-                                 allocator_name(finding->users_trace->stack->allocator)),
-                    finding->users_trace);
+                    : pool_format(pool, "allocated by %s in", allocator),
+                root->calls);
+    if (finding->users_calls)
+        print_calls(printer,
+                    pool_format(pool, "it holds blocks of yours, allocated by %s in",
+                                allocator_name(finding->users_calls->stack->allocator)),
+                    finding->users_calls);
     print_loop(printer, &root->cycles, "");
     if (root->branch_count > 0) {
         print_aside(printer, "what it owns:");
-        fprintf(printer->out, INDENT "  %s\n", words_branch(arena, root));
+        fprintf(printer->out, INDENT "  %s\n", words_branch(pool, root));
         print_branches(printer, root, "  ");
     }
 }
 
 static void print_finding(struct printer *printer, const struct finding *finding)
 {
-    struct arena *arena = printer->arena;
+    struct pool *pool = printer->pool;
     const struct group *group = finding->group;
     const struct branch *root = &finding->root;
     print_heading(printer,
-                  arena_format(arena, "#%-2zu %s", finding->number, words_finding(arena, finding)),
-                  &group->judgement, words_change(arena, finding));
+                  pool_format(pool, "#%-2zu %s", finding->number, words_finding(pool, finding)),
+                  &group->judgement, words_change(pool, finding));
     if (printer->digest->report->process_count > 1)
-        print_witnesses(printer, &finding->witnesses);
+        print_affected(printer, &finding->affected);
     if (printer->complete || group->judgement.standing != STANDING_SYSTEM ||
-        root->trace->site->place->file) {
+        root->calls->site->place->file) {
         print_details(printer, finding);
     } else {
-        print_brief_trace(printer, root->trace);
+        print_brief_calls(printer, root->calls);
         print_loop(printer, &root->cycles, "");
     }
     if (finding->reclaimed.blocks > 0)
         print_aside(printer,
-                    arena_format(arena, "%s of these %s reclaimed",
-                                 words_count(arena, finding->reclaimed.bytes, "byte"),
-                                 printer->digest->summary.mode == RECORD_DRY_RUN ? "would have been"
-                                                                                 : "were"));
+                    pool_format(pool, "%s of these %s reclaimed",
+                                words_count(pool, finding->reclaimed.bytes, "byte"),
+                                printer->digest->summary.mode == RECORD_DRY_RUN ? "would have been"
+                                                                                : "were"));
     if (finding->generations[1] + finding->generations[2] > 0)
         print_aside(
             printer,
-            arena_format(arena,
-                         "blocks by generation: %s new, %s through one collection, %s through more",
-                         words_number(arena, finding->generations[0]),
-                         words_number(arena, finding->generations[1]),
-                         words_number(arena, finding->generations[2])));
+            pool_format(pool,
+                        "blocks by generation: %s new, %s through one collection, %s through more",
+                        words_number(pool, finding->generations[0]),
+                        words_number(pool, finding->generations[1]),
+                        words_number(pool, finding->generations[2])));
     if (group->contents)
         print_contents(printer, group);
     print_rule(printer, group->judgement.rule);
@@ -310,13 +310,13 @@ void text_path(FILE *stream, const struct digest *digest, const struct palette *
 static void print_notice(struct printer *printer, const struct notice *notice)
 {
     bool is_free = note_kind_is_bad_free(notice->kind) || notice->kind == RECORD_ZOMBIE;
-    print_heading(printer, words_notice(printer->arena, notice), &notice->judgement, NULL);
+    print_heading(printer, words_notice(printer->pool, notice), &notice->judgement, NULL);
     if (printer->digest->report->process_count > 1 || notice->kind == RECORD_NOT_CHECKED)
-        print_witnesses(printer, &notice->witnesses);
-    if (notice->trace)
-        print_trace(printer, is_free ? "freed in" : "allocated in", notice->trace);
-    if (notice->other_trace)
-        print_trace(printer, "the block was allocated in", notice->other_trace);
+        print_affected(printer, &notice->affected);
+    if (notice->calls)
+        print_calls(printer, is_free ? "freed in" : "allocated in", notice->calls);
+    if (notice->other_calls)
+        print_calls(printer, "the block was allocated in", notice->other_calls);
     if (notice->path)
         text_path(printer->out, printer->digest, &printer->ink, INDENT, notice->path);
     print_rule(printer, notice->judgement.rule);
@@ -333,7 +333,7 @@ static void print_rest(const struct printer *printer, size_t count, const char *
 {
     if (count > 0)
         fprintf(printer->out, "... and %s%s; --show-all lists everything\n\n",
-                words_count(printer->arena, count, noun), detail);
+                words_count(printer->pool, count, noun), detail);
 }
 
 static void print_category(struct printer *printer, enum category category)
@@ -355,9 +355,9 @@ static void print_category(struct printer *printer, enum category category)
         }
     }
     for (size_t is_old = 0; is_old < 2; is_old++)
-        print_rest(printer, left_out[is_old], is_old ? "known finding" : "more finding",
-                   arena_format(printer->arena, ", with %s",
-                                words_amount(printer->arena, amounts[is_old])));
+        print_rest(
+            printer, left_out[is_old], is_old ? "known finding" : "more finding",
+            pool_format(printer->pool, ", with %s", words_amount(printer->pool, amounts[is_old])));
 }
 
 static void print_fixed(struct printer *printer, const struct digest *earlier)
@@ -368,8 +368,8 @@ static void print_fixed(struct printer *printer, const struct digest *earlier)
         if (finding->change != CHANGE_FIXED || (count++ >= FINDINGS && !printer->complete))
             continue;
         fprintf(printer->out, "%sfixed: %s%s\n", printer->ink.heading,
-                words_finding(printer->arena, finding), printer->ink.reset);
-        print_brief_trace(printer, finding_trace(finding));
+                words_finding(printer->pool, finding), printer->ink.reset);
+        print_brief_calls(printer, finding_calls(finding));
         fputc('\n', printer->out);
     }
     if (!printer->complete && count > FINDINGS)
@@ -384,7 +384,7 @@ static void print_hint(const struct printer *printer, const struct module *modul
                              ? "has no debug information; build it with -g, and do not strip it"
                              : "is stripped; install its debug symbols (-dbgsym)";
     fprintf(printer->out, "%shint: %s %s%s\n", printer->ink.quiet,
-            printable(printer->arena, module->name), advice, printer->ink.reset);
+            printable(printer->pool, module->name), advice, printer->ink.reset);
 }
 
 void text_report(FILE *stream, const struct digest *digest, struct text_style style)
@@ -419,7 +419,7 @@ const char *text_of_finding(const struct digest *digest, const struct finding *f
     struct printer printer =
         new_printer(capture_start(&capture), digest, (struct text_style){ .complete = complete });
     print_finding(&printer, finding);
-    return capture_end(&capture, digest->arena);
+    return capture_end(&capture, digest->pool);
 }
 
 const char *text_of_notice(const struct digest *digest, const struct notice *notice)
@@ -428,5 +428,5 @@ const char *text_of_notice(const struct digest *digest, const struct notice *not
     struct printer printer =
         new_printer(capture_start(&capture), digest, (struct text_style){ .complete = true });
     print_notice(&printer, notice);
-    return capture_end(&capture, digest->arena);
+    return capture_end(&capture, digest->pool);
 }

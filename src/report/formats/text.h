@@ -2,7 +2,7 @@
 #ifndef BILGE_REPORT_FORMATS_TEXT_H
 #define BILGE_REPORT_FORMATS_TEXT_H
 
-#include "report/digest.h"
+#include "report/findings/digest.h"
 
 #include <stdio.h>
 
@@ -23,7 +23,7 @@ void text_path(FILE *stream, const struct digest *digest, const struct palette *
 
 void text_report(FILE *stream, const struct digest *digest, struct text_style style);
 
-/* Without colour, in the digest's arena. */
+/* Without colour, in the digest's pool. */
 const char *text_of_finding(const struct digest *digest, const struct finding *finding,
                             bool complete);
 const char *text_of_notice(const struct digest *digest, const struct notice *notice);

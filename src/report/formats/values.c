@@ -1,8 +1,8 @@
 #include "report/formats/values.h"
 
-json_t *text_value(struct arena *arena, const char *text)
+json_t *text_value(struct pool *pool, const char *text)
 {
-    return text ? json_string_nocheck(valid_utf8(arena, text)) : NULL;
+    return text ? json_string_nocheck(valid_utf8(pool, text)) : NULL;
 }
 
 json_t *number_value(uint64_t number)
@@ -21,11 +21,11 @@ json_t *amount_value(struct record_amount amount)
                      number_value(amount.bytes));
 }
 
-json_t *texts_value(struct arena *arena, const char *const *texts, size_t count)
+json_t *texts_value(struct pool *pool, const char *const *texts, size_t count)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, text_value(arena, texts[i]));
+        json_array_append_new(array, text_value(pool, texts[i]));
     return array;
 }
 

@@ -2,15 +2,15 @@
 #ifndef BILGE_REPORT_FORMATS_VALUES_H
 #define BILGE_REPORT_FORMATS_VALUES_H
 
-#include "report/model.h"
-#include "report/printable.h"
+#include "report/model/model.h"
+#include "report/support/printable.h"
 
 #include <jansson.h>
 
 /* From any bytes. NULL gives NULL, which json_pack's `o*` leaves out. */
-json_t *text_value(struct arena *arena, const char *text);
+json_t *text_value(struct pool *pool, const char *text);
 
-json_t *texts_value(struct arena *arena, const char *const *texts, size_t count);
+json_t *texts_value(struct pool *pool, const char *const *texts, size_t count);
 json_t *number_value(uint64_t number);
 json_t *milliseconds_value(uint64_t nanoseconds);
 json_t *amount_value(struct record_amount amount);

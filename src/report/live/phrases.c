@@ -1,7 +1,7 @@
 #include "report/live/phrases.h"
 
-#include "report/printable.h"
-#include "report/words.h"
+#include "report/findings/words.h"
+#include "report/support/printable.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,7 +17,7 @@ const char *const trend_names[] = { "steady", "levelled", "rising" };
 const char without_paths_phrase[] = "retained sizes and paths are left out: they need a running "
                                     "process, and free memory for a snapshot of it";
 
-const char *phrase_size(struct arena *arena, uint64_t bytes)
+const char *phrase_size(struct pool *pool, uint64_t bytes)
 {
     static const char *const units[] = { "B", "kB", "MB", "GB", "TB", "PB", "EB" };
     double size = (double)bytes;
@@ -25,58 +25,58 @@ const char *phrase_size(struct arena *arena, uint64_t bytes)
     for (; size >= 999.5; unit++)
         size /= 1000;
     int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-    return arena_format(arena, "%.*f %s", decimals, size, units[unit]);
+    return pool_format(pool, "%.*f %s", decimals, size, units[unit]);
 }
 
-const char *phrase_gain(struct arena *arena, int64_t bytes)
+const char *phrase_gain(struct pool *pool, int64_t bytes)
 {
     if (bytes == 0)
         return "0";
-    return arena_format(arena, "%c%s", bytes < 0 ? '-' : '+',
-                        phrase_size(arena, bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes));
+    return pool_format(pool, "%c%s", bytes < 0 ? '-' : '+',
+                       phrase_size(pool, bytes < 0 ? -(uint64_t)bytes : (uint64_t)bytes));
 }
 
-const char *phrase_site(struct arena *arena, const struct trace *trace)
+const char *phrase_site(struct pool *pool, const struct call_list *calls)
 {
     enum { WIDTH = 66 };
-    const char *text = trace->site->text;
-    for (size_t i = trace->site_index + 1; i < trace->label_count; i++) {
-        const struct label *label = trace->labels[i];
+    const char *text = calls->site->text;
+    for (size_t i = calls->site_index + 1; i < calls->label_count; i++) {
+        const struct label *label = calls->labels[i];
         const char *name = label->function ? label->function : label->where;
-        if (label->family == trace->labels[i - 1]->family)
+        if (label->family == calls->labels[i - 1]->family)
             continue;
         if (strlen(text) + strlen(name) > WIDTH)
             break;
-        text = arena_format(arena, "%s < %s", text, name);
+        text = pool_format(pool, "%s < %s", text, name);
     }
     return text;
 }
 
-static const char *phrase_global(struct arena *arena, const struct link *link)
+static const char *phrase_global(struct pool *pool, const struct link *link)
 {
-    const char *module = printable(arena, link->module->name);
+    const char *module = printable(pool, link->module->name);
     if (!link->name)
-        return arena_format(arena, "a global at %s+0x%" PRIx64, module, link->about.offset);
-    return arena_format(arena, "`%s`, a global in %s", printable(arena, link->name),
-                        link->file ? printable(arena, basename(link->file)) : module);
+        return pool_format(pool, "a global at %s+0x%" PRIx64, module, link->about.offset);
+    return pool_format(pool, "`%s`, a global in %s", printable(pool, link->name),
+                       link->file ? printable(pool, basename(link->file)) : module);
 }
 
 static const char *phrase_block(const struct digest *digest, const struct link *link,
                                 bool is_target)
 {
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     const struct record_link *about = &link->about;
-    const char *site = trace_of(digest->tracer, link->stack)->site->text;
-    const char *field = link->name ? printable(arena, link->name)
-                                   : arena_format(arena, "offset %" PRIu64, about->offset);
+    const char *site = call_list_of(digest->labeller, link->stack)->site->text;
+    const char *field = link->name ? printable(pool, link->name)
+                                   : pool_format(pool, "offset %" PRIu64, about->offset);
     if (about->times > 1)
-        return arena_format(arena, "%s, along a chain of %s from %s", field,
-                            words_count(arena, about->times, "block"), site);
-    const char *block = arena_format(
-        arena, "a %sblock of %s%s from %s", about->holder == RECORD_IN_LOST_BLOCK ? "lost " : "",
-        phrase_size(arena, about->size),
-        about->address ? arena_format(arena, " at 0x%" PRIx64, about->address) : "", site);
-    return is_target ? block : arena_format(arena, "%s of %s", field, block);
+        return pool_format(pool, "%s, along a chain of %s from %s", field,
+                           words_count(pool, about->times, "block"), site);
+    const char *block = pool_format(
+        pool, "a %sblock of %s%s from %s", about->holder == RECORD_IN_LOST_BLOCK ? "lost " : "",
+        phrase_size(pool, about->size),
+        about->address ? pool_format(pool, " at 0x%" PRIx64, about->address) : "", site);
+    return is_target ? block : pool_format(pool, "%s of %s", field, block);
 }
 
 const char *phrase_link(const struct digest *digest, const struct link *link, bool is_target)
@@ -87,26 +87,26 @@ const char *phrase_link(const struct digest *digest, const struct link *link, bo
         [RECORD_IN_REGISTERS] = "registers",
         [RECORD_IN_SIGNAL_STACK] = "signal stack",
     };
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     const struct record_link *about = &link->about;
     switch (about->holder) {
     case RECORD_IN_BLOCK:
     case RECORD_IN_LOST_BLOCK:
         return phrase_block(digest, link, is_target);
     case RECORD_IN_GAP:
-        return arena_format(arena, "%s, not shown", words_count(arena, about->times, "block"));
+        return pool_format(pool, "%s, not shown", words_count(pool, about->times, "block"));
     case RECORD_IN_GLOBAL:
-        return phrase_global(arena, link);
+        return phrase_global(pool, link);
     case RECORD_IN_MAPPING:
-        return about->address ? arena_format(arena, "memory that the program mapped, at 0x%" PRIx64,
-                                             about->address)
+        return about->address ? pool_format(pool, "memory that the program mapped, at 0x%" PRIx64,
+                                            about->address)
                               : "the C library, for a thread that has ended";
     case RECORD_IN_SHARED_MEMORY:
         return "shared memory or a mapped file";
     case RECORD_IN_EPOLL:
-        return arena_format(arena, "an epoll registration on descriptor %" PRIu32, about->id);
+        return pool_format(pool, "an epoll registration on descriptor %" PRIu32, about->id);
     case RECORD_IN_CHANNEL:
-        return arena_format(arena, "bytes waiting to be read from descriptor %" PRIu32, about->id);
+        return pool_format(pool, "bytes waiting to be read from descriptor %" PRIu32, about->id);
     case RECORD_IN_TIMER:
         return "a timer";
     case RECORD_IN_QUEUE:
@@ -116,12 +116,12 @@ const char *phrase_link(const struct digest *digest, const struct link *link, bo
     case RECORD_IN_NOTHING:
         return "no root: the block is kept because it is ignored, overrun or from before the fork";
     default:
-        return arena_format(arena, "thread %" PRIu32 "'s %s", about->id,
-                            parts_of_threads[about->holder]);
+        return pool_format(pool, "thread %" PRIu32 "'s %s", about->id,
+                           parts_of_threads[about->holder]);
     }
 }
 
-const char *phrase_why(struct arena *arena, const struct record_why *why)
+const char *phrase_why(struct pool *pool, const struct record_why *why)
 {
     static const char *const answers[RECORD_ANSWERS] = {
         [RECORD_IS_NO_BLOCK] = "in no block that is in use",
@@ -129,38 +129,38 @@ const char *phrase_why(struct arena *arena, const struct record_why *why)
         [RECORD_IS_POSSIBLE] = "possibly lost",
         [RECORD_IS_LOST] = "lost",
     };
-    return arena_format(arena, "0x%" PRIx64 " is %s", why->address, answers[why->answer]);
+    return pool_format(pool, "0x%" PRIx64 " is %s", why->address, answers[why->answer]);
 }
 
-const char *phrase_referrers(struct arena *arena, const struct record_why *why)
+const char *phrase_referrers(struct pool *pool, const struct record_why *why)
 {
     if (why->referrer_count == 0)
         return "no pointer to it";
-    return arena_format(arena, "%s to it, in", words_count(arena, why->referrer_count, "pointer"));
+    return pool_format(pool, "%s to it, in", words_count(pool, why->referrer_count, "pointer"));
 }
 
-const char *phrase_live_cycle(struct arena *arena, const struct live_cycle *cycle)
+const char *phrase_live_cycle(struct pool *pool, const struct live_cycle *cycle)
 {
     const struct record_live_cycle *about = &cycle->about;
     struct cycle like = { .shape = about->shape,
                           .count = about->count,
                           .smallest = about->smallest,
                           .largest = about->largest };
-    return arena_format(arena, "%s in %s", words_amount(arena, about->amount),
-                        words_cycles(arena, &like));
+    return pool_format(pool, "%s in %s", words_amount(pool, about->amount),
+                       words_cycles(pool, &like));
 }
 
 const char *const *phrase_live_loop(const struct digest *digest, const struct live_cycle *cycle)
 {
-    struct arena *arena = digest->arena;
-    const char **steps = ARENA_NEW(arena, const char *, cycle->loop.count + 2);
+    struct pool *pool = digest->pool;
+    const char **steps = POOL_NEW(pool, const char *, cycle->loop.count + 2);
     size_t count = 0;
     for (size_t i = 0; i < cycle->loop.count; i++) {
         const char *step = phrase_link(digest, &cycle->loop.links[i], false);
         if (count == 0 || strcmp(step, steps[count - 1]) != 0)
             steps[count++] = step;
     }
-    steps[count] = arena_format(arena, "back to the first block, after %s in all",
-                                words_count(arena, cycle->about.loop_length, "pointer"));
+    steps[count] = pool_format(pool, "back to the first block, after %s in all",
+                               words_count(pool, cycle->about.loop_length, "pointer"));
     return steps;
 }

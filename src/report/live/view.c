@@ -38,7 +38,7 @@ bool live_has_baseline(const struct report *report, const struct process *proces
 
 /* What the process itself tells sites by, in terms that last from one record to another. Across
  * builds only names last. */
-static struct record_amount *amount_for(struct arena *arena, struct table *amounts,
+static struct record_amount *amount_for(struct pool *pool, struct table *amounts,
                                         const struct stack *stack, bool same_build)
 {
     const struct frame *seen[RECORD_SITE_FRAMES];
@@ -52,40 +52,39 @@ static struct record_amount *amount_for(struct arena *arena, struct table *amoun
             continue;
         count++;
         const char *function = same_build ? NULL : frame->places[0].function;
-        key = function ? arena_format(arena, "%s %s", key, function)
-                       : arena_format(arena, "%s %s+%" PRIx64, key,
-                                      frame->module ? frame->module->name : "", frame->offset);
+        key = function ? pool_format(pool, "%s %s", key, function)
+                       : pool_format(pool, "%s %s+%" PRIx64, key,
+                                     frame->module ? frame->module->name : "", frame->offset);
     }
     void **slot = table_slot(amounts, key, strlen(key));
     if (!*slot)
-        *slot = ARENA_NEW(arena, struct record_amount, 1);
+        *slot = POOL_NEW(pool, struct record_amount, 1);
     return *slot;
 }
 
-static uint64_t take(uint64_t *pool, uint64_t most)
+static uint64_t take(uint64_t *left, uint64_t most)
 {
-    uint64_t taken = *pool < most ? *pool : most;
-    *pool -= taken;
+    uint64_t taken = *left < most ? *left : most;
+    *left -= taken;
     return taken;
 }
 
 /* Sites that share a key each take what they have now, and the first takes the rest. */
-static void read_baseline(struct arena *arena, struct live_view *view,
-                          const struct process *earlier)
+static void read_baseline(struct pool *pool, struct live_view *view, const struct process *earlier)
 {
     bool same_build = !strcmp(program_of(earlier)->build_id, program_of(view->process)->build_id);
-    struct table *amounts = table_new(arena);
+    struct table *amounts = table_new(pool);
     for (size_t i = 0; i < earlier->live->site_count; i++)
-        amount_add(amount_for(arena, amounts, earlier->live->sites[i].stack, same_build),
+        amount_add(amount_for(pool, amounts, earlier->live->sites[i].stack, same_build),
                    earlier->live->sites[i].amount);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < view->heap->site_count; i++) {
             const struct live_site *site = &view->heap->sites[i];
-            struct record_amount *pool = amount_for(arena, amounts, site->stack, same_build);
-            struct record_amount most = pass == 0 ? site->amount : *pool;
+            struct record_amount *left = amount_for(pool, amounts, site->stack, same_build);
+            struct record_amount most = pass == 0 ? site->amount : *left;
             amount_add(&view->row_of_site[i].readings[0].amount,
-                       (struct record_amount){ take(&pool->blocks, most.blocks),
-                                               take(&pool->bytes, most.bytes) });
+                       (struct record_amount){ take(&left->blocks, most.blocks),
+                                               take(&left->bytes, most.bytes) });
         }
     }
 }
@@ -108,16 +107,16 @@ static int compare_gains(const void *left, const void *right)
     return order ? order : COMPARE(a->number, b->number);
 }
 
-static void rank_rows(struct arena *arena, struct live_view *view)
+static void rank_rows(struct pool *pool, struct live_view *view)
 {
-    view->by_size = ARENA_NEW(arena, struct live_row *, view->heap->site_count);
+    view->by_size = POOL_NEW(pool, struct live_row *, view->heap->site_count);
     for (size_t i = 0; i < view->heap->site_count; i++) {
         struct live_row *row = &view->row_of_site[i];
         struct record_amount now = row->site->amount, before = row->readings[0].amount;
-        if (view->survey_count > 1) {
+        if (view->sample_count > 1) {
             row->gained_bytes = (int64_t)(now.bytes - before.bytes);
             row->gained_blocks = (int64_t)(now.blocks - before.blocks);
-            row->trend = trend_of(row->readings, view->survey_count, row->site->generations[0]);
+            row->trend = trend_of(row->readings, view->sample_count, row->site->generations[0]);
         }
         /* A forked child has sites that are all its parent's. */
         if (now.blocks > 0 || row->site->retained.blocks > 0)
@@ -126,7 +125,7 @@ static void rank_rows(struct arena *arena, struct live_view *view)
     qsort(view->by_size, view->row_count, sizeof(struct live_row *), compare_sizes);
     for (size_t i = 0; i < view->row_count; i++)
         view->by_size[i]->number = i + 1;
-    view->by_gain = arena_copy(arena, view->by_size, view->row_count * sizeof(struct live_row *));
+    view->by_gain = pool_copy(pool, view->by_size, view->row_count * sizeof(struct live_row *));
     qsort(view->by_gain, view->row_count, sizeof(struct live_row *), compare_gains);
 }
 
@@ -135,39 +134,38 @@ struct live_view *live_view_of(const struct digest *digest, const struct process
     const struct live_heap *heap = process->live;
     if (!heap)
         return NULL;
-    struct arena *arena = digest->arena;
+    struct pool *pool = digest->pool;
     const struct process *earlier = baseline_of(digest->report, process);
-    struct live_view *view = ARENA_NEW(arena, struct live_view, 1);
-    *view =
-        (struct live_view){ .process = process,
-                            .heap = heap,
-                            .row_of_site = ARENA_NEW(arena, struct live_row, heap->site_count) };
+    struct live_view *view = POOL_NEW(pool, struct live_view, 1);
+    *view = (struct live_view){ .process = process,
+                                .heap = heap,
+                                .row_of_site = POOL_NEW(pool, struct live_row, heap->site_count) };
     size_t first = 0;
     if (earlier) {
         const struct record_sample *baseline = live_heap_now(earlier->live);
-        ARENA_APPEND(arena, view->surveys, view->survey_count) = baseline;
-        while (first + 1 < heap->survey_count &&
+        POOL_APPEND(pool, view->samples, view->sample_count) = baseline;
+        while (first + 1 < heap->sample_count &&
                (!is_same_process(earlier, process) ||
-                heap->surveys[first].taken_ns <= baseline->taken_ns))
+                heap->samples[first].taken_ns <= baseline->taken_ns))
             first++;
     }
-    for (size_t s = first; s < heap->survey_count; s++)
-        ARENA_APPEND(arena, view->surveys, view->survey_count) = &heap->surveys[s];
+    for (size_t s = first; s < heap->sample_count; s++)
+        POOL_APPEND(pool, view->samples, view->sample_count) = &heap->samples[s];
 
     size_t own_from = earlier != NULL;
     for (size_t i = 0; i < heap->site_count; i++) {
         struct live_row *row = &view->row_of_site[i];
         row->site = &heap->sites[i];
-        row->trace = trace_of(digest->tracer, row->site->stack);
-        row->readings = ARENA_NEW(arena, struct reading, view->survey_count);
-        for (size_t s = 0; s < view->survey_count; s++)
-            row->readings[s].taken_ns = view->surveys[s]->taken_ns;
-        for (size_t s = own_from; s < view->survey_count; s++)
+        row->calls = call_list_of(digest->labeller, row->site->stack);
+        row->readings = POOL_NEW(pool, struct reading, view->sample_count);
+        for (size_t s = 0; s < view->sample_count; s++)
+            row->readings[s].taken_ns = view->samples[s]->taken_ns;
+        for (size_t s = own_from; s < view->sample_count; s++)
             row->readings[s].amount = row->site->history[first + s - own_from];
     }
     if (earlier)
-        read_baseline(arena, view, earlier);
-    rank_rows(arena, view);
+        read_baseline(pool, view, earlier);
+    rank_rows(pool, view);
     return view;
 }
 

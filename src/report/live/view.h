@@ -2,16 +2,16 @@
 #ifndef BILGE_REPORT_LIVE_VIEW_H
 #define BILGE_REPORT_LIVE_VIEW_H
 
-#include "report/digest.h"
-#include "report/live/heap.h"
+#include "report/findings/digest.h"
 #include "report/live/trend.h"
+#include "report/model/live_heap.h"
 
 struct live_row {
     size_t number; /* from 1, by retained size */
     const struct live_site *site;
-    const struct trace *trace;
+    const struct call_list *calls;
     /* Since the baseline: */
-    struct reading *readings; /* as many as the view has surveys */
+    struct reading *readings; /* as many as the view has samples */
     int64_t gained_bytes, gained_blocks;
     enum trend trend;
 };
@@ -20,15 +20,15 @@ struct live_view {
     const struct process *process;
     const struct live_heap *heap;
     /* From the baseline to now. That is in `report.since` if it has this process, or else the
-     * process's first survey. With only one there is no growth to tell. */
-    const struct record_sample **surveys;
-    size_t survey_count;
+     * process's first sample. With only one there is no growth to tell. */
+    const struct record_sample **samples;
+    size_t sample_count;
     struct live_row *row_of_site;
     struct live_row **by_size, **by_gain;
     size_t row_count;
 };
 
-/* NULL if the process was not studied. Lives in the digest's arena. */
+/* NULL if the process was not profiled. Lives in the digest's pool. */
 struct live_view *live_view_of(const struct digest *digest, const struct process *process);
 
 /* In the order that was asked for. */

@@ -1,6 +1,6 @@
 #include "report/symbols/debug_info.h"
 
-#include "report/printable.h"
+#include "report/support/printable.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -44,8 +44,7 @@ static void add_die_ranges(struct debug_info *info, struct ranges *ranges, Dwarf
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         if (start > 0)
-            ranges_add(info->arena, ranges, start + info->dwarf_bias, end + info->dwarf_bias,
-                       value);
+            ranges_add(info->pool, ranges, start + info->dwarf_bias, end + info->dwarf_bias, value);
 }
 
 void debug_info_index_symbols(struct debug_info *info, unsigned type, struct ranges *symbols)
@@ -59,7 +58,7 @@ void debug_info_index_symbols(struct debug_info *info, unsigned type, struct ran
             dwfl_module_getsym_info(info->module, i, &symbol, &address, &section, NULL, NULL);
         if (!name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != type)
             continue;
-        ranges_add(info->arena, symbols, address, address + symbol.st_size, (void *)name);
+        ranges_add(info->pool, symbols, address, address + symbol.st_size, (void *)name);
         if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL && type == STT_FUNC)
             info->quality = SYMBOLS_NAMES;
     }
@@ -78,7 +77,7 @@ static void index_units(struct debug_info *info)
             unit.contents = unit.die;
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             add_die_ranges(info, &info->units, &unit.die,
-                           arena_copy(info->arena, &unit, sizeof unit));
+                           pool_copy(info->pool, &unit, sizeof unit));
     }
     ranges_sort(&info->units);
     if (info->units.count > 0)
@@ -94,7 +93,7 @@ static bool has_build_id(struct debug_info *info, const char *wanted)
     if (size < 0)
         return false;
     const char *digits = hexadecimal(
-        info->arena, found, size < RECORD_MAX_BUILD_ID ? (size_t)size : RECORD_MAX_BUILD_ID);
+        info->pool, found, size < RECORD_MAX_BUILD_ID ? (size_t)size : RECORD_MAX_BUILD_ID);
     return strncmp(digits, wanted, strlen(wanted)) == 0;
 }
 
@@ -102,8 +101,8 @@ static bool open_elf(struct debug_info *info, const char *debug_folder)
 {
     if (stat(info->path, &info->status) != 0 || !S_ISREG(info->status.st_mode))
         return false;
-    info->search_path = arena_format(info->arena, ":.debug:%s%s" SYSTEM_DEBUG_FOLDER,
-                                     debug_folder ? debug_folder : "", debug_folder ? ":" : "");
+    info->search_path = pool_format(info->pool, ":.debug:%s%s" SYSTEM_DEBUG_FOLDER,
+                                    debug_folder ? debug_folder : "", debug_folder ? ":" : "");
     info->callbacks = (Dwfl_Callbacks){ .find_elf = dwfl_build_id_find_elf,
                                         .find_debuginfo = dwfl_standard_find_debuginfo,
                                         .section_address = dwfl_offline_section_address,
@@ -118,13 +117,13 @@ static bool open_elf(struct debug_info *info, const char *debug_folder)
 struct debug_info *debug_info_open(const char *path, const struct module *module,
                                    const char *debug_folder)
 {
-    struct arena *arena = arena_new();
-    struct debug_info *info = ARENA_NEW(arena, struct debug_info, 1);
-    info->arena = arena;
-    info->path = arena_string(arena, path);
+    struct pool *pool = pool_new();
+    struct debug_info *info = POOL_NEW(pool, struct debug_info, 1);
+    info->pool = pool;
+    info->path = pool_string(pool, path);
     info->quality = SYMBOLS_STRIPPED;
-    info->signatures = table_new(arena);
-    info->typed_units = table_new(arena);
+    info->signatures = table_new(pool);
+    info->typed_units = table_new(pool);
     if (!open_elf(info, debug_folder) || !has_build_id(info, module->build_id)) {
         debug_info_close(info);
         return NULL;
@@ -139,7 +138,7 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
 void debug_info_close(struct debug_info *info)
 {
     dwfl_end(info->session);
-    arena_free(info->arena);
+    pool_free(info->pool);
 }
 
 bool debug_info_is_stale(const struct debug_info *info)
@@ -181,7 +180,7 @@ static void index_scopes(struct debug_info *info, struct unit *unit, Dwarf_Die *
                              tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
         struct code_scope *scope = outer;
         if (is_code && (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
-            scope = ARENA_NEW(info->arena, struct code_scope, 1);
+            scope = POOL_NEW(info->pool, struct code_scope, 1);
             *scope = (struct code_scope){ die, tag == DW_TAG_subprogram ? NULL : outer };
             add_die_ranges(info, &unit->scopes, &die, scope);
         }

@@ -2,7 +2,7 @@
 #ifndef BILGE_REPORT_SYMBOLS_DEBUG_INFO_H
 #define BILGE_REPORT_SYMBOLS_DEBUG_INFO_H
 
-#include "report/model.h"
+#include "report/model/model.h"
 #include "report/symbols/ranges.h"
 
 #include <elfutils/libdwfl.h>
@@ -17,7 +17,7 @@ struct code_scope {
 };
 
 struct debug_info {
-    struct arena *arena;
+    struct pool *pool;
     const char *path;
     struct stat status; /* of that path, when it was opened */
     enum module_symbols quality;

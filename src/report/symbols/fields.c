@@ -237,20 +237,20 @@ static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *type)
 }
 
 /* Which member of a union is in use is not known, so the path stops at the union. */
-const char *name_member(struct arena *arena, const char *path, bool is_named, Dwarf_Die type,
+const char *name_member(struct pool *pool, const char *path, bool is_named, Dwarf_Die type,
                         uint64_t offset)
 {
     Dwarf_Die member;
     int tag = dwarf_tag(&type);
     for (int depth = 0; depth < MAX_NESTING; depth++) {
         if (is_structure(tag) && find_stored_type(&type, &type)) {
-            path = arena_format(arena, "%s%s", keyword_of(&type), dwarf_diename(&type));
+            path = pool_format(pool, "%s%s", keyword_of(&type), dwarf_diename(&type));
             is_named = false;
         } else if (is_structure(tag) && find_member(&type, &offset, &member)) {
             const char *name = dwarf_diename(&member);
             bool is_the_librarys = name && strncmp(name, "_M_", 3) == 0;
             if (name && !is_the_librarys) {
-                path = arena_format(arena, "%s.%s", path, name);
+                path = pool_format(pool, "%s.%s", path, name);
                 is_named = true;
             }
             tag = die_type(&member, &type);
@@ -259,7 +259,7 @@ const char *name_member(struct arena *arena, const char *path, bool is_named, Dw
             uint64_t size = tag ? type_size(&type) : 0;
             if (size == 0)
                 return NULL;
-            path = arena_format(arena, "%s[%" PRIu64 "]", path, offset / size);
+            path = pool_format(pool, "%s[%" PRIu64 "]", path, offset / size);
             offset %= size;
         } else {
             bool is_word = tag && !is_structure(tag) && offset == 0 && type_size(&type) == 8;
@@ -269,7 +269,7 @@ const char *name_member(struct arena *arena, const char *path, bool is_named, Dw
     return NULL;
 }
 
-const char *find_field(struct arena *arena, struct debug_info *info, uint64_t return_address,
+const char *find_field(struct pool *pool, struct debug_info *info, uint64_t return_address,
                        const struct edge *edge, bool *returned)
 {
     struct code_scope *scope = debug_info_scope(info, return_address - 1);
@@ -285,6 +285,6 @@ const char *find_field(struct arena *arena, struct debug_info *info, uint64_t re
         consider_inlined_constructor(&search, scope);
     if (!search.name || search.ambiguous)
         return NULL;
-    return name_member(arena, arena_format(arena, "%s%s", search.keyword, search.name), false,
+    return name_member(pool, pool_format(pool, "%s%s", search.keyword, search.name), false,
                        search.type, edge->offset);
 }

@@ -6,12 +6,12 @@
 
 /* For a call that returns the edge's block to `return_address`. If this function does not settle
  * the type, `returned` says whether it hands the block on to its caller, who may. */
-const char *find_field(struct arena *arena, struct debug_info *info, uint64_t return_address,
+const char *find_field(struct pool *pool, struct debug_info *info, uint64_t return_address,
                        const struct edge *edge, bool *returned);
 
 /* Extends `path`, which stands for an object of this type, to the word at `offset`; or gives NULL.
  * `is_named` says whether the path is enough by itself, as a variable's name is. */
-const char *name_member(struct arena *arena, const char *path, bool is_named, Dwarf_Die type,
+const char *name_member(struct pool *pool, const char *path, bool is_named, Dwarf_Die type,
                         uint64_t offset);
 
 #endif

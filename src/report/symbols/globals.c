@@ -39,8 +39,8 @@ static void index_variables(struct debug_info *info, Dwarf_Die *parent, int dept
         Dwarf_Word size;
         if (tag == DW_TAG_variable && fixed_address(&die, &start) && die_type(&die, &type) &&
             dwarf_aggregate_size(&type, &size) == 0)
-            ranges_add(info->arena, &info->globals->variables, start + info->dwarf_bias,
-                       start + info->dwarf_bias + size, arena_copy(info->arena, &die, sizeof die));
+            ranges_add(info->pool, &info->globals->variables, start + info->dwarf_bias,
+                       start + info->dwarf_bias + size, pool_copy(info->pool, &die, sizeof die));
         if (depth < MAX_DEPTH &&
             (tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block))
             index_variables(info, &die, depth + 1);
@@ -49,7 +49,7 @@ static void index_variables(struct debug_info *info, Dwarf_Die *parent, int dept
 
 static void index_globals(struct debug_info *info)
 {
-    info->globals = ARENA_NEW(info->arena, struct globals, 1);
+    info->globals = POOL_NEW(info->pool, struct globals, 1);
     debug_info_index_symbols(info, STT_OBJECT, &info->globals->symbols);
     Dwarf *dwarf = info->quality == SYMBOLS_LINES
                        ? dwfl_module_getdwarf(info->module, &info->dwarf_bias)
@@ -62,20 +62,20 @@ static void index_globals(struct debug_info *info)
     ranges_sort(&info->globals->variables);
 }
 
-static const char *demangled(struct arena *arena, const char *symbol)
+static const char *demangled(struct pool *pool, const char *symbol)
 {
     char *plain = cplus_demangle(symbol, DMGL_PARAMS | DMGL_ANSI);
-    const char *name = arena_string(arena, plain ? plain : symbol);
+    const char *name = pool_string(pool, plain ? plain : symbol);
     free(plain);
     return name;
 }
 
-static const char *with_offset(struct arena *arena, const char *name, uint64_t offset)
+static const char *with_offset(struct pool *pool, const char *name, uint64_t offset)
 {
-    return offset ? arena_format(arena, "%s+%" PRIu64, name, offset) : name;
+    return offset ? pool_format(pool, "%s+%" PRIu64, name, offset) : name;
 }
 
-const char *find_global(struct arena *arena, struct debug_info *info, uint64_t address,
+const char *find_global(struct pool *pool, struct debug_info *info, uint64_t address,
                         const char **file)
 {
     if (!info->globals)
@@ -84,13 +84,13 @@ const char *find_global(struct arena *arena, struct debug_info *info, uint64_t a
     const struct range *symbol = ranges_find(&info->globals->symbols, address);
     const char *name = variable ? dwarf_diename(variable->value) : NULL;
     if (!name)
-        return symbol ? with_offset(arena, demangled(arena, symbol->value), address - symbol->start)
+        return symbol ? with_offset(pool, demangled(pool, symbol->value), address - symbol->start)
                       : NULL;
     Dwarf_Die type;
     const char *source = dwarf_decl_file(variable->value);
-    *file = source ? arena_string(arena, source) : NULL;
-    name = arena_string(arena, name);
+    *file = source ? pool_string(pool, source) : NULL;
+    name = pool_string(pool, name);
     die_type(variable->value, &type);
-    const char *member = name_member(arena, name, true, type, address - variable->start);
-    return member ? member : with_offset(arena, name, address - variable->start);
+    const char *member = name_member(pool, name, true, type, address - variable->start);
+    return member ? member : with_offset(pool, name, address - variable->start);
 }

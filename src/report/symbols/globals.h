@@ -5,7 +5,7 @@
 #include "report/symbols/debug_info.h"
 
 /* "clients" or "server.db[3]", or NULL. Sets `file` if the debug information has it. */
-const char *find_global(struct arena *arena, struct debug_info *info, uint64_t address,
+const char *find_global(struct pool *pool, struct debug_info *info, uint64_t address,
                         const char **file);
 
 #endif

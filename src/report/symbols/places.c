@@ -1,6 +1,6 @@
 #include "report/symbols/places.h"
 
-#include "record/saved.h"
+#include "report/model/saved.h"
 #include "report/symbols/signature.h"
 
 #include <dwarf.h>
@@ -49,16 +49,16 @@ static bool is_wrapper(const struct place *place, Dwarf_Die *function)
            (function && has_allocator_signature(function));
 }
 
-static void name_place(struct arena *arena, struct place *place, const char *symbol)
+static void name_place(struct pool *pool, struct place *place, const char *symbol)
 {
     size_t length = symbol ? symbol_plain_length(symbol) : 0;
     if (length == 0)
         return;
     place->function = place->symbol =
-        arena_copy(arena, symbol, length < MAX_NAME ? length : MAX_NAME);
+        pool_copy(pool, symbol, length < MAX_NAME ? length : MAX_NAME);
     char *demangled = cplus_demangle(place->symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     if (demangled)
-        place->function = arena_copy(arena, demangled, strnlen(demangled, MAX_NAME));
+        place->function = pool_copy(pool, demangled, strnlen(demangled, MAX_NAME));
     free(demangled);
 }
 
@@ -108,7 +108,7 @@ static void locate_call(struct sources *sources, struct place *place, Dwarf_Die 
                die_number(inlined, DW_AT_call_line));
 }
 
-void find_places(struct arena *arena, struct sources *sources, struct debug_info *info,
+void find_places(struct pool *pool, struct sources *sources, struct debug_info *info,
                  struct frame *frame)
 {
     struct place place = { 0 };
@@ -119,18 +119,18 @@ void find_places(struct arena *arena, struct sources *sources, struct debug_info
         for (; scope && scope->outer; scope = scope->outer) {
             if (dwarf_tag(&scope->die) != DW_TAG_inlined_subroutine)
                 continue;
-            name_place(arena, &place, function_symbol(&scope->die, NULL));
+            name_place(pool, &place, function_symbol(&scope->die, NULL));
             place.is_wrapper = is_wrapper(&place, &scope->die);
             place.signature = find_signature(info, &scope->die);
             if (frame->place_count + 1 < SAVED_MAX_PLACES)
-                ARENA_APPEND(arena, frame->places, frame->place_count) = place;
+                POOL_APPEND(pool, frame->places, frame->place_count) = place;
             place = (struct place){ 0 };
             locate_call(sources, &place, &scope->die);
         }
         const char *symbol = debug_info_symbol(info, call);
-        name_place(arena, &place, scope ? function_symbol(&scope->die, symbol) : symbol);
+        name_place(pool, &place, scope ? function_symbol(&scope->die, symbol) : symbol);
         place.is_wrapper = is_wrapper(&place, scope ? &scope->die : NULL);
         place.signature = scope ? find_signature(info, &scope->die) : SIGNATURE_UNKNOWN;
     }
-    ARENA_APPEND(arena, frame->places, frame->place_count) = place;
+    POOL_APPEND(pool, frame->places, frame->place_count) = place;
 }

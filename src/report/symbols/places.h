@@ -6,7 +6,7 @@
 #include "report/symbols/sources.h"
 
 /* Gives the frame at least one place. `info` may be NULL. */
-void find_places(struct arena *arena, struct sources *sources, struct debug_info *info,
+void find_places(struct pool *pool, struct sources *sources, struct debug_info *info,
                  struct frame *frame);
 
 #endif

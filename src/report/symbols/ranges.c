@@ -1,16 +1,15 @@
 #include "report/symbols/ranges.h"
 
-#include "report/model.h"
+#include "report/model/model.h"
 
 #include <stdlib.h>
 
-void ranges_add(struct arena *arena, struct ranges *ranges, uint64_t start, uint64_t end,
-                void *value)
+void ranges_add(struct pool *pool, struct ranges *ranges, uint64_t start, uint64_t end, void *value)
 {
     /* The linker leaves the code that it discarded at address zero. */
     struct range range = { start, end, value, ranges->count, NULL };
     if (start > 0 && start < end)
-        ARENA_APPEND(arena, ranges->items, ranges->count) = range;
+        POOL_APPEND(pool, ranges->items, ranges->count) = range;
 }
 
 static int outer_first(const void *left, const void *right)

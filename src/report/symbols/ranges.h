@@ -2,7 +2,7 @@
 #ifndef BILGE_REPORT_SYMBOLS_RANGES_H
 #define BILGE_REPORT_SYMBOLS_RANGES_H
 
-#include "report/arena.h"
+#include "report/support/pool.h"
 
 #include <stdint.h>
 
@@ -18,7 +18,7 @@ struct ranges {
     size_t count;
 };
 
-void ranges_add(struct arena *arena, struct ranges *ranges, uint64_t start, uint64_t end,
+void ranges_add(struct pool *pool, struct ranges *ranges, uint64_t start, uint64_t end,
                 void *value);
 
 /* Once, between the last addition and the first search. */

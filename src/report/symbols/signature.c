@@ -45,7 +45,7 @@ static bool unit_has_types(struct debug_info *info, Dwarf_Die *function)
         return false;
     void **slot = table_slot_of(info->typed_units, unit.addr);
     if (!*slot) {
-        bool *has_types = *slot = ARENA_NEW(info->arena, bool, 1);
+        bool *has_types = *slot = POOL_NEW(info->pool, bool, 1);
         die_each_child(&child, &unit) {
             *has_types =
                 dwarf_tag(&child) == DW_TAG_base_type || dwarf_tag(&child) == DW_TAG_pointer_type;
@@ -63,7 +63,7 @@ enum signature find_signature(struct debug_info *info, Dwarf_Die *function)
     if (!*slot) {
         enum signature signature =
             unit_has_types(info, &origin) ? signature_of(&origin) : SIGNATURE_UNKNOWN;
-        *slot = arena_copy(info->arena, &signature, sizeof signature);
+        *slot = pool_copy(info->pool, &signature, sizeof signature);
     }
     return *(enum signature *)*slot;
 }

@@ -1,6 +1,6 @@
 #include "report/symbols/sources.h"
 
-#include "report/file.h"
+#include "report/support/file.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 enum { MAX_SOURCE_SIZE = 64 << 20, MAX_LINE_KEPT = 4096, MAX_LINE_QUOTED = 160 };
 
 struct sources {
-    struct arena *arena;
+    struct pool *pool;
     struct table *paths, *files;
 };
 
@@ -20,10 +20,10 @@ struct source_file {
     size_t line_count;
 };
 
-struct sources *sources_new(struct arena *arena)
+struct sources *sources_new(struct pool *pool)
 {
-    struct sources *sources = ARENA_NEW(arena, struct sources, 1);
-    *sources = (struct sources){ arena, table_new(arena), table_new(arena) };
+    struct sources *sources = POOL_NEW(pool, struct sources, 1);
+    *sources = (struct sources){ pool, table_new(pool), table_new(pool) };
     return sources;
 }
 
@@ -35,15 +35,15 @@ const char *sources_path(struct sources *sources, const char *folder, const char
              file);
     void **slot = table_slot(sources->paths, joined, strlen(joined));
     if (!*slot)
-        *slot = arena_string(sources->arena,
-                             joined[0] == '/' && realpath(joined, real) ? real : joined);
+        *slot =
+            pool_string(sources->pool, joined[0] == '/' && realpath(joined, real) ? real : joined);
     return *slot;
 }
 
-static struct source_file *read_source(struct arena *arena, const char *path)
+static struct source_file *read_source(struct pool *pool, const char *path)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct source_file *file = ARENA_NEW(arena, struct source_file, 1);
+    struct source_file *file = POOL_NEW(pool, struct source_file, 1);
     struct stat status;
     struct failure ignored;
     size_t size;
@@ -52,12 +52,12 @@ static struct source_file *read_source(struct arena *arena, const char *path)
     if (!bytes)
         return file;
     file->modified = status.st_mtime;
-    const char *line = arena_copy(arena, bytes, size);
+    const char *line = pool_copy(pool, bytes, size);
     free(bytes);
     if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
         line += strlen(byte_order_mark);
     while (*line) {
-        ARENA_APPEND(arena, file->lines, file->line_count) = line;
+        POOL_APPEND(pool, file->lines, file->line_count) = line;
         line = strchrnul(line, '\n');
         line += *line == '\n';
     }
@@ -68,7 +68,7 @@ const char *sources_line(struct sources *sources, const char *path, uint32_t lin
 {
     void **slot = table_slot(sources->files, path, strlen(path));
     if (!*slot)
-        *slot = read_source(sources->arena, path);
+        *slot = read_source(sources->pool, path);
     const struct source_file *file = *slot;
     if (line == 0 || line > file->line_count || file->modified > built)
         return NULL;
@@ -76,14 +76,14 @@ const char *sources_line(struct sources *sources, const char *path, uint32_t lin
     size_t length = strcspn(start, "\r\n");
     if (length == strspn(start, " \t"))
         return NULL;
-    return arena_copy(sources->arena, start, length < MAX_LINE_KEPT ? length : MAX_LINE_KEPT);
+    return pool_copy(sources->pool, start, length < MAX_LINE_KEPT ? length : MAX_LINE_KEPT);
 }
 
-const char *source_quotation(struct arena *arena, const char *line)
+const char *source_quotation(struct pool *pool, const char *line)
 {
     const char *start = line + strspn(line, " \t");
-    char *text = arena_format(arena, "%.*s%s", MAX_LINE_QUOTED, start,
-                              strlen(start) > MAX_LINE_QUOTED ? "..." : "");
+    char *text = pool_format(pool, "%.*s%s", MAX_LINE_QUOTED, start,
+                             strlen(start) > MAX_LINE_QUOTED ? "..." : "");
     for (char *tab = text; (tab = strchr(tab, '\t'));)
         *tab = ' ';
     return text;

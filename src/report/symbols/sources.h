@@ -2,14 +2,14 @@
 #ifndef BILGE_REPORT_SYMBOLS_SOURCES_H
 #define BILGE_REPORT_SYMBOLS_SOURCES_H
 
-#include "report/arena.h"
+#include "report/support/pool.h"
 
 #include <stdint.h>
 #include <time.h>
 
 struct sources;
 
-struct sources *sources_new(struct arena *arena);
+struct sources *sources_new(struct pool *pool);
 
 /* The path of a file that was compiled in `folder`, which may be NULL. */
 const char *sources_path(struct sources *sources, const char *folder, const char *file);
@@ -18,6 +18,6 @@ const char *sources_path(struct sources *sources, const char *folder, const char
 const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built);
 
 /* A line as reports show it: without its indentation, and cut if it is long. */
-const char *source_quotation(struct arena *arena, const char *line);
+const char *source_quotation(struct pool *pool, const char *line);
 
 #endif

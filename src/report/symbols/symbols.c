@@ -12,7 +12,7 @@
 enum { MAX_OPEN_MODULES = 64 };
 
 struct symbolizer {
-    struct arena *arena;
+    struct pool *pool;
     const char *debug_folder;
     struct sources *sources;
     uint32_t pid;
@@ -22,12 +22,12 @@ struct symbolizer {
     size_t open_count;
 };
 
-struct symbolizer *symbolizer_new(struct arena *arena, const char *debug_folder)
+struct symbolizer *symbolizer_new(struct pool *pool, const char *debug_folder)
 {
-    struct symbolizer *symbolizer = ARENA_NEW(arena, struct symbolizer, 1);
-    symbolizer->arena = arena;
+    struct symbolizer *symbolizer = POOL_NEW(pool, struct symbolizer, 1);
+    symbolizer->pool = pool;
     symbolizer->debug_folder = debug_folder;
-    symbolizer->sources = sources_new(arena);
+    symbolizer->sources = sources_new(pool);
     return symbolizer;
 }
 
@@ -131,7 +131,7 @@ void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack)
     for (size_t i = 0; i < stack->frame_count; i++) {
         struct frame *frame = stack->frames[i];
         if (frame->place_count == 0)
-            find_places(symbolizer->arena, symbolizer->sources,
+            find_places(symbolizer->pool, symbolizer->sources,
                         debug_info_of(symbolizer, frame->module), frame);
     }
     struct place *site = choose_site(stack);
@@ -154,7 +154,7 @@ const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *ed
         if (!info)
             return NULL;
         bool returned;
-        const char *field = find_field(symbolizer->arena, info, frame->offset, edge, &returned);
+        const char *field = find_field(symbolizer->pool, info, frame->offset, edge, &returned);
         if (field || !returned)
             return field;
     }
@@ -165,5 +165,5 @@ const char *symbolize_global(struct symbolizer *symbolizer, struct module *modul
                              const char **file)
 {
     struct debug_info *info = debug_info_of(symbolizer, module);
-    return info ? find_global(symbolizer->arena, info, address, file) : NULL;
+    return info ? find_global(symbolizer->pool, info, address, file) : NULL;
 }

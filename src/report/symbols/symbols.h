@@ -2,9 +2,9 @@
 #ifndef BILGE_REPORT_SYMBOLS_SYMBOLS_H
 #define BILGE_REPORT_SYMBOLS_SYMBOLS_H
 
-#include "report/model.h"
+#include "report/model/model.h"
 
-struct symbolizer *symbolizer_new(struct arena *arena, const char *debug_folder);
+struct symbolizer *symbolizer_new(struct pool *pool, const char *debug_folder);
 
 /* Closes every file. They are opened again when needed. */
 void symbolizer_close(struct symbolizer *symbolizer);

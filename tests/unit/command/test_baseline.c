@@ -1,6 +1,6 @@
-#include "report/rules/baseline.h"
+#include "report/policy/baseline.h"
 
-#include "report/file.h"
+#include "report/support/file.h"
 #include "text/text.h"
 
 #include <criterion/criterion.h>
@@ -8,13 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static struct arena *arena;
+static struct pool *pool;
 static struct failure failure;
 static char path[] = "/tmp/bilge-baseline-XXXXXX";
 
 static void set_up(void)
 {
-    arena = arena_new();
+    pool = pool_new();
     int fd = mkstemp(path);
     cr_assert(fd >= 0 && close(fd) == 0);
 }
@@ -22,16 +22,16 @@ static void set_up(void)
 static void tear_down(void)
 {
     unlink(path);
-    arena_free(arena);
+    pool_free(pool);
 }
 
 TestSuite(baseline, .init = set_up, .fini = tear_down);
 
 static struct baseline *parse(const char *text)
 {
-    struct baseline *baseline = baseline_new(arena);
+    struct baseline *baseline = baseline_new(pool);
     struct lines lines;
-    bool parsed = lines_open(&lines, arena, "known", text, strlen(text), &failure) &&
+    bool parsed = lines_open(&lines, pool, "known", text, strlen(text), &failure) &&
                   baseline_parse(baseline, &lines);
     return parsed ? baseline : NULL;
 }
@@ -42,7 +42,7 @@ static struct sighting seen(const char *names, uint64_t blocks, uint64_t bytes)
 {
     static const char marks[] = "*&#!";
     struct sighting sighting = { .site.module = "[prog]", .amount = { blocks, bytes } };
-    char *rest = arena_string(arena, names);
+    char *rest = pool_string(pool, names);
     for (const char *name; (name = strsep(&rest, " "));) {
         const char *mark = strchr(marks, *name);
         if (mark)
@@ -59,7 +59,7 @@ static const char *verdicts(const char *text, struct sighting *sightings, size_t
     struct baseline *baseline = parse(text);
     cr_assert(baseline, "%s", failure.text);
     baseline_match(baseline, sightings, count);
-    char *letters = ARENA_NEW(arena, char, count + 1);
+    char *letters = POOL_NEW(pool, char, count + 1);
     for (size_t i = 0; i < count; i++)
         letters[i] = sightings[i].entry ? 'k' : 'n';
     return letters;
@@ -159,7 +159,7 @@ Test(baseline, a_bad_line_is_named)
                                   "a < b < c < d < e < f < g: 1 block, 8 bytes",
                                   "<<<<<<< HEAD" };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
-        cr_assert_null(parse(arena_format(arena, "# c\n%s\n", lines[i])), "%s", lines[i]);
+        cr_assert_null(parse(pool_format(pool, "# c\n%s\n", lines[i])), "%s", lines[i]);
         cr_assert(text_after(failure.text, "known:2: expected"), "%s", failure.text);
     }
 }
@@ -177,7 +177,7 @@ static void assert_saved(const char *current, struct baseline *baseline, bool pr
     cr_assert(file_replace(path, 0644, write_text, (void *)current, &failure));
     cr_assert(baseline_save(baseline, path, prune, &changes, &failure), "%s", failure.text);
     struct lines lines;
-    cr_assert(lines_open_file(&lines, arena, path, &failure));
+    cr_assert(lines_open_file(&lines, pool, path, &failure));
     lines_next(&lines);
     cr_assert_str_eq(lines.rest, expected);
 }
@@ -213,14 +213,14 @@ Test(baseline, a_leak_is_known_with_any_frames_dropped_on_either_side)
         const char *whole = "main", *part = "main", *whole_line = "main", *part_line = "main";
         for (int i = 0, depth = rand_r(&seed) % SITE_NAMES; i < depth; i++) {
             char mark = "*&#!"[rand_r(&seed) % 4];
-            whole = arena_format(arena, "%cf%d %s", mark, i, whole);
-            whole_line = arena_format(arena, "f%d < %s", i, whole_line);
+            whole = pool_format(pool, "%cf%d %s", mark, i, whole);
+            whole_line = pool_format(pool, "f%d < %s", i, whole_line);
             if (rand_r(&seed) % 2) {
-                part = arena_format(arena, "%cf%d %s", mark, i, part);
-                part_line = arena_format(arena, "f%d < %s", i, part_line);
+                part = pool_format(pool, "%cf%d %s", mark, i, part);
+                part_line = pool_format(pool, "f%d < %s", i, part_line);
             }
         }
-        EXPECT("k", arena_format(arena, "%s: 2 blocks, 50 bytes", whole_line), seen(part, 2, 50));
-        EXPECT("k", arena_format(arena, "%s: 2 blocks, 50 bytes", part_line), seen(whole, 2, 50));
+        EXPECT("k", pool_format(pool, "%s: 2 blocks, 50 bytes", whole_line), seen(part, 2, 50));
+        EXPECT("k", pool_format(pool, "%s: 2 blocks, 50 bytes", part_line), seen(whole, 2, 50));
     }
 }

@@ -1,7 +1,7 @@
 /* Records made at random, through the reader, the model and every format. */
-#include "report/capture.h"
 #include "report/formats/formats.h"
-#include "report/load.h"
+#include "report/load/load.h"
+#include "report/support/capture.h"
 
 #include <criterion/criterion.h>
 #include <jansson.h>
@@ -27,16 +27,16 @@ struct bytes {
     size_t size;
 };
 
-static struct arena *arena;
+static struct pool *pool;
 
 static void set_up(void)
 {
-    arena = arena_new();
+    pool = pool_new();
 }
 
 static void tear_down(void)
 {
-    arena_free(arena);
+    pool_free(pool);
 }
 
 TestSuite(report, .init = set_up, .fini = tear_down);
@@ -103,7 +103,7 @@ static bool write_to(void *stream, const void *bytes, size_t size)
 
 static struct bytes finish(struct capture *capture)
 {
-    const char *data = capture_end(capture, arena);
+    const char *data = capture_end(capture, pool);
     return (struct bytes){ (char *)data, capture->size };
 }
 
@@ -141,7 +141,7 @@ static struct bytes render(const struct report *report,
                            void (*write)(FILE *, const struct digest *))
 {
     struct capture capture;
-    write(capture_start(&capture), digest_new(arena, report));
+    write(capture_start(&capture), digest_new(pool, report));
     return finish(&capture);
 }
 
@@ -174,12 +174,12 @@ static uint64_t own_bytes(const struct branch *branch, int depth)
 
 static void expect_total(const struct report *report, uint64_t bytes)
 {
-    const struct digest *digest = digest_new(arena, report);
+    const struct digest *digest = digest_new(pool, report);
     uint64_t in_findings = 0, in_samples = 0;
     for (size_t i = 0; i < digest->finding_count; i++)
         in_findings += own_bytes(&digest->findings[i]->root, 0);
-    for (size_t i = 0; i < digest->sample_count; i++)
-        in_samples += digest->samples[i]->amount.bytes;
+    for (size_t i = 0; i < digest->stack_total_count; i++)
+        in_samples += digest->stack_totals[i]->amount.bytes;
     cr_assert_eq(digest->summary.lost.bytes, bytes);
     cr_assert_eq(in_findings, bytes);
     cr_assert_eq(in_samples, bytes);

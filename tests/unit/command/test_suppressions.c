@@ -1,4 +1,4 @@
-#include "report/rules/suppressions.h"
+#include "report/suppressions/suppressions.h"
 
 #include "text/text.h"
 
@@ -6,17 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static struct arena *arena;
+static struct pool *pool;
 static struct failure failure;
 
 static void set_up(void)
 {
-    arena = arena_new();
+    pool = pool_new();
 }
 
 static void tear_down(void)
 {
-    arena_free(arena);
+    pool_free(pool);
 }
 
 TestSuite(lsan_rules, .init = set_up, .fini = tear_down);
@@ -25,10 +25,10 @@ TestSuite(rule_files, .init = set_up, .fini = tear_down);
 
 static struct suppressions *parse_limited(const char *text, size_t frame_limit)
 {
-    struct suppressions *set = ARENA_NEW(arena, struct suppressions, 1);
-    *set = (struct suppressions){ .arena = arena, .frame_limit = frame_limit };
+    struct suppressions *set = POOL_NEW(pool, struct suppressions, 1);
+    *set = (struct suppressions){ .pool = pool, .frame_limit = frame_limit };
     struct lines lines;
-    bool parsed = lines_open(&lines, arena, "f.supp", text, strlen(text), &failure) &&
+    bool parsed = lines_open(&lines, pool, "f.supp", text, strlen(text), &failure) &&
                   suppressions_parse(set, &lines);
     return parsed ? set : NULL;
 }
@@ -51,11 +51,11 @@ static struct module library = { .path = "/opt/lib/libwidget.so.1", .name = "lib
 
 static void push(struct stack *stack, struct module *module, struct place place)
 {
-    struct frame *frame = ARENA_NEW(arena, struct frame, 1);
+    struct frame *frame = POOL_NEW(pool, struct frame, 1);
     frame->module = module;
     place.symbol = place.symbol ?: place.function;
-    ARENA_APPEND(arena, frame->places, frame->place_count) = place;
-    ARENA_APPEND(arena, stack->frames, stack->frame_count) = frame;
+    POOL_APPEND(pool, frame->places, frame->place_count) = place;
+    POOL_APPEND(pool, stack->frames, stack->frame_count) = frame;
     stack->site_frame = stack->frames[0];
     stack->site = stack->frames[0]->places;
 }
@@ -64,10 +64,10 @@ static void push(struct stack *stack, struct module *module, struct place place)
  * main */
 static struct stack *sample(void)
 {
-    struct stack *stack = ARENA_NEW(arena, struct stack, 1);
+    struct stack *stack = POOL_NEW(pool, struct stack, 1);
     stack->allocator = RECORD_CALLOC;
     push(stack, &program, (struct place){ .function = "grow", .file = "/src/vec.h", .line = 7 });
-    ARENA_APPEND(arena, stack->frames[0]->places, stack->frames[0]->place_count) = (struct place){
+    POOL_APPEND(pool, stack->frames[0]->places, stack->frames[0]->place_count) = (struct place){
         .function = "ab_x_ab", .symbol = "ab_x_ab", .file = "/src/table.c", .line = 88
     };
     push(stack, &program, (struct place){ .function = "ns::run(int)", .symbol = "_ZN2ns3runEi" });
@@ -84,7 +84,7 @@ static bool hides(const char *text)
 
 static const char *entry(const char *lines)
 {
-    return arena_format(arena, "{\nname\nMemcheck:Leak\n%s\n}\n", lines);
+    return pool_format(pool, "{\nname\nMemcheck:Leak\n%s\n}\n", lines);
 }
 
 Test(lsan_rules, blanks_and_comments_are_skipped)
@@ -151,7 +151,7 @@ Test(lsan_rules, subjects_of_any_frame)
                                      "/src/vec.h",       "grow",
                                      "/src/table.c",     "main" };
     for (size_t i = 0; i < sizeof subjects / sizeof *subjects; i++)
-        cr_assert(hides(arena_format(arena, "leak:^%s$", subjects[i])), "%s", subjects[i]);
+        cr_assert(hides(pool_format(pool, "leak:^%s$", subjects[i])), "%s", subjects[i]);
     cr_assert_not(hides("leak:_ZN2ns3runEi"));
     cr_assert_not(hides("leak:table.c:88"));
     cr_assert_not(hides("leak:malloc"));
@@ -179,9 +179,9 @@ Test(valgrind_rules, other_tools_and_errors_are_stepped_over)
         "Memcheck:Free",   "Memcheck:Overlap", "Memcheck:Param\nwrite(buf)"
     };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
-        const char *other = arena_format(arena, "{\nname\n%s\nfun:calloc\n}\n", kinds[i]);
+        const char *other = pool_format(pool, "{\nname\n%s\nfun:calloc\n}\n", kinds[i]);
         cr_assert_not(hides(other));
-        cr_assert(hides(arena_format(arena, "%s%s", other, entry("fun:calloc"))));
+        cr_assert(hides(pool_format(pool, "%s%s", other, entry("fun:calloc"))));
     }
     cr_assert(hides("{\nname\nAddrcheck,Memcheck:Leak\nfun:calloc\n}"));
     assert_refused("{\nname\nMemcheck: Leak\nfun:calloc\n}", "f.supp:3:");
@@ -270,7 +270,7 @@ Test(valgrind_rules, allocators_go_by_valgrinds_names_too)
     stack->allocator = RECORD_POSIX_MEMALIGN;
     const char *const starts[] = { "fun:memalign\nfun:posix_memalign", "fun:posix_memalign" };
     for (size_t i = 0; i < 2; i++)
-        cr_assert(suppressions_match(parse(entry(arena_format(arena, "%s\nfun:grow", starts[i]))),
+        cr_assert(suppressions_match(parse(entry(pool_format(pool, "%s\nfun:grow", starts[i]))),
                                      stack, LEAK_DEFINITE));
     stack->allocator = RECORD_REALLOC;
     cr_assert(suppressions_match(parse(entry("fun:malloc\nfun:grow")), stack, LEAK_DEFINITE));
@@ -282,21 +282,21 @@ Test(rule_files, as_windows_saves_them)
     cr_assert(hides("\xef\xbb\xbf{\r\nname\r\nMemcheck:Leak\r\nfun:calloc\r\n}"));
     assert_refused("leak:a\r\n\r\nb\r\n", "f.supp:3:");
     struct lines lines;
-    cr_assert_not(lines_open(&lines, arena, "f", "\xff\xfel\0e\0", 6, &failure));
+    cr_assert_not(lines_open(&lines, pool, "f", "\xff\xfel\0e\0", 6, &failure));
     cr_assert(strstr(failure.text, "UTF-16"));
 }
 
 Test(rule_files, a_line_has_a_limit)
 {
-    cr_assert_not(hides(arena_format(arena, "leak:%0*d", LINES_MAX_LENGTH - 5, 0)));
-    assert_refused(arena_format(arena, "\nleak:%0*d", LINES_MAX_LENGTH, 0),
+    cr_assert_not(hides(pool_format(pool, "leak:%0*d", LINES_MAX_LENGTH - 5, 0)));
+    assert_refused(pool_format(pool, "\nleak:%0*d", LINES_MAX_LENGTH, 0),
                    "f.supp:2: the line is longer");
 }
 
 static char *random_text(unsigned *seed, const char *alphabet, int longest)
 {
     int length = 1 + rand_r(seed) % longest;
-    char *text = ARENA_NEW(arena, char, (size_t)length + 1);
+    char *text = POOL_NEW(pool, char, (size_t)length + 1);
     for (int i = 0; i < length; i++)
         text[i] = alphabet[(size_t)rand_r(seed) % strlen(alphabet)];
     return text;
@@ -304,7 +304,7 @@ static char *random_text(unsigned *seed, const char *alphabet, int longest)
 
 static struct stack *stack_in(const char *function)
 {
-    struct stack *stack = ARENA_NEW(arena, struct stack, 1);
+    struct stack *stack = POOL_NEW(pool, struct stack, 1);
     push(stack, &program, (struct place){ .function = function });
     return stack;
 }
@@ -315,8 +315,8 @@ Test(rule_files, the_index_finds_what_a_plain_search_does)
     const char *text = "";
     for (int i = 0; i < 300; i++) {
         const char *start = random_text(&seed, "xxxyyyzzz^", 3);
-        text = arena_format(arena, "%sleak:%sxy%s\n", text, start,
-                            random_text(&seed, "xxxxyyyyzzzz*$", 9));
+        text = pool_format(pool, "%sleak:%sxy%s\n", text, start,
+                           random_text(&seed, "xxxxyyyyzzzz*$", 9));
     }
     struct suppressions *set = parse(text);
     size_t matched = 0;
@@ -338,9 +338,9 @@ Test(rule_files, a_ready_rule_covers_its_stack_whatever_the_name)
     for (int i = 0; i < 2000; i++) {
         const char *name = random_text(&seed, "aab*$^?#{}. \n\r\x01\xff", 8);
         struct stack *stack = stack_in(name);
-        cr_assert(suppressions_match(parse(lsan_ready_rule(arena, stack)), stack, LEAK_DEFINITE),
+        cr_assert(suppressions_match(parse(lsan_ready_rule(pool, stack)), stack, LEAK_DEFINITE),
                   "'%s'", name);
-        const char *rule = valgrind_ready_rule(arena, stack, LEAK_DEFINITE, 5);
+        const char *rule = valgrind_ready_rule(pool, stack, LEAK_DEFINITE, 5);
         cr_assert(suppressions_match(parse(rule), stack, LEAK_DEFINITE), "'%s'", name);
     }
 }

@@ -1,4 +1,4 @@
-#include "report/printable.h"
+#include "report/support/printable.h"
 #include "report/symbols/ranges.h"
 #include "report/symbols/result_flow.h"
 
@@ -9,17 +9,17 @@
 enum { SPACE = 500, RBX = 3 };
 
 /* Adds ranges within ranges, and paints each address with the innermost. */
-static void nest(struct arena *arena, struct ranges *ranges, void **paint, uint64_t start,
+static void nest(struct pool *pool, struct ranges *ranges, void **paint, uint64_t start,
                  uint64_t end)
 {
     while (start < end && random() % 4) {
         uint64_t first = start + (uint64_t)random() % (end - start);
         uint64_t last = first + 1 + (uint64_t)random() % (end - first);
-        void *value = arena_allocate(arena, 1, 1);
-        ranges_add(arena, ranges, first, last, value);
+        void *value = pool_allocate(pool, 1, 1);
+        ranges_add(pool, ranges, first, last, value);
         for (uint64_t address = first; address < last; address++)
             paint[address] = value;
-        nest(arena, ranges, paint, first, last);
+        nest(pool, ranges, paint, first, last);
         start = last;
     }
 }
@@ -27,17 +27,17 @@ static void nest(struct arena *arena, struct ranges *ranges, void **paint, uint6
 Test(symbols, the_innermost_range_is_found)
 {
     for (unsigned seed = 0; seed < 200; seed++) {
-        struct arena *arena = arena_new();
+        struct pool *pool = pool_new();
         struct ranges ranges = { 0 };
         void *paint[SPACE] = { 0 };
         srandom(seed);
-        nest(arena, &ranges, paint, 1, SPACE - 1);
+        nest(pool, &ranges, paint, 1, SPACE - 1);
         ranges_sort(&ranges);
         for (uint64_t address = 0; address < SPACE; address++) {
             const struct range *found = ranges_find(&ranges, address);
             cr_assert_eq(found ? found->value : NULL, paint[address]);
         }
-        arena_free(arena);
+        pool_free(pool);
     }
 }
 
@@ -100,9 +100,9 @@ Test(symbols, any_bytes_become_printable)
         { "\xc2\x9b", "\\xc2\\x9b" },
         { "\xef\xbf\xbf", "\\xef\\xbf\\xbf" },
     };
-    struct arena *arena = arena_new();
+    struct pool *pool = pool_new();
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        cr_assert_str_eq(printable(arena, cases[i][0]), cases[i][1]);
-    cr_assert_str_eq(valid_utf8(arena, "\n\xff"), "\n\\xff");
-    arena_free(arena);
+        cr_assert_str_eq(printable(pool, cases[i][0]), cases[i][1]);
+    cr_assert_str_eq(valid_utf8(pool, "\n\xff"), "\n\\xff");
+    pool_free(pool);
 }

@@ -1,0 +1,73 @@
+#include "report/load/catalog.h"
+
+#include "report/support/printable.h"
+
+#include <limits.h>
+#include <string.h>
+
+static struct module *new_module(struct report *report, const char *path, const uint8_t *build_id,
+                                 size_t build_id_size)
+{
+    const struct report_settings *settings = &report->settings;
+    struct module *module = POOL_NEW(report->pool, struct module, 1);
+    module->build_id = hexadecimal(report->pool, build_id, build_id_size);
+    module->path = pool_string(report->pool, path);
+    module->name = basename(module->path);
+    module->is_users = !module_is_bilge(module) &&
+                       (settings->is_users ? settings->is_users(path, settings->context)
+                                           : module_is_users_by_default(path));
+    return module;
+}
+
+struct module *catalog_module(struct report *report, const char *path, const uint8_t *build_id,
+                              size_t build_id_size, const bool *is_users)
+{
+    struct {
+        size_t load;
+        uint8_t owner;
+        uint8_t build_id[RECORD_MAX_BUILD_ID];
+        char path[PATH_MAX];
+    } key;
+    /* Without a build id, nothing shows that two processes ran the same file. */
+    key.load = build_id_size ? 0 : report->catalog->loads;
+    /* Records that were saved under different options each keep their own answer. */
+    key.owner = is_users ? 1 + *is_users : 0;
+    memset(key.build_id, 0, sizeof key.build_id);
+    if (build_id_size)
+        memcpy(key.build_id, build_id, build_id_size);
+    const char *end = mempcpy(key.path, path, strnlen(path, sizeof key.path));
+    void **slot = table_slot(report->catalog->modules, &key, (size_t)(end - (const char *)&key));
+    if (!*slot) {
+        struct module *module = *slot = new_module(report, path, build_id, build_id_size);
+        if (is_users)
+            module->is_users = *is_users;
+    }
+    return *slot;
+}
+
+struct frame *catalog_frame(struct report *report, struct module *module, uint64_t offset)
+{
+    struct frame frame = { .module = module, .offset = offset };
+    void **slot = table_slot(report->catalog->frames, &frame, offsetof(struct frame, places));
+    if (!*slot)
+        *slot = pool_copy(report->pool, &frame, sizeof frame);
+    return *slot;
+}
+
+struct stack *catalog_stack(struct report *report, enum record_allocator allocator,
+                            struct frame *const *frames, size_t frame_count)
+{
+    uintptr_t key[1 + RECORD_MAX_FRAMES] = { allocator };
+    for (size_t i = 0; i < frame_count; i++)
+        key[1 + i] = (uintptr_t)frames[i];
+    void **slot = table_slot(report->catalog->stacks, key, (1 + frame_count) * sizeof *key);
+    if (!*slot) {
+        struct stack stack = {
+            .allocator = allocator,
+            .frames = pool_copy(report->pool, frames, frame_count * sizeof(struct frame *)),
+            .frame_count = frame_count,
+        };
+        *slot = pool_copy(report->pool, &stack, sizeof stack);
+    }
+    return *slot;
+}

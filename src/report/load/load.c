@@ -1,0 +1,382 @@
+#include "report/load/load.h"
+
+#include "report/load/catalog.h"
+#include "report/load/order.h"
+#include "report/support/file.h"
+#include "report/support/progress.h"
+#include "report/symbols/symbols.h"
+
+#include <libiberty/libiberty.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(SAVED_STANDINGS == STANDING_SUPPRESSED + 1, "the reader checks standings");
+_Static_assert(SAVED_SYMBOL_STATES == SYMBOLS_GONE + 1, "the reader checks symbol states");
+_Static_assert(SAVED_SIGNATURES == SIGNATURE_CLOSED + 1, "the reader checks signatures");
+
+struct loader {
+    struct report *report;
+    struct pool *pool;
+    const struct record *record;
+    struct process *process;
+    bool saved; /* it carries its symbols, and this machine's files are not to be read */
+    const char *strings;
+    struct cycle *cycles;
+};
+
+static const char *copy_section(const struct loader *loader, uint32_t type)
+{
+    return pool_copy(loader->pool, record_bytes(loader->record, type),
+                     record_count(loader->record, type));
+}
+
+static const char *string_at(struct loader *loader, uint32_t offset)
+{
+    if (!*record_string(loader->record, offset))
+        return NULL;
+    if (!loader->strings)
+        loader->strings = copy_section(loader, RECORD_STRINGS);
+    return loader->strings + offset;
+}
+
+static struct judgement load_judgement(struct loader *loader, struct saved_judgement saved,
+                                       bool can_fail, bool is_users)
+{
+    bool by_owner_alone =
+        can_fail && (saved.standing == STANDING_FAILS || saved.standing == STANDING_SYSTEM);
+    if (loader->saved && !(by_owner_alone && loader->report->settings.is_users))
+        return (struct judgement){ saved.standing, string_at(loader, saved.reason),
+                                   string_at(loader, saved.rule) };
+    if (!can_fail)
+        return (struct judgement){ .standing = STANDING_LISTED };
+    return (struct judgement){ .standing = is_users ? STANDING_FAILS : STANDING_SYSTEM };
+}
+
+static void load_command(struct loader *loader)
+{
+    struct process *process = loader->process;
+    const char *word = copy_section(loader, RECORD_COMMAND);
+    const char *end = word + record_count(loader->record, RECORD_COMMAND);
+    for (; word < end; word += strlen(word) + 1)
+        POOL_APPEND(loader->pool, process->command, process->argument_count) = word;
+}
+
+static void load_modules(struct loader *loader)
+{
+    const struct record *record = loader->record;
+    for (size_t i = 0; i < record_count(record, RECORD_MODULES); i++) {
+        struct record_module raw = RECORD_ITEM(record, RECORD_MODULES, record_module, i);
+        struct saved_module saved = RECORD_ITEM(record, SAVED_MODULES, saved_module, i);
+        bool keeps_owner = loader->saved && !loader->report->settings.is_users;
+        struct module *module =
+            catalog_module(loader->report, record_string(record, raw.path), raw.build_id,
+                           raw.build_id_size, keeps_owner ? &(bool){ saved.is_users } : NULL);
+        if (loader->saved && module->symbols == SYMBOLS_UNREAD)
+            module->symbols = saved.symbols;
+        POOL_APPEND(loader->pool, loader->process->modules, loader->process->module_count) = module;
+    }
+}
+
+static void load_places(struct loader *loader, struct frame *frame, struct saved_frame saved)
+{
+    bool is_new = frame->place_count == 0;
+    if (is_new) {
+        frame->place_count = saved.place_count ? saved.place_count : 1;
+        frame->places = POOL_NEW(loader->pool, struct place, frame->place_count);
+    }
+    for (size_t i = 0; i < saved.place_count && i < frame->place_count; i++) {
+        struct saved_place raw =
+            RECORD_ITEM(loader->record, SAVED_PLACES, saved_place, saved.first_place + i);
+        struct place *place = &frame->places[i];
+        if (is_new) {
+            const char *function = string_at(loader, raw.function);
+            const char *symbol = string_at(loader, raw.symbol);
+            *place = (struct place){ .function = function,
+                                     .symbol = function && symbol ? symbol : function,
+                                     .file = string_at(loader, raw.file),
+                                     .line = raw.line,
+                                     .is_wrapper = raw.is_wrapper,
+                                     .signature = raw.signature };
+        }
+        if (!place->source)
+            place->source = string_at(loader, raw.source);
+    }
+}
+
+static struct frame *load_frame(struct loader *loader, size_t index)
+{
+    struct record_frame raw = RECORD_ITEM(loader->record, RECORD_FRAMES, record_frame, index);
+    struct module *module = raw.module == RECORD_NONE ? NULL : loader->process->modules[raw.module];
+    struct frame *frame = catalog_frame(loader->report, module, raw.offset);
+    if (loader->saved)
+        load_places(loader, frame, RECORD_ITEM(loader->record, SAVED_FRAMES, saved_frame, index));
+    return frame;
+}
+
+static void load_stacks(struct loader *loader)
+{
+    for (size_t i = 0; i < record_count(loader->record, RECORD_STACKS); i++) {
+        struct record_stack raw = RECORD_ITEM(loader->record, RECORD_STACKS, record_stack, i);
+        struct frame *frames[RECORD_MAX_FRAMES];
+        progress_show("reading stacks", i, record_count(loader->record, RECORD_STACKS));
+        for (size_t f = 0; f < raw.frame_count; f++)
+            frames[f] = load_frame(loader, raw.first_frame + f);
+        POOL_APPEND(loader->pool, loader->process->stacks, loader->process->stack_count) =
+            catalog_stack(loader->report, raw.allocator, frames, raw.frame_count);
+    }
+}
+
+static struct stack *stack_at(struct loader *loader, uint32_t index)
+{
+    if (index == RECORD_NONE)
+        return catalog_stack(loader->report, RECORD_MALLOC, NULL, 0);
+    return loader->process->stacks[index];
+}
+
+static struct stack *shown_stack(struct loader *loader, uint32_t index)
+{
+    struct stack *stack = stack_at(loader, index);
+    report_symbolize(loader->report, stack);
+    return stack;
+}
+
+static struct edge load_edge(struct loader *loader, size_t index)
+{
+    struct record_edge raw = RECORD_ITEM(loader->record, RECORD_EDGES, record_edge, index);
+    struct saved_edge saved = RECORD_ITEM(loader->record, SAVED_EDGES, saved_edge, index);
+    struct edge edge = { shown_stack(loader, raw.stack), raw.offset, raw.block_size, NULL };
+    edge.field = loader->saved ? string_at(loader, saved.field)
+                               : symbolize_field(loader->report->catalog->symbolizer, &edge);
+    return edge;
+}
+
+static void load_cycles(struct loader *loader, struct group *groups)
+{
+    size_t count = record_count(loader->record, RECORD_CYCLES);
+    loader->cycles = POOL_NEW(loader->pool, struct cycle, count);
+    for (size_t i = 0; i < count; i++) {
+        struct record_cycle raw = RECORD_ITEM(loader->record, RECORD_CYCLES, record_cycle, i);
+        struct cycle *cycle = &loader->cycles[i];
+        *cycle = (struct cycle){ .group = &groups[raw.group],
+                                 .shape = raw.shape,
+                                 .count = raw.count,
+                                 .smallest = raw.smallest,
+                                 .largest = raw.largest,
+                                 .loop_length = raw.loop_length };
+        for (size_t e = 0; e < raw.edge_count; e++) {
+            struct edge edge = load_edge(loader, raw.first_edge + e);
+            POOL_APPEND(loader->pool, cycle->edges, cycle->edge_count) = edge;
+        }
+    }
+}
+
+static void load_group(struct loader *loader, struct group *groups, size_t i, const char *contents)
+{
+    struct record_group raw = RECORD_ITEM(loader->record, RECORD_GROUPS, record_group, i);
+    struct saved_group saved = RECORD_ITEM(loader->record, SAVED_GROUPS, saved_group, i);
+    bool is_shown = report_shows_kind(loader->report, raw.kind);
+    struct group *group = &groups[i];
+    *group = (struct group){
+        .kind = raw.kind,
+        .stack = is_shown ? shown_stack(loader, raw.stack) : stack_at(loader, raw.stack),
+        .amount = raw.amount,
+        .reclaimed = raw.reclaimed,
+        .cycle = raw.kind == RECORD_CYCLE ? &loader->cycles[raw.cycle] : NULL,
+        .owner = raw.owner == RECORD_NONE ? NULL : &groups[raw.owner],
+        .suppressed_by = string_at(loader, saved.suppressed_by),
+    };
+    memcpy(group->generations, raw.generations, sizeof raw.generations);
+    group->judgement = load_judgement(loader, saved.judgement, kind_is_lost(raw.kind),
+                                      stack_counts_as_users(group->stack, loader->process));
+    if (contents && raw.contents_size > 0) {
+        group->contents = (const unsigned char *)contents + raw.contents_start;
+        group->contents_size = raw.contents_size;
+    }
+}
+
+static void load_groups(struct loader *loader)
+{
+    size_t count = record_count(loader->record, RECORD_GROUPS);
+    const char *contents =
+        loader->report->settings.show_contents ? copy_section(loader, RECORD_CONTENTS) : NULL;
+    struct group *groups = XCNEWVEC(struct group, count);
+    load_cycles(loader, groups);
+    for (size_t i = 0; i < count; i++) {
+        progress_show("finding symbols", i, count);
+        load_group(loader, groups, i, contents);
+    }
+    process_take_groups(loader->pool, loader->process, groups, count);
+    free(groups);
+}
+
+static int compare_notes(const void *left, const void *right)
+{
+    const struct note *a = left, *b = right;
+    int order = COMPARE(a->kind, b->kind);
+    if (!order)
+        order = stack_compare(a->stack, b->stack);
+    if (!order)
+        order = stack_compare(a->other_stack, b->other_stack);
+    return order ? order : strcmp(a->text ? a->text : "", b->text ? b->text : "");
+}
+
+static void load_notes(struct loader *loader)
+{
+    struct process *process = loader->process;
+    for (size_t i = 0; i < record_count(loader->record, RECORD_NOTES); i++) {
+        struct record_note raw = RECORD_ITEM(loader->record, RECORD_NOTES, record_note, i);
+        struct note note = {
+            .kind = raw.kind,
+            .text = string_at(loader, raw.text),
+            .stack = raw.stack == RECORD_NONE ? NULL : shown_stack(loader, raw.stack),
+            .other_stack =
+                raw.other_stack == RECORD_NONE ? NULL : shown_stack(loader, raw.other_stack),
+            .count = raw.count,
+            .path = path_load(loader->report, process, loader->record, raw.path),
+        };
+        note.judgement = load_judgement(
+            loader, RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i).judgement,
+            note_is_bad_free(&note), !note.stack || stack_counts_as_users(note.stack, process));
+        if (note.kind == RECORD_NOT_CHECKED)
+            process->unchecked = note.text ? note.text : "no cause was recorded";
+        else
+            POOL_APPEND(loader->pool, process->notes, process->note_count) = note;
+    }
+    if (process->note_count > 1)
+        qsort(process->notes, process->note_count, sizeof *process->notes, compare_notes);
+}
+
+static void load_outcome(struct loader *loader)
+{
+    const struct record *record = loader->record;
+    struct process *process = loader->process;
+    struct saved_process saved = RECORD_ITEM(record, SAVED_PROCESS, saved_process, 0);
+    process->totals = RECORD_ITEM(record, RECORD_TOTALS, record_totals, 0);
+    process->collector = RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, 0);
+    for (size_t i = 0; i < record_count(record, RECORD_TIMELINE); i++)
+        POOL_APPEND(loader->pool, process->timeline, process->moment_count) =
+            RECORD_ITEM(record, RECORD_TIMELINE, record_moment, i);
+    if (loader->saved)
+        process->unchecked = string_at(loader, saved.unchecked);
+    if (!process->unchecked && record_count(record, RECORD_TOTALS) == 0)
+        process->unchecked = "its record holds no check";
+    process->may_be_killed = saved.may_be_killed;
+    /* Whose it is may have changed, and the rules give the excuse again. */
+    if (saved.may_be_killed && loader->report->settings.is_users)
+        saved.judgement.standing = STANDING_FAILS;
+    process->judgement = load_judgement(loader, saved.judgement, true,
+                                        !process->module_count || process->modules[0]->is_users);
+}
+
+struct process *report_load_process(struct report *report, const struct record *record)
+{
+    struct process *process = POOL_NEW(report->pool, struct process, 1);
+    struct loader loader = { .report = report,
+                             .pool = report->pool,
+                             .record = record,
+                             .process = process,
+                             .saved = record_count(record, SAVED_PROCESS) > 0 };
+    process->purpose = record->purpose;
+    process->about = RECORD_ITEM(record, RECORD_PROCESS, record_process, 0);
+    if (record_count(record, RECORD_RULES) > 0)
+        process->rules = copy_section(&loader, RECORD_RULES);
+    report->catalog->loads++;
+    symbolizer_visit(report->catalog->symbolizer, loader.saved ? NULL : &process->about);
+    load_command(&loader);
+    load_modules(&loader);
+    load_stacks(&loader);
+    load_groups(&loader);
+    load_notes(&loader);
+    load_outcome(&loader);
+    process->live = live_heap_load(report, process, record);
+    process_settle(report, process);
+    progress_end();
+    return process;
+}
+
+bool report_load_bytes(struct report *report, const void *bytes, size_t size,
+                       struct failure *failure)
+{
+    uint64_t expected = 0, run_size = 0;
+    size_t at = 0;
+    do {
+        struct record record;
+        const char *problem = record_read(&record, (const char *)bytes + at, size - at);
+        if (problem)
+            return fail(failure, "%s", problem);
+        at += record.size;
+        uint64_t count = RECORD_ITEM(&record, SAVED_REPORT, saved_report, 0).process_count;
+        if (record_count(&record, SAVED_REPORT) == 0) {
+            struct process *process = report_load_process(report, &record);
+            process->run_size = run_size;
+            report_add_process(report, process);
+            expected -= expected > 0;
+            run_size = 0;
+        } else if (record.purpose == RECORD_INTERIM) {
+            if (count > expected)
+                return fail(failure, "a run has more processes than the record");
+            run_size = count;
+        } else if (expected == 0) {
+            expected = count;
+        } else {
+            break;
+        }
+    } while (at < size);
+    return expected == 0 || fail(failure, "the record is cut short");
+}
+
+bool report_load_file(struct report *report, const char *path, struct failure *failure)
+{
+    size_t size;
+    char *bytes = file_read(path, RECORD_MAX_SIZE, &size, failure);
+    if (!bytes)
+        return false;
+    struct failure cause;
+    bool loaded = report_load_bytes(report, bytes, size, &cause);
+    free(bytes);
+    return loaded || fail(failure, "%s: %s", path, cause.text);
+}
+
+struct report *report_new(const struct report_settings *settings)
+{
+    struct pool *pool = pool_new();
+    struct report *report = POOL_NEW(pool, struct report, 1);
+    report->pool = pool;
+    report->settings = *settings;
+    report->catalog = POOL_NEW(pool, struct catalog, 1);
+    *report->catalog = (struct catalog){
+        .modules = table_new(pool),
+        .frames = table_new(pool),
+        .stacks = table_new(pool),
+        .symbolizer = symbolizer_new(pool, settings->debug_folder),
+    };
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    symbolizer_close(report->catalog->symbolizer);
+    pool_free(report->pool);
+}
+
+struct process *report_unchecked_process(struct report *report, const char *const *command,
+                                         const char *program, const char *cause)
+{
+    struct process *process = POOL_NEW(report->pool, struct process, 1);
+    process->purpose = RECORD_FINAL;
+    for (; *command; command++)
+        POOL_APPEND(report->pool, process->command, process->argument_count) =
+            pool_string(report->pool, *command);
+    process->unchecked = pool_string(report->pool, cause);
+    if (program) {
+        struct module *module = catalog_module(report, program, NULL, 0, NULL);
+        POOL_APPEND(report->pool, process->modules, process->module_count) = module;
+        process->judgement.standing = module->is_users ? STANDING_FAILS : STANDING_SYSTEM;
+    }
+    return process;
+}
+
+void report_symbolize(struct report *report, struct stack *stack)
+{
+    symbolize_stack(report->catalog->symbolizer, stack);
+}

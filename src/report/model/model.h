@@ -1,0 +1,259 @@
+/* What every format is written from: processes, their lost blocks, and stacks with symbols.
+ *
+ * Everything lives in the report's pool. Strings hold raw bytes (see printable.h), and are NULL
+ * where nothing is known. Modules, frames and stacks are shared by all processes. */
+#ifndef BILGE_REPORT_MODEL_MODEL_H
+#define BILGE_REPORT_MODEL_MODEL_H
+
+#include "record/format.h"
+#include "report/support/pool.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum module_symbols {
+    SYMBOLS_UNREAD,
+    SYMBOLS_LINES,    /* functions, files and lines */
+    SYMBOLS_NAMES,    /* a full symbol table */
+    SYMBOLS_STRIPPED, /* exported names at most */
+    SYMBOLS_GONE,     /* the file was removed or replaced, and no debug file has its build id */
+};
+
+struct module {
+    const char *path;
+    const char *name;     /* the last part of the path */
+    const char *build_id; /* in hexadecimal, or "" */
+    bool is_users;
+    enum module_symbols symbols;
+    struct debug_info *debug_info; /* private to symbols/ */
+};
+
+/* What a function's type says about who is to blame for a block that it allocates. */
+enum signature {
+    SIGNATURE_UNKNOWN,
+    SIGNATURE_RETURNS_POINTER, /* or a struct, which may hold one */
+    SIGNATURE_TAKES_POINTERS,  /* through which it may hand the block over */
+    SIGNATURE_NUMBERS,         /* it has no way to, but its caller may choose the size */
+    SIGNATURE_CLOSED,          /* it has no way to */
+};
+
+/* One function at a call. */
+struct place {
+    const char *function; /* demangled */
+    const char *symbol;   /* as the linker knows it; NULL only if `function` is */
+    const char *file;
+    uint32_t line;      /* or 0 */
+    const char *source; /* the text of that line, once the place has been a stack's site */
+    bool is_wrapper;    /* it allocates for its caller, as xmalloc and std::vector do */
+    enum signature signature;
+};
+
+struct frame {
+    struct module *module; /* or NULL */
+    uint64_t offset;       /* of the return address */
+    /* Inlined functions first. At least one, perhaps empty, once the frame has its symbols. */
+    struct place *places;
+    size_t place_count;
+};
+
+struct stack {
+    enum record_allocator allocator;
+    struct frame **frames; /* from the allocator's caller outward */
+    size_t frame_count;
+    /* Where to look first: the user's own code, past wrappers. NULL if there are no frames. */
+    const struct frame *site_frame;
+    const struct place *site;
+};
+
+enum standing {
+    STANDING_FAILS,
+    STANDING_GROWN,  /* in the baseline, with fewer blocks */
+    STANDING_LISTED, /* does not fail, for the reason given */
+    STANDING_SYSTEM, /* wholly in system modules */
+    STANDING_KNOWN,  /* in the baseline */
+    STANDING_SUPPRESSED,
+};
+
+/* The model starts with FAILS or SYSTEM for lost blocks, bad frees and unchecked processes, and
+ * with LISTED for the rest. The rules may change it. */
+struct judgement {
+    enum standing standing;
+    const char *reason; /* a phrase, as in "the baseline allows 3 blocks" */
+    const char *rule;   /* a ready suppression, shown if set; may have several lines */
+};
+
+/* A block from `stack` points to the block of the next edge. */
+struct edge {
+    struct stack *stack;
+    uint64_t offset, block_size;
+    const char *field; /* "struct node.parent", where the debug information settles it */
+};
+
+/* A class of like cycles. */
+struct cycle {
+    struct group *group;
+    enum record_shape shape;
+    uint64_t count, smallest, largest, loop_length;
+    struct edge *edges;
+    size_t edge_count;
+};
+
+/* Blocks of one kind from one stack with one owner. */
+struct group {
+    enum record_kind kind;
+    struct stack *stack;
+    struct record_amount amount, reclaimed;
+    struct record_amount retained; /* with all that it owns, less what is suppressed */
+    uint64_t generations[RECORD_GENERATIONS];
+    const unsigned char *contents; /* only with `show_contents` */
+    size_t contents_size;
+    struct cycle *cycle; /* of each member */
+    struct group *owner;
+    size_t descendant_count; /* all that it owns follows it: group[1] to group[descendant_count] */
+    const char *suppressed_by;  /* the rule; see group_suppress */
+    struct judgement judgement; /* of a finding */
+};
+
+struct note {
+    enum record_note_kind kind;
+    const char *text;
+    struct stack *stack, *other_stack; /* or NULL */
+    uint64_t count;
+    const struct path *path; /* to a zombie, or NULL */
+    struct judgement judgement;
+};
+
+struct process {
+    enum record_purpose purpose;
+    struct record_process about; /* pid, times, ending and mode; the launcher may correct them */
+    const char **command;
+    size_t argument_count;
+    const char *rules; /* the program's own suppressions */
+    /* In the command of a run: how many processes the run listed, from this one on. Else 0. */
+    size_t run_size;
+
+    const char *unchecked;      /* the cause and what to do; NULL if it was checked */
+    struct judgement judgement; /* of its being unchecked */
+    bool may_be_killed;         /* SIGKILL is, or could be, all that kept it from its check */
+
+    struct module **modules; /* the program first */
+    size_t module_count;
+    struct record_totals totals;
+    struct record_collector collector;
+    struct record_moment *timeline;
+    size_t moment_count;
+
+    /* All kinds, each tree in preorder, in an order that is the same on every run. The stacks of
+     * reachable groups, and of possible ones without `show_possible`, have no symbols until
+     * report_symbolize is called. */
+    struct group *groups;
+    size_t group_count;
+    struct note *notes;
+    size_t note_count;
+    struct stack **stacks; /* by their index in the record, to answer RECORD_QUERY */
+    size_t stack_count;
+
+    struct live_heap *live; /* NULL unless it was profiled */
+
+    /* The rest is derived by process_settle, and leaves out what is suppressed. A finding is a
+     * group with no owner: lost blocks, streams or, with `show_possible`, possible blocks. */
+    struct group **findings; /* largest first */
+    size_t finding_count;
+    struct record_amount by_kind[RECORD_KINDS];
+    struct record_amount lost, suppressed;
+    uint64_t cycle_count;
+};
+
+struct report_settings {
+    bool show_contents;
+    bool show_possible;
+    bool show_all;            /* every finding and frame in text, not only the first */
+    const char *debug_folder; /* searched for separate debug files, before /usr/lib/debug */
+    /* Asked once for each module. NULL means module_is_users_by_default, or what a saved record
+     * says. */
+    bool (*is_users)(const char *path, void *context);
+    void *context;
+};
+
+struct report {
+    struct pool *pool;
+    struct report_settings settings;
+    struct process **processes; /* the first is the one that was started */
+    size_t process_count;
+    const char **remarks; /* lines that close the report: the verdict, unused rules */
+    size_t remark_count;
+    bool has_verdict;
+    const struct report *earlier; /* if set, findings are compared with this report's */
+    const struct report *since;   /* if set, live heaps' growth is measured from this report's */
+    struct catalog *catalog;      /* private: the shared modules, frames and stacks */
+};
+
+/* Appends to `processes`, which the caller may reorder. */
+void report_add_process(struct report *report, struct process *process);
+
+/* The status that a shell would give for the first run whose command failed, or 0. */
+int report_failure_status(const struct report *report);
+
+void report_add_remark(struct report *report, const char *text);
+
+/* Takes a group's blocks out of the totals and the findings, at the next process_settle. */
+void group_suppress(struct group *group, const char *rule, bool with_what_it_owns);
+
+/* Derives the findings and totals again. Judgements are kept. */
+void process_settle(struct report *report, struct process *process);
+
+/* Whether groups of this kind are findings. */
+bool report_shows_kind(const struct report *report, enum record_kind kind);
+
+bool module_is_users_by_default(const char *path);
+
+/* Whether any frame is in a module of the user's. */
+bool stack_is_users(const struct stack *stack);
+
+/* The same, or it is cut off in a program of the user's, whose frames may be the missing ones. */
+bool stack_counts_as_users(const struct stack *stack, const struct process *process);
+
+/* The root if its stack is the user's, else the first unsuppressed group under it whose stack is,
+ * else NULL. */
+const struct group *finding_users_part(const struct group *finding);
+
+/* FAILS if the root or anything unsuppressed under it counts as the user's, else SYSTEM. */
+struct judgement judgement_by_owner(const struct group *finding, const struct process *process);
+
+bool process_has_users_code(const struct process *process);
+
+/* Its executable's name without the folder, or "". */
+const char *process_program_name(const struct process *process);
+
+/* The frames that are left without the C library's start-up code at the outer end. */
+size_t stack_depth(const struct stack *stack);
+
+/* An order that does not depend on addresses. */
+int stack_compare(const struct stack *a, const struct stack *b);
+
+bool module_is_glibc(const struct module *module);
+bool module_is_bilge(const struct module *module); /* whose wrappers leave frames in some stacks */
+bool kind_is_lost(enum record_kind kind);
+bool note_kind_is_bad_free(enum record_note_kind kind);
+bool note_is_bad_free(const struct note *note);
+
+/* "malloc", "operator new(unsigned long)"; and as the linker knows it: "malloc", "_Znwm". */
+const char *allocator_name(enum record_allocator allocator);
+const char *allocator_symbol(enum record_allocator allocator);
+
+/* Without the version, or the suffix that an optimiser gives to its copies of a function. Both
+ * differ from build to build. */
+size_t symbol_plain_length(const char *symbol);
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Larger first. */
+int amount_compare(struct record_amount a, struct record_amount b);
+
+static inline void amount_add(struct record_amount *sum, struct record_amount amount)
+{
+    sum->blocks += amount.blocks;
+    sum->bytes += amount.bytes;
+}
+
+#endif

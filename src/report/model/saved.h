@@ -1,0 +1,68 @@
+/* What the command line adds to records when it saves them.
+ *
+ * A saved file is a record that holds SAVED_REPORT, then one record for each process, which carries
+ * its own symbols and what the rules made of it. Context: anywhere. */
+#ifndef BILGE_REPORT_MODEL_SAVED_H
+#define BILGE_REPORT_MODEL_SAVED_H
+
+#include "record/format.h"
+
+enum saved_section_type {
+    SAVED_REPORT = RECORD_FIRST_SAVED_SECTION,
+    SAVED_PROCESS,
+    SAVED_MODULES, /* one for each of RECORD_MODULES, and so on */
+    SAVED_FRAMES,
+    SAVED_EDGES,
+    SAVED_GROUPS,
+    SAVED_NOTES,
+    SAVED_PLACES,
+    SAVED_END,
+};
+
+struct saved_report {
+    uint64_t process_count; /* so that a file cut between two records is noticed */
+};
+
+struct saved_judgement {
+    uint32_t standing;
+    uint32_t reason, rule; /* strings */
+};
+
+struct saved_process {
+    uint32_t unchecked; /* string */
+    struct saved_judgement judgement;
+    uint32_t may_be_killed;
+};
+
+struct saved_module {
+    uint32_t is_users;
+    uint32_t symbols;
+};
+
+struct saved_frame {
+    uint32_t first_place, place_count;
+};
+
+struct saved_edge {
+    uint32_t field; /* string */
+};
+
+struct saved_group {
+    uint32_t suppressed_by; /* string */
+    struct saved_judgement judgement;
+};
+
+struct saved_note {
+    struct saved_judgement judgement;
+};
+
+struct saved_place {
+    uint32_t function, symbol, file, source; /* strings */
+    uint32_t line;
+    uint32_t is_wrapper;
+    uint32_t signature;
+};
+
+enum { SAVED_STANDINGS = 6, SAVED_SYMBOL_STATES = 5, SAVED_SIGNATURES = 5, SAVED_MAX_PLACES = 64 };
+
+#endif

@@ -1,0 +1,80 @@
+#include "report/support/printable.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The length of the character that starts the text, or 0 if it is not UTF-8. */
+static size_t decode(const unsigned char *text, uint32_t *code)
+{
+    static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+    *code = text[0];
+    if (*code < 0x80)
+        return 1;
+    if (*code < 0xc0 || *code >= 0xf8)
+        return 0;
+    size_t length = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+/* Controls, line separators, changes of direction, and the two characters that XML forbids. */
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
+
+static size_t clean_prefix(const char *text, bool allow_controls)
+{
+    size_t size = 0;
+    while (text[size]) {
+        uint32_t code;
+        size_t length = decode((const unsigned char *)text + size, &code);
+        if (length == 0 || (!allow_controls && is_control(code)))
+            break;
+        size += length;
+    }
+    return size;
+}
+
+static const char *escape(struct pool *pool, const char *text, bool allow_controls)
+{
+    enum { ESCAPE_SIZE = 4 };
+    if (!text[clean_prefix(text, allow_controls)])
+        return text;
+    char *escaped = pool_allocate(pool, strlen(text) + 1, ESCAPE_SIZE);
+    for (char *end = escaped; *text;) {
+        size_t clean = clean_prefix(text, allow_controls);
+        end = mempcpy(end, text, clean);
+        text += clean;
+        if (*text)
+            end += snprintf(end, ESCAPE_SIZE + 1, "\\x%02x", (unsigned char)*text++);
+    }
+    return escaped;
+}
+
+const char *valid_utf8(struct pool *pool, const char *text)
+{
+    return escape(pool, text, true);
+}
+
+const char *printable(struct pool *pool, const char *text)
+{
+    return escape(pool, text, false);
+}
+
+const char *hexadecimal(struct pool *pool, const void *bytes, size_t size)
+{
+    char *digits = pool_allocate(pool, size + 1, 2);
+    for (size_t i = 0; i < size; i++)
+        snprintf(digits + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+    return digits;
+}

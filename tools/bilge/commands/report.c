@@ -1,0 +1,72 @@
+/* `bilge report`: renders, merges and compares saved records. */
+#include "report/load/load.h"
+#include "tools/bilge/commands/command.h"
+
+static bool load_records(struct session *session, const char *const *paths, struct failure *failure)
+{
+    struct report *report = session->report;
+    const struct scope *scope = &session->options->scope;
+    if (!scope->only.count && !scope->skip.count && !scope->system)
+        report->settings.is_users = NULL; /* as it was when the record was saved */
+    for (; *paths; paths++)
+        if (!report_load_file(report, *paths, failure))
+            return false;
+    for (size_t i = 0; i < report->process_count; i++)
+        session_judge(session, report->processes[i]);
+    return true;
+}
+
+static int conclude(struct session *session)
+{
+    int failure_status = session->options->gate ? report_failure_status(session->report) : 0;
+    int status = session_conclude(session, failure_status != 0);
+    return failure_status ? failure_status : status;
+}
+
+/* The same suppressions apply to both records, or each would look like a fix. */
+static int conclude_comparing(struct session *session)
+{
+    struct options options = *session->options;
+    options.outputs.count = 0;
+    options.baseline = NULL;
+    options.update_baseline = options.prune_baseline = false;
+    struct session earlier;
+    struct failure failure;
+    if (!session_open(&earlier, &options, NULL, &failure))
+        return complain("%s", failure.text);
+    session->report->earlier = earlier.report;
+    int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &failure)
+                     ? conclude(session)
+                     : complain("%s", failure.text);
+    session_close(&earlier);
+    return status;
+}
+
+static int render(struct options *options, char **paths)
+{
+    if (!*paths)
+        return complain("no record was given; `bilge run --output=FILE.bilge` saves one");
+    options->gate = options->verdict || options->strict || options->baseline;
+    struct session session;
+    struct failure failure;
+    if (!session_open(&session, options, NULL, &failure))
+        return complain("%s", failure.text);
+    int status;
+    if (!load_records(&session, (const char *const *)paths, &failure))
+        status = complain("%s", failure.text);
+    else
+        status = options->compare ? conclude_comparing(&session) : conclude(&session);
+    session_close(&session);
+    return status;
+}
+
+const struct command command_report = {
+    .name = "report",
+    .use = FOR_REPORT,
+    .operands = "RECORD...",
+    .summary = "Render, merge or compare saved records, on any machine.",
+    .details = "--output=FILE.bilge saves a record. Several are merged; - is standard input.\n"
+               "With --verdict, --baseline or --strict, ends as `bilge gate` would.\n",
+    .example = "bilge report --output=leaks.html shard-*.bilge",
+    .run = render,
+};

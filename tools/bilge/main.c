@@ -1,6 +1,0 @@
-#include "command.h"
-
-int main(int argc, char **argv)
-{
-    return command_dispatch(argv + (argc > 0));
-}
