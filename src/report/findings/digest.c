@@ -137,7 +137,7 @@ static struct finding *finding_for(struct builder *builder, const struct group *
     return *slot;
 }
 
-static void add_samples(struct builder *builder, const struct group *root)
+static void add_stack_totals(struct builder *builder, const struct group *root)
 {
     struct digest *digest = builder->digest;
     for (const struct group *group = root; group <= root + root->descendant_count; group++) {
@@ -237,7 +237,7 @@ static void gather_findings(struct builder *builder)
         *table_slot_of(digest->finding_of_group, losses[i].group) = finding;
         add_affected(builder, &finding->affected, losses[i].process);
         fold_groups(digest, builder->branches, finding, losses[i].group);
-        add_samples(builder, losses[i].group);
+        add_stack_totals(builder, losses[i].group);
     }
     for (size_t i = 0; i < digest->finding_count; i++) {
         fold_finish(&digest->findings[i]->root);

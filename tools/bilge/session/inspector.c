@@ -116,7 +116,7 @@ static enum outcome find_server(struct visit *visit)
     return OUTCOME_AGAIN;
 }
 
-/* Gives a descriptor of the server's without opening it, and only if the kernel calls it
+/* Gives a descriptor of the inspection server's without opening it, and only if the kernel calls it
  * `expected`. Otherwise root could be led to write to any file that the process can read. */
 static int server_descriptor(const struct visit *visit, int number, const char *expected,
                              mode_t type)

@@ -11,7 +11,7 @@
 struct inspection {
     pid_t pid;
     int folder;                        /* from procs_open */
-    struct inspection_request request; /* but for its knock and serial number */
+    struct inspection_request request; /* but for its magic and serial numbers */
     bool may_be_starting;              /* it is known to be on its way under bilge */
     bool *sent_bad_record;             /* if not NULL, is set when that is the failure */
     /* If set, is called while there is nothing to do but wait. Once it returns false, as it
