@@ -1,4 +1,4 @@
-/* Only in the checking build: compares each captured stack with the one that libunwind finds. */
+/* Only for the tests: compares each captured stack with the one that libunwind finds. */
 #include "backtrace/backtrace.h"
 
 #include "backtrace/modules.h"

@@ -9,44 +9,44 @@ struct table_row {
     int32_t function, fde;
 };
 
-static uint64_t read_number(struct bytes *bytes, uint8_t encoding)
+static uint64_t read_number(struct reader *bytes, uint8_t encoding)
 {
     switch (encoding & FORMAT_MASK) {
     case DW_EH_PE_uleb128:
-        return bytes_unsigned(bytes);
+        return read_unsigned(bytes);
     case DW_EH_PE_sleb128:
-        return (uint64_t)bytes_signed(bytes);
+        return (uint64_t)read_signed(bytes);
     case DW_EH_PE_udata2:
-        return bytes_fixed(bytes, 2);
+        return read_fixed(bytes, 2);
     case DW_EH_PE_sdata2:
-        return (uint64_t)(int16_t)bytes_fixed(bytes, 2);
+        return (uint64_t)(int16_t)read_fixed(bytes, 2);
     case DW_EH_PE_udata4:
-        return bytes_fixed(bytes, 4);
+        return read_fixed(bytes, 4);
     case DW_EH_PE_sdata4:
-        return (uint64_t)(int32_t)bytes_fixed(bytes, 4);
+        return (uint64_t)(int32_t)read_fixed(bytes, 4);
     default:
-        return bytes_fixed(bytes, 8);
+        return read_fixed(bytes, 8);
     }
 }
 
-static struct bytes rest_of(struct bytes module, uintptr_t address)
+static struct reader rest_of(struct reader module, uintptr_t address)
 {
     bool inside = address >= module.at && address < module.end;
-    return (struct bytes){ inside ? address : module.end, module.end };
+    return (struct reader){ inside ? address : module.end, module.end };
 }
 
-static struct bytes entry_at(struct bytes module, uintptr_t address)
+static struct reader entry_at(struct reader module, uintptr_t address)
 {
-    struct bytes rest = rest_of(module, address);
-    return bytes_take(&rest, bytes_fixed(&rest, 4));
+    struct reader rest = rest_of(module, address);
+    return read_take(&rest, read_fixed(&rest, 4));
 }
 
 static const struct table_row *find_row(uintptr_t instruction, uintptr_t header,
-                                        struct bytes module)
+                                        struct reader module)
 {
-    struct bytes bytes = rest_of(module, header);
-    uint8_t version = bytes_next(&bytes), pointer_encoding = bytes_next(&bytes);
-    uint8_t count_encoding = bytes_next(&bytes), row_encoding = bytes_next(&bytes);
+    struct reader bytes = rest_of(module, header);
+    uint8_t version = read_next(&bytes), pointer_encoding = read_next(&bytes);
+    uint8_t count_encoding = read_next(&bytes), row_encoding = read_next(&bytes);
     if (version != 1 || row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return NULL;
     read_number(&bytes, pointer_encoding);
@@ -61,30 +61,30 @@ static const struct table_row *find_row(uintptr_t instruction, uintptr_t header,
 }
 
 /* Reads what entries share. Gives the encoding of their addresses, and whether they carry data. */
-static bool read_cie(struct fde *fde, struct bytes cie, uint8_t *encoding, bool *has_data)
+static bool read_cie(struct fde *fde, struct reader cie, uint8_t *encoding, bool *has_data)
 {
-    if (cie.at == cie.end || bytes_fixed(&cie, 4) != 0)
+    if (cie.at == cie.end || read_fixed(&cie, 4) != 0)
         return false;
-    bytes_next(&cie); /* the version */
-    struct bytes letters = cie;
-    while (bytes_next(&cie)) {
+    read_next(&cie); /* the version */
+    struct reader letters = cie;
+    while (read_next(&cie)) {
     }
-    fde->code_alignment = bytes_unsigned(&cie);
-    fde->data_alignment = bytes_signed(&cie);
-    bytes_unsigned(&cie); /* the column of the return address, which the ABI fixes */
+    fde->code_alignment = read_unsigned(&cie);
+    fde->data_alignment = read_signed(&cie);
+    read_unsigned(&cie); /* the column of the return address, which the ABI fixes */
 
-    uint8_t letter = bytes_next(&letters);
+    uint8_t letter = read_next(&letters);
     *has_data = letter == 'z';
     if (letter && !*has_data)
         return false;
-    struct bytes data = bytes_take(&cie, *has_data ? bytes_unsigned(&cie) : 0);
-    while (letter && (letter = bytes_next(&letters))) {
+    struct reader data = read_take(&cie, *has_data ? read_unsigned(&cie) : 0);
+    while (letter && (letter = read_next(&letters))) {
         if (letter == 'R')
-            *encoding = bytes_next(&data);
+            *encoding = read_next(&data);
         else if (letter == 'P')
-            read_number(&data, bytes_next(&data));
+            read_number(&data, read_next(&data));
         else if (letter == 'L')
-            bytes_next(&data);
+            read_next(&data);
         else if (letter == 'S')
             fde->is_signal_frame = true;
     }
@@ -92,15 +92,15 @@ static bool read_cie(struct fde *fde, struct bytes cie, uint8_t *encoding, bool 
     return true;
 }
 
-bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct bytes module)
+bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct reader module)
 {
     const struct table_row *row = find_row(instruction, header, module);
     if (!row)
         return false;
     *fde = (struct fde){ .function = header + (uintptr_t)row->function };
-    struct bytes entry = entry_at(module, header + (uintptr_t)row->fde);
+    struct reader entry = entry_at(module, header + (uintptr_t)row->fde);
     uintptr_t cie = entry.at;
-    cie -= bytes_fixed(&entry, 4);
+    cie -= read_fixed(&entry, 4);
     uint8_t encoding = DW_EH_PE_absptr;
     bool has_data;
     if (!read_cie(fde, entry_at(module, cie), &encoding, &has_data))
@@ -109,7 +109,7 @@ bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct b
     if (instruction - fde->function >= read_number(&entry, encoding))
         return false;
     if (has_data)
-        bytes_take(&entry, bytes_unsigned(&entry));
+        read_take(&entry, read_unsigned(&entry));
     fde->program = entry;
     return true;
 }

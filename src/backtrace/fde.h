@@ -7,28 +7,28 @@
 #include <stdint.h>
 
 /* Reading past the end gives zeros. */
-struct bytes {
+struct reader {
     uintptr_t at, end;
 };
 
-static inline uint64_t bytes_fixed(struct bytes *bytes, size_t size)
+static inline uint64_t read_fixed(struct reader *reader, size_t size)
 {
     uint64_t value = 0;
-    for (size_t i = 0; i < size && bytes->at < bytes->end; i++)
-        value |= (uint64_t)(*(const uint8_t *)bytes->at++) << 8 * i;
+    for (size_t i = 0; i < size && reader->at < reader->end; i++)
+        value |= (uint64_t)(*(const uint8_t *)reader->at++) << 8 * i;
     return value;
 }
 
-static inline uint8_t bytes_next(struct bytes *bytes)
+static inline uint8_t read_next(struct reader *reader)
 {
-    return (uint8_t)bytes_fixed(bytes, 1);
+    return (uint8_t)read_fixed(reader, 1);
 }
 
-static inline uint64_t bytes_leb128(struct bytes *bytes, bool is_signed)
+static inline uint64_t read_leb128(struct reader *reader, bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = bytes_next(bytes);
+        uint8_t byte = read_next(reader);
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (!(byte & 0x80))
             return is_signed && byte & 0x40 ? value | ~(uint64_t)0x7f << shift : value;
@@ -36,22 +36,22 @@ static inline uint64_t bytes_leb128(struct bytes *bytes, bool is_signed)
     return value;
 }
 
-static inline uint64_t bytes_unsigned(struct bytes *bytes)
+static inline uint64_t read_unsigned(struct reader *reader)
 {
-    return bytes_leb128(bytes, false);
+    return read_leb128(reader, false);
 }
 
-static inline int64_t bytes_signed(struct bytes *bytes)
+static inline int64_t read_signed(struct reader *reader)
 {
-    return (int64_t)bytes_leb128(bytes, true);
+    return (int64_t)read_leb128(reader, true);
 }
 
-/* Splits off the next `size` bytes. */
-static inline struct bytes bytes_take(struct bytes *bytes, uint64_t size)
+/* Splits off the next `size` reader. */
+static inline struct reader read_take(struct reader *reader, uint64_t size)
 {
-    uintptr_t start = bytes->at;
-    bytes->at = size < bytes->end - start ? start + size : bytes->end;
-    return (struct bytes){ start, bytes->at };
+    uintptr_t start = reader->at;
+    reader->at = size < reader->end - start ? start + size : reader->end;
+    return (struct reader){ start, reader->at };
 }
 
 struct fde {
@@ -59,9 +59,9 @@ struct fde {
     uint64_t code_alignment;
     int64_t data_alignment;
     bool is_signal_frame;
-    struct bytes common_program, program;
+    struct reader common_program, program;
 };
 
-bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct bytes module);
+bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct reader module);
 
 #endif

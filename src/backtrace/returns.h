@@ -1,5 +1,5 @@
-/* For each return address seen in a module: its frame in the depot, and its unwind rule.
- * Context: finding takes no lock; the rest is as for writer_enter. */
+/* A return point is a return address seen in a module, with its frame in the depot, and its unwind
+ * rule. Context: finding takes no lock; the rest is as for writer_enter. */
 #ifndef BILGE_BACKTRACE_RETURNS_H
 #define BILGE_BACKTRACE_RETURNS_H
 

@@ -62,46 +62,46 @@ static enum rule_kind kind_from(uint64_t number)
 }
 
 /* Compilers use an expression for a realigned frame, and linkers for the PLT. */
-static void define_cfa_by_expression(struct machine *machine, struct bytes expression)
+static void define_cfa_by_expression(struct machine *machine, struct reader expression)
 {
     struct row *row = &machine->row;
-    uint8_t first = bytes_next(&expression);
-    row->cfa_offset = (int32_t)bytes_signed(&expression);
-    uint8_t second = bytes_next(&expression);
+    uint8_t first = read_next(&expression);
+    row->cfa_offset = (int32_t)read_signed(&expression);
+    uint8_t second = read_next(&expression);
     row->cfa_kind = RULE_OUTERMOST;
     if (first == DW_OP_breg0 + RBP && second == DW_OP_deref && expression.at == expression.end) {
         row->cfa_kind = RULE_REALIGNED;
     } else if (first == DW_OP_breg0 + RSP && second == DW_OP_breg0 + RETURN_ADDRESS &&
-               bytes_fixed(&expression, 3) == (DW_OP_lit15 << 8 | DW_OP_and << 16)) {
+               read_fixed(&expression, 3) == (DW_OP_lit15 << 8 | DW_OP_and << 16)) {
         /* From this byte of each 16-byte stub onward, one more word has been pushed. */
-        unsigned pushed_from = bytes_next(&expression) - (unsigned)DW_OP_lit0;
+        unsigned pushed_from = read_next(&expression) - (unsigned)DW_OP_lit0;
         row->cfa_kind = RULE_FROM_RSP;
         row->cfa_offset += machine->target % 16 >= pushed_from ? 8 : 0;
     }
 }
 
-static void save_by_expression(struct row *row, uint64_t number, struct bytes expression)
+static void save_by_expression(struct row *row, uint64_t number, struct reader expression)
 {
-    bool from_rbp = bytes_next(&expression) == DW_OP_breg0 + RBP;
-    int64_t offset = bytes_signed(&expression);
+    bool from_rbp = read_next(&expression) == DW_OP_breg0 + RBP;
+    int64_t offset = read_signed(&expression);
     save(row, number, from_rbp && expression.at == expression.end ? AT_RBP : ELSEWHERE, offset);
 }
 
-static struct bytes read_block(struct bytes *program)
+static struct reader read_block(struct reader *program)
 {
-    return bytes_take(program, bytes_unsigned(program));
+    return read_take(program, read_unsigned(program));
 }
 
-static int64_t read_factored(const struct machine *machine, struct bytes *program, bool is_signed)
+static int64_t read_factored(const struct machine *machine, struct reader *program, bool is_signed)
 {
-    return (int64_t)(bytes_leb128(program, is_signed) * (uint64_t)machine->fde->data_alignment);
+    return (int64_t)(read_leb128(program, is_signed) * (uint64_t)machine->fde->data_alignment);
 }
 
 /* The instructions whose first operand is a register. False if `opcode` is not one. */
-static bool execute_on_register(struct machine *machine, uint8_t opcode, struct bytes *program)
+static bool execute_on_register(struct machine *machine, uint8_t opcode, struct reader *program)
 {
     struct row *row = &machine->row;
-    uint64_t number = bytes_unsigned(program);
+    uint64_t number = read_unsigned(program);
     switch (opcode) {
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
@@ -118,7 +118,7 @@ static bool execute_on_register(struct machine *machine, uint8_t opcode, struct 
         save_by_expression(row, number, read_block(program));
         return true;
     case DW_CFA_def_cfa:
-        row->cfa_offset = (int32_t)bytes_unsigned(program);
+        row->cfa_offset = (int32_t)read_unsigned(program);
         row->cfa_kind = kind_from(number);
         return true;
     case DW_CFA_def_cfa_sf:
@@ -134,7 +134,7 @@ static bool execute_on_register(struct machine *machine, uint8_t opcode, struct 
     case DW_CFA_register:
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
-        bytes_unsigned(program);
+        read_unsigned(program);
         break;
     case DW_CFA_undefined:
         break;
@@ -145,10 +145,10 @@ static bool execute_on_register(struct machine *machine, uint8_t opcode, struct 
     return true;
 }
 
-static bool execute(struct machine *machine, struct bytes *program)
+static bool execute(struct machine *machine, struct reader *program)
 {
     struct row *row = &machine->row;
-    uint8_t opcode = bytes_next(program), operand = opcode & OPERAND_MASK;
+    uint8_t opcode = read_next(program), operand = opcode & OPERAND_MASK;
     switch (opcode > OPERAND_MASK ? opcode - operand : opcode) {
     case DW_CFA_nop:
         return true;
@@ -158,7 +158,7 @@ static bool execute(struct machine *machine, struct bytes *program)
     case DW_CFA_advance_loc1:
     case DW_CFA_advance_loc2:
     case DW_CFA_advance_loc4:
-        machine->location += bytes_fixed(program, (size_t)1 << (opcode - DW_CFA_advance_loc1)) *
+        machine->location += read_fixed(program, (size_t)1 << (opcode - DW_CFA_advance_loc1)) *
                              machine->fde->code_alignment;
         return true;
     case DW_CFA_offset:
@@ -168,7 +168,7 @@ static bool execute(struct machine *machine, struct bytes *program)
         restore(machine, operand);
         return true;
     case DW_CFA_def_cfa_offset:
-        row->cfa_offset = (int32_t)bytes_unsigned(program);
+        row->cfa_offset = (int32_t)read_unsigned(program);
         return true;
     case DW_CFA_def_cfa_offset_sf:
         row->cfa_offset = (int32_t)read_factored(machine, program, true);
@@ -187,14 +187,14 @@ static bool execute(struct machine *machine, struct bytes *program)
         *row = machine->remembered[--machine->remembered_count];
         return true;
     case DW_CFA_GNU_args_size:
-        bytes_unsigned(program);
+        read_unsigned(program);
         return true;
     default:
         return execute_on_register(machine, opcode, program);
     }
 }
 
-static bool run(struct machine *machine, struct bytes program)
+static bool run(struct machine *machine, struct reader program)
 {
     while (program.at < program.end && machine->location <= machine->target)
         if (!execute(machine, &program))
@@ -213,7 +213,7 @@ struct unwind_rule rule_find(uintptr_t instruction, const uint8_t *eh_frame_head
                              uintptr_t end)
 {
     struct fde fde;
-    if (!fde_find(&fde, instruction, (uintptr_t)eh_frame_header, (struct bytes){ start, end }))
+    if (!fde_find(&fde, instruction, (uintptr_t)eh_frame_header, (struct reader){ start, end }))
         return (struct unwind_rule){ 16, -16, SAVED_NOWHERE, RULE_GUESSED };
     if (fde.is_signal_frame)
         return (struct unwind_rule){ .kind = RULE_SIGNAL };

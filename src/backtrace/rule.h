@@ -4,7 +4,8 @@
  *
  * libunwind could tell the same, but not from inside the loader or before any constructor has run:
  * its archive cannot go into a shared library, dlopen is unsafe there, and as a dependency it would
- * lend the program its symbols and its unwinder. The checking build holds these rules against it.
+ * lend the program its symbols and its unwinder. A build for the tests holds these rules against
+ * it.
  *
  * Context: anywhere. */
 #ifndef BILGE_BACKTRACE_RULE_H

@@ -111,8 +111,8 @@ static bool find_return(struct walk_hint *hint, uintptr_t address)
     return true;
 }
 
-/* The last frame, at an address that has no point. */
-INLINE frame_id frame_without_site(struct cursor *cursor, bool guessed)
+/* The last frame, at an address that has no return point. */
+INLINE frame_id frame_without_rule(struct cursor *cursor, bool guessed)
 {
     bool in_module = modules_contain(cursor->pc - 1);
     if (!in_module && (guessed || !may_be_code(cursor->pc)))
@@ -148,7 +148,7 @@ INLINE void follow_rules(struct walk *walk, const struct call_frame *frame,
             point = hint_at(scratch, cursor.sp);
         if (__builtin_expect(point->address != cursor.pc || !cursor.pc, 0) &&
             !find_return(point, cursor.pc)) {
-            *out = frame_without_site(&cursor, callee->rule.kind == RULE_GUESSED);
+            *out = frame_without_rule(&cursor, callee->rule.kind == RULE_GUESSED);
             cursor.repeatable &= !may_have_overrun(last_good_sp, cursor.sp);
             break;
         }

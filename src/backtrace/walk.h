@@ -39,8 +39,8 @@ struct walk {
     bool repeatable; /* the loads decide the frames, and are safe to make again */
 };
 
-/* The point last seen with a given stack pointer. Mostly it is still there, so a walk need not wait
- * for a return address to be loaded and looked up before it goes on to the next. */
+/* The return point last seen with a given stack pointer. Mostly it is still there, so a walk need
+ * not wait for a return address to be loaded and looked up before it goes on to the next. */
 struct walk_hint {
     _Alignas(32) uintptr_t address;
     frame_id frame;
