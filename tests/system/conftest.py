@@ -1,4 +1,6 @@
 """Fixtures for the tests that drive the real command line and preload."""
+import signal
+
 import pytest
 
 from support import Workspace
@@ -36,6 +38,10 @@ COMMAND_LINE = {"baseline", "formats", "gate", "inspect", "launcher", "limits", 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "command_line: also run under the sanitizers")
+    # A shell's background job ignores these, and so would the programs that tests send them to.
+    for number in signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_itemcollected(item):

@@ -15,7 +15,7 @@ def records(log):
 
 def comparable(log):
     """Without what differs by nature: pids, addresses, the allocator's module, and blocks in use."""
-    log = re.sub(r"==\d+== ?|0x[0-9A-F]+| \(in .*", "", log)
+    log = re.sub(r"==\d+== ?|0x[0-9A-F]+| \(in .*| \(vg_replace.*", "", log)
     return [line for line in log.splitlines() if re.search(r" lost|^   (at|by) |SUMMARY", line)]
 
 

@@ -31,7 +31,7 @@ def test_gdb_breaks_steps_and_shows_the_stack(work, program):
 def test_gdb_sees_through_a_blocking_call(work, program):
     out = debug(work, program, "tcatch syscall clock_nanosleep", "run", "backtrace", "continue")
     assert frames(out)[-3:] == ["nap", "scenario_rounds", "main"]
-    assert all("sleep" in frame or frame == "safepoint_call_parked" for frame in frames(out)[:-3]), out
+    assert all(re.search("sleep|syscall_cancel|safepoint_call_parked", frame) for frame in frames(out)[:-3]), out
 
 
 def test_gdb_runs_under_bilge(work, program):
