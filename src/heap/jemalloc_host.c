@@ -10,10 +10,19 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* From 5.3.1 it would zero its own thread caches by memset. Without the purge, they would lie under
+ * the page entries of old blocks, and be scanned. */
+#if JEMALLOC_VERSION_MAJOR * 10000 + JEMALLOC_VERSION_MINOR * 100 + JEMALLOC_VERSION_BUGFIX >= 50301
+#define ZERO_BY_PURGING "calloc_madvise_threshold:0,"
+#else
+#define ZERO_BY_PURGING ""
+#endif
+
 /* jemalloc never gives back its record of a slab, which for a slab of one page is 3% of the heap's
  * peak. So the classes that would have such slabs get four pages. */
-const char *jemalloc_malloc_conf = "dss:disabled,slab_sizes:32-32:4|64-64:4|128-128:4|256-256:4|"
-                                   "512-512:4|1024-1024:4|2048-2048:4|4096-4096:4|8192-8192:4";
+const char *jemalloc_malloc_conf =
+    ZERO_BY_PURGING "dss:disabled,slab_sizes:32-32:4|64-64:4|128-128:4|256-256:4|"
+                    "512-512:4|1024-1024:4|2048-2048:4|4096-4096:4|8192-8192:4";
 
 struct fork_handlers jemalloc_fork_handlers;
 
