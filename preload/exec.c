@@ -3,13 +3,16 @@
 #include "interpose.h"
 
 #include "process/exec.h"
+#include "process/shell.h"
 
 #include <alloca.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 static int perform_exec(const struct exec_call *call, char *const *environment)
 {
@@ -28,8 +31,11 @@ static int perform_fexecve(const struct exec_call *call, char *const *environmen
 
 static int perform_spawn(const struct exec_call *call, char *const *environment)
 {
-    return (call->search ? REAL(posix_spawnp) : REAL(posix_spawn))(
-        call->child, call->path, call->actions, call->attributes, call->words, environment);
+    int error = call->spawn(call->pidfd ? call->pidfd : call->child, call->path, call->actions,
+                            call->attributes, call->words, environment);
+    if (!error && call->pidfd)
+        *call->child = exec_pid_behind(*call->pidfd);
+    return error;
 }
 
 static int exec_vector(const char *path, bool search, char *const *words, char *const *environment)
@@ -103,19 +109,45 @@ EXPORT int fexecve(int file, char *const words[], char *const environment[])
         &(struct exec_call){ file, "", false, words, environment, .perform = perform_fexecve });
 }
 
-#define DEFINE_SPAWN(name, search)                                                                 \
-    EXPORT int name(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,     \
-                    const posix_spawnattr_t *attributes, char *const words[],                      \
-                    char *const environment[])                                                     \
+#define DEFINE_SPAWN(name, search, real, by_pidfd)                                                 \
+    int name(int *result, const char *path, const posix_spawn_file_actions_t *actions,             \
+             const posix_spawnattr_t *attributes, char *const words[], char *const environment[])  \
     {                                                                                              \
         pid_t unwanted = 0;                                                                        \
-        return exec_follow(&(struct exec_call){ AT_FDCWD, path, search, words, environment, 0,     \
-                                                child ? child : &unwanted, actions, attributes,    \
-                                                perform_spawn });                                  \
+        return exec_follow(                                                                        \
+            &(struct exec_call){ AT_FDCWD, path, search, words, environment,                       \
+                                 .child = result && !(by_pidfd) ? result : &unwanted,              \
+                                 .pidfd = (by_pidfd) ? result : NULL, .spawn = (real), actions,    \
+                                 attributes, perform_spawn });                                     \
     }
 
-DEFINE_SPAWN(posix_spawn, false)
-DEFINE_SPAWN(posix_spawnp, true)
+/* Programs look these up to learn whether glibc has them, as it does from 2.39. So bilge's are not
+ * found by name alone, and libc's entries are pointed at them once these have been read. */
+static __typeof__(&posix_spawn) real_pidfd_spawn(bool search)
+{
+    return search ? NEXT_NAMED(__typeof__(&posix_spawn), "pidfd_spawnp")
+                  : NEXT_NAMED(__typeof__(&posix_spawn), "pidfd_spawn");
+}
+
+static __attribute__((constructor(101))) void remember_pidfd_spawn(void)
+{
+    real_pidfd_spawn(false);
+    real_pidfd_spawn(true);
+}
+
+/* clang-format off */
+EXPORT DEFINE_SPAWN(posix_spawn, false, REAL(posix_spawn), false)
+EXPORT DEFINE_SPAWN(posix_spawnp, true, REAL(posix_spawnp), false)
+VERSIONED DEFINE_SPAWN(old_spawn, false, REAL_OLDEST(posix_spawn), false)
+VERSIONED DEFINE_SPAWN(old_spawnp, true, REAL_OLDEST(posix_spawnp), false)
+VERSIONED DEFINE_SPAWN(spawn_by_pidfd, false, real_pidfd_spawn(false), true)
+VERSIONED DEFINE_SPAWN(spawnp_by_pidfd, true, real_pidfd_spawn(true), true)
+
+EXPORT_VERSION(posix_spawn, "GLIBC_2.2.5", old_spawn);
+EXPORT_VERSION(posix_spawnp, "GLIBC_2.2.5", old_spawnp);
+EXPORT_VERSION(pidfd_spawn, "GLIBC_2.39", spawn_by_pidfd);
+EXPORT_VERSION(pidfd_spawnp, "GLIBC_2.39", spawnp_by_pidfd);
+/* clang-format on */
 
 EXPORT int system(const char *command)
 {
@@ -131,4 +163,14 @@ EXPORT FILE *popen(const char *command, const char *mode)
     FILE *stream = REAL(popen)(followed.text, mode);
     shell_command_release(&followed);
     return stream;
+}
+
+EXPORT int wordexp(const char *words, wordexp_t *result, int flags)
+{
+    struct lent_environment lent = { 0 };
+    if (!(flags & WRDE_NOCMD) && strpbrk(words, "(`"))
+        lent = shell_environment_lend();
+    int error = REAL(wordexp)(words, result, flags);
+    shell_environment_take_back(&lent);
+    return error;
 }

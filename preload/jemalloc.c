@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "malloc/allocator.h"
 #include "malloc/heap_figures.h"
+#include "malloc/native.h"
 #include "process/process.h"
 
 static struct heap_request request_for(size_t size, int flags)
@@ -47,6 +48,8 @@ EXPORT size_t nallocx(size_t size, int flags)
 {
     struct heap_request request = request_for(size, flags);
     process_prepare();
+    if (native_allocator.serves_all)
+        return size;
     size_t occupied = heap_size_for(&request);
     return occupied ? occupied - TAG_SIZE : 0;
 }

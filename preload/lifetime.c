@@ -70,6 +70,14 @@ EXPORT void quick_exit(int status)
     __builtin_unreachable();
 }
 
+VERSIONED void old_quick_exit(int status)
+{
+    ending_note_quick_exit(status);
+    REAL_OLDEST(quick_exit)(status);
+}
+
+EXPORT_VERSION(quick_exit, "GLIBC_2.10", old_quick_exit);
+
 /* Many tools close standard error last of all, to catch write errors. */
 EXPORT int fclose(FILE *stream)
 {

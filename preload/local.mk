@@ -22,8 +22,8 @@ preload_sources += \
 # Binding at load keeps the loader's resolver out of signal handlers and of bilge's own threads.
 # Without -rpath, whose value is not used, libtool would make no shared library.
 library_flags = -rpath /usr/lib -avoid-version -no-undefined -Wl,$(jemalloc_object) \
-	-Wl,--version-script=$(srcdir)/preload/exports.map -Wl,-z,now -Wl,-z,nodelete
-library_inputs = $(jemalloc_object) preload/exports.map
+	-Wl,--version-script=$(srcdir)/preload/versions.map -Wl,-z,now -Wl,-z,nodelete
+library_inputs = $(jemalloc_object) preload/versions.map
 
 noinst_LTLIBRARIES += libbilge.la
 libbilge_la_SOURCES = $(preload_sources)
@@ -31,4 +31,4 @@ libbilge_la_CFLAGS = $(core_cflags)
 libbilge_la_LIBADD = libcore.la
 libbilge_la_LDFLAGS = $(library_flags)
 EXTRA_libbilge_la_DEPENDENCIES = $(library_inputs)
-EXTRA_DIST += preload/exports.map
+EXTRA_DIST += preload/versions.map

@@ -70,7 +70,8 @@ EXPORT void *memalign(size_t alignment, size_t size)
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    bool refused = __GLIBC_PREREQ(2, 38) && !is_power_of_two(alignment);
+    /* glibc refuses these from 2.38, which also brought strlcpy. */
+    bool refused = !is_power_of_two(alignment) && symbol_in(symbols_libc(), "strlcpy").module;
     return allocate_at_least_aligned(refused ? SIZE_MAX : alignment, size,
                                      CALLER(RECORD_ALIGNED_ALLOC));
 }

@@ -13,7 +13,7 @@ struct hidden_function {
 static __attribute__((noinline, cold, unused)) void find_hidden(struct hidden_function *hidden,
                                                                 const char *name)
 {
-    hidden->is_libcs = symbol_next(name).module == symbol_next("gnu_get_libc_version").module;
+    hidden->is_libcs = symbol_next(name).module == symbols_libc();
     hidden->function = next_symbol(name);
 }
 

@@ -87,19 +87,41 @@ EXPORT int aio_fsync(int operation, struct aiocb *request)
     return REAL(aio_fsync)(operation, request);
 }
 
-EXPORT int lio_listio(int mode, struct aiocb *const requests[restrict], int count,
-                      struct sigevent *event)
+static void note_list(int mode, struct aiocb *const *requests, int count, struct sigevent *event)
 {
     for (int i = 0; i < count; i++)
         queues_note_event(requests[i] ? &requests[i]->aio_sigevent : NULL);
     queues_note_event(mode == LIO_NOWAIT ? event : NULL);
+}
+
+VERSIONED int usual_list(int mode, struct aiocb *const *requests, int count, struct sigevent *event)
+{
+    note_list(mode, requests, count, event);
     return REAL(lio_listio)(mode, requests, count, event);
 }
+
+VERSIONED int old_list(int mode, struct aiocb *const *requests, int count, struct sigevent *event)
+{
+    note_list(mode, requests, count, event);
+    return REAL_OLDEST(lio_listio)(mode, requests, count, event);
+}
+
+/* The linker would drop a default that has the address of another version. */
+EXPORT int lio_listio(int mode, struct aiocb *const requests[restrict], int count,
+                      struct sigevent *event)
+{
+    return usual_list(mode, requests, count, event);
+}
+
+EXPORT_ALIAS(lio_listio64, lio_listio);
+EXPORT_VERSION(lio_listio, "GLIBC_2.2.5", old_list);
+EXPORT_VERSION(lio_listio64, "GLIBC_2.2.5", old_list);
+EXPORT_VERSION(lio_listio, "GLIBC_2.4", usual_list);
+EXPORT_VERSION(lio_listio64, "GLIBC_2.4", usual_list);
 
 EXPORT_ALIAS(aio_read64, aio_read);
 EXPORT_ALIAS(aio_write64, aio_write);
 EXPORT_ALIAS(aio_fsync64, aio_fsync);
-EXPORT_ALIAS(lio_listio64, lio_listio);
 
 EXPORT int getaddrinfo_a(int mode, struct gaicb *requests[restrict], int count,
                          struct sigevent *event)

@@ -10,44 +10,36 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* libc applies these only to the threads that it knows, or the kernel allows them only to one. */
-#define ALONE(name)                                                                                \
-    long alone_##name(long a, long b, long c) __asm__(#name);                                      \
-    EXPORT long alone_##name(long a, long b, long c)                                               \
+#define BRACKETED(name, before, after)                                                             \
+    long bracketed_##name(long a, long b, long c) __asm__(#name);                                  \
+    EXPORT long bracketed_##name(long a, long b, long c)                                           \
     {                                                                                              \
-        process_step_aside();                                                                      \
-        long result = NEXT_NAMED(__typeof__(&alone_##name), #name)(a, b, c);                       \
-        process_step_back();                                                                       \
+        before();                                                                                  \
+        long result = NEXT_NAMED(__typeof__(&bracketed_##name), #name)(a, b, c);                   \
+        after();                                                                                   \
         return result;                                                                             \
     }
 
-/* clang-format off */
-ALONE(unshare) ALONE(setns) ALONE(capset) ALONE(setgroups) ALONE(initgroups)
-ALONE(setuid) ALONE(setreuid) ALONE(setresuid) ALONE(setgid) ALONE(setregid) ALONE(setresgid)
-    /* clang-format on */
+#define ALL_THREADS(name) BRACKETED(name, process_step_aside, process_step_back)
+#define ONE_THREAD(name) BRACKETED(name, process_before_thread_change, process_after_thread_change)
+#define NEW_ROOT(name) BRACKETED(name, process_before_new_root, process_after_new_root)
 
-    EXPORT int close_range(unsigned first, unsigned last, int flags)
+/* clang-format off */
+ALL_THREADS(setuid) ALL_THREADS(seteuid) ALL_THREADS(setreuid) ALL_THREADS(setresuid)
+ALL_THREADS(setgid) ALL_THREADS(setegid) ALL_THREADS(setregid) ALL_THREADS(setresgid)
+ALL_THREADS(setgroups) ALL_THREADS(initgroups)
+ONE_THREAD(unshare) ONE_THREAD(setns) ONE_THREAD(capset) ONE_THREAD(setfsuid) ONE_THREAD(setfsgid)
+NEW_ROOT(chroot) NEW_ROOT(pivot_root)
+
+EXPORT int close_range(unsigned first, unsigned last, int flags)
+/* clang-format on */
 {
     if (!(flags & (int)CLOSE_RANGE_UNSHARE))
         return REAL(close_range)(first, last, flags);
-    process_step_aside();
+    process_before_thread_change();
     int result = REAL(close_range)(first, last, flags);
-    process_step_back();
+    process_after_thread_change();
     return result;
-}
-
-EXPORT int chroot(const char *path)
-{
-    process_before_new_root();
-    return REAL(chroot)(path);
-}
-
-EXPORT int pivot_root(const char *root, const char *old_root);
-
-EXPORT int pivot_root(const char *root, const char *old_root)
-{
-    process_before_new_root();
-    return REAL(pivot_root)(root, old_root);
 }
 
 long control_process(long option, long a, long b, long c, long d) __asm__("prctl");

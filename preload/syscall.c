@@ -67,9 +67,9 @@ static long make(const struct raw_call *call)
 
 static long make_alone(const struct raw_call *call)
 {
-    process_step_aside();
+    process_before_thread_change();
     long result = make(call);
-    process_step_back();
+    process_after_thread_change();
     return result;
 }
 
@@ -179,13 +179,17 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     case SYS_setgid:
     case SYS_setregid:
     case SYS_setresgid:
+    case SYS_setfsuid:
+    case SYS_setfsgid:
     case SYS_landlock_restrict_self:
         *result = make_alone(call);
         return true;
     case SYS_chroot:
     case SYS_pivot_root:
         process_before_new_root();
-        return false;
+        *result = make(call);
+        process_after_new_root();
+        return true;
     case SYS_seccomp:
     case SYS_prctl:
         *result = confine(call);

@@ -1,4 +1,4 @@
-/* Calls that start threads or move them to other stacks. */
+/* Calls that start threads, make them wait, or move them to other stacks. */
 #include "interpose.h"
 #include "world/stop_signal.h"
 #include "world/thread.h"
@@ -17,6 +17,21 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     stop_signal_install();
     return error;
 }
+
+/* These keep their state in a block that they allocate, so the thread is not parked. */
+VERSIONED int old_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    return REAL_OLDEST(pthread_cond_wait)(condition, mutex);
+}
+
+VERSIONED int old_timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                             const struct timespec *deadline)
+{
+    return REAL_OLDEST(pthread_cond_timedwait)(condition, mutex, deadline);
+}
+
+EXPORT_VERSION(pthread_cond_wait, "GLIBC_2.2.5", old_wait);
+EXPORT_VERSION(pthread_cond_timedwait, "GLIBC_2.2.5", old_timed_wait);
 
 EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
 {

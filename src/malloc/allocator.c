@@ -4,6 +4,7 @@
 #include "collect/collection.h"
 #include "collect/journal.h"
 #include "collect/settings.h"
+#include "malloc/native.h"
 #include "process/ending.h"
 #include "process/process.h"
 #include "reclaim/attachments.h"
@@ -57,10 +58,11 @@ static struct block collect_and_retry(const struct heap_request *request, uint64
     for (int round = 0; round < SITE_COLLECTIONS && !block.start; round++) {
         struct collection_outcome outcome =
             collect((struct collection_request){ .trigger = RECORD_BY_PRESSURE });
+        /* Even after a fruitless one: the background thread may have swept just before it. */
+        block = heap_allocate(request, origin);
         if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0 &&
             outcome.released_bytes == 0)
             break;
-        block = heap_allocate(request, origin);
     }
     return block;
 }
@@ -84,6 +86,9 @@ static void *allocate_for(struct thread *self, const struct heap_request *reques
 
 void *allocate_as_requested(const struct heap_request *request, struct caller caller)
 {
+    process_prepare();
+    if (native_allocator.serves_all)
+        return native_allocate(request);
     struct visit visit = begin_visit();
     if (!visit.self) {
         errno = ENOMEM;
@@ -106,8 +111,18 @@ static bool find_place_at(const void *pointer, struct block *block)
     return heap_holds(address) && block_find(address, block) && block->start == address;
 }
 
+static bool is_native(const void *pointer)
+{
+    if (heap_holds((uintptr_t)pointer))
+        return false;
+    process_prepare();
+    return native_allocator.free;
+}
+
 size_t usable_size(const void *pointer)
 {
+    if (is_native(pointer))
+        return native_allocator.usable_size(pointer);
     struct block block;
     return find_place_at(pointer, &block) && !tag_is_freed(block_read_tag(block))
                ? block_usable(block)
@@ -185,6 +200,10 @@ static inline bool is_usual_in_quarantine(const void *pointer, struct block *blo
 
 void release_slowly(void *pointer, const struct call_frame *frame)
 {
+    if (is_native(pointer)) {
+        native_allocator.free(pointer);
+        return;
+    }
     struct block block;
     if (is_usual_in_quarantine(pointer, &block)) {
         bury(block, block_read_tag(block), frame);
@@ -230,6 +249,8 @@ static bool try_resize(struct thread *self, struct block *block, size_t size, ui
 
 size_t resize_in_place(void *pointer, size_t size, bool zeroed, struct caller caller)
 {
+    if (is_native(pointer))
+        return usable_size(pointer);
     struct block block = find_or_refuse(pointer, caller.frame);
     size_t before = block_usable(block);
     struct visit visit = begin_visit();
@@ -265,6 +286,8 @@ static void *resize_or_move(struct thread *self, struct block old, struct heap_r
 
 void *reallocate(void *pointer, struct heap_request request, struct caller caller)
 {
+    if (is_native(pointer))
+        return native_reallocate(pointer, request);
     if (request.size == 0) {
         release(pointer, caller.frame);
         return NULL;

@@ -2,9 +2,12 @@
 
 #include "base/scan.h"
 #include "os/syscall.h"
+#include "text/text.h"
 
 #include <fcntl.h>
+#include <linux/mount.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/stat.h>
@@ -39,10 +42,23 @@ int procfs_held_descriptor(void)
     return descriptor_of(&held_procfs);
 }
 
+/* The held copy follows no links, so the two that lead to this process are read here. */
 static struct location locate(const char *path)
 {
+    enum { LONGEST_TARGET = 32 };
     struct location location = { .directory = procfs_held_descriptor() };
-    stpcpy(stpcpy(location.path, location.directory < 0 ? "/proc/" : ""), path);
+    char *end = location.path;
+    const char *link = text_after(path, "self/")          ? "self"
+                       : text_after(path, "thread-self/") ? "thread-self"
+                                                          : NULL;
+    if (location.directory < 0) {
+        end = stpcpy(end, "/proc/");
+    } else if (link) {
+        long length = os_syscall(SYS_readlinkat, location.directory, link, end, LONGEST_TARGET);
+        end += length > 0 ? length : 0;
+        path += length > 0 ? strlen(link) : 0;
+    }
+    stpcpy(end, path);
     return location;
 }
 
@@ -87,10 +103,41 @@ static void hold(struct held_path *held, long low)
     }
 }
 
+/* A plain descriptor would lead out of a jail, by ".." or by another process's "root". This is a
+ * mount that is attached nowhere, follows no links and cannot be written. */
+static long open_sealed_copy(void)
+{
+    /* An inherited filter may well allow chroot, and kill on these. */
+    if (os_syscall(SYS_prctl, PR_GET_SECCOMP) != 0)
+        return -EPERM;
+    struct mount_attr sealed = { .attr_set = MOUNT_ATTR_NOSYMFOLLOW | MOUNT_ATTR_RDONLY };
+    long copy = os_syscall(SYS_open_tree, AT_FDCWD, "/proc",
+                           OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    if (copy < 0 || os_syscall(SYS_mount_setattr, copy, "", AT_EMPTY_PATH | AT_RECURSIVE, &sealed,
+                               sizeof sealed) == 0)
+        return copy;
+    os_syscall(SYS_close, copy);
+    return -EPERM;
+}
+
+static bool is_mounted(void)
+{
+    return os_syscall(SYS_readlinkat, AT_FDCWD, "/proc/self", &(char){ 0 }, 1) > 0;
+}
+
 void procfs_hold(void)
 {
-    if (descriptor_of(&held_procfs) < 0)
-        hold(&held_procfs, procfs_open(".", O_PATH));
+    if (procfs_held_descriptor() < 0 && is_mounted())
+        hold(&held_procfs, open_sealed_copy());
+}
+
+void procfs_let_go_if_mounted(void)
+{
+    int held = procfs_held_descriptor();
+    if (held >= 0 && is_mounted()) {
+        held_procfs.descriptor = 0;
+        os_syscall(SYS_close, held);
+    }
 }
 
 void procfs_hold_standard_error(bool keep_open)

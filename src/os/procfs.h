@@ -13,8 +13,10 @@ long procfs_read_link(const char *path, char *target, size_t size);
 /* Threads in this process, or -errno. Opens nothing. */
 long procfs_thread_count(void);
 
-/* Holds /proc under a high descriptor, for a program that is about to lose sight of it. */
+/* Holds a read-only copy of /proc under a high descriptor, for a program that is about to lose
+ * sight of it. That takes CAP_SYS_ADMIN and Linux 5.14. No task may be running for the second. */
 void procfs_hold(void);
+void procfs_let_go_if_mounted(void);
 
 /* That descriptor, or -1 if there is none or the program has closed it. */
 int procfs_held_descriptor(void);

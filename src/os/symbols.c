@@ -33,43 +33,85 @@ static struct tables tables_of(const struct link_map *module)
     return tables;
 }
 
-static bool defines(const struct tables *tables, uint32_t index, const char *name)
+enum { NOT_DEFAULT_VERSION = 0x8000 };
+
+static unsigned version_of(const struct tables *tables, uint32_t index)
 {
-    enum { NOT_DEFAULT_VERSION = 0x8000 };
-    return tables->symbols[index].st_shndx != SHN_UNDEF &&
-           !(tables->versions && tables->versions[index] & NOT_DEFAULT_VERSION) &&
-           strcmp(tables->names + tables->symbols[index].st_name, name) == 0;
+    return tables->versions ? tables->versions[index] : 0;
 }
 
-static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name)
+/* Whether an entry defines the name, and is a better answer than `best` (0 for none). */
+static bool is_better(const struct tables *tables, uint32_t index, uint32_t best, const char *name,
+                      bool oldest)
 {
-    uint32_t hash = 5381;
+    unsigned version = version_of(tables, index);
+    if (tables->symbols[index].st_shndx == SHN_UNDEF ||
+        strcmp(tables->names + tables->symbols[index].st_name, name) != 0)
+        return false;
+    if (!oldest)
+        return !(version & NOT_DEFAULT_VERSION);
+    return !best || version % NOT_DEFAULT_VERSION < version_of(tables, best) % NOT_DEFAULT_VERSION;
+}
+
+static const uint32_t *gnu_buckets(const struct tables *tables)
+{
+    return tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
+}
+
+/* An entry's hash, with the lowest bit set for the last of its bucket. */
+static uint32_t gnu_link(const struct tables *tables, uint32_t index)
+{
+    return gnu_buckets(tables)[tables->gnu_hash[0] + index - tables->gnu_hash[1]];
+}
+
+static uint32_t find_by_gnu_hash(const struct tables *tables, const char *name, bool oldest)
+{
+    uint32_t hash = 5381, bucket_count = tables->gnu_hash[0], best = 0;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
-    uint32_t bucket_count = tables->gnu_hash[0], first = tables->gnu_hash[1];
-    const uint32_t *buckets = tables->gnu_hash + 4 + 2 * (size_t)tables->gnu_hash[2];
-    const uint32_t *chain = buckets + bucket_count;
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
-        if ((chain[index - first] ^ hash) >> 1 == 0 && defines(tables, index, name))
-            return index;
-        if (chain[index - first] & 1)
+    for (uint32_t index = bucket_count ? gnu_buckets(tables)[hash % bucket_count] : 0; index;
+         index++) {
+        uint32_t link = gnu_link(tables, index);
+        if ((link ^ hash) >> 1 == 0 && is_better(tables, index, best, name, oldest))
+            best = index;
+        if (link & 1)
             break;
     }
-    return 0;
+    return best;
+}
+
+static struct symbol find(const struct link_map *module, const char *name, bool oldest)
+{
+    struct tables tables = tables_of(module);
+    uint32_t best = 0;
+    if (!tables.symbols || !tables.names)
+        return (struct symbol){ 0 };
+    if (tables.gnu_hash)
+        best = find_by_gnu_hash(&tables, name, oldest);
+    else if (tables.old_hash)
+        for (uint32_t index = 1; index < tables.old_hash[1]; index++)
+            best = is_better(&tables, index, best, name, oldest) ? index : best;
+    return best ? (struct symbol){ module, &tables.symbols[best] } : (struct symbol){ 0 };
 }
 
 struct symbol symbol_in(const struct link_map *module, const char *name)
 {
+    return find(module, name, false);
+}
+
+struct symbol_table symbols_of(const struct link_map *module)
+{
     struct tables tables = tables_of(module);
-    uint32_t index = 0;
-    if (!tables.symbols || !tables.names)
-        return (struct symbol){ 0 };
-    if (tables.gnu_hash)
-        index = find_by_gnu_hash(&tables, name);
-    else if (tables.old_hash)
-        for (index = tables.old_hash[1] - 1; index > 0 && !defines(&tables, index, name);)
-            index--;
-    return index ? (struct symbol){ module, &tables.symbols[index] } : (struct symbol){ 0 };
+    uint32_t count = tables.old_hash ? tables.old_hash[1] : 0;
+    if (!count && tables.gnu_hash) {
+        uint32_t last = 0;
+        for (uint32_t i = 0; i < tables.gnu_hash[0]; i++)
+            last = gnu_buckets(&tables)[i] > last ? gnu_buckets(&tables)[i] : last;
+        while (last && !(gnu_link(&tables, last) & 1))
+            last++;
+        count = last ? last + 1 : tables.gnu_hash[1];
+    }
+    return (struct symbol_table){ tables.symbols, tables.symbols + count, tables.names };
 }
 
 const struct link_map *symbols_own_module(void)
@@ -126,25 +168,43 @@ void *next_symbol(const char *name)
     return resolve(symbol_next(name));
 }
 
-void symbols_override_in_libc(const char *const *names)
+void *next_oldest_symbol(const char *name)
 {
-    const struct link_map *own = symbols_own_module();
-    const struct link_map *libc = symbol_next("gnu_get_libc_version").module;
-    if (!libc)
-        return;
+    const struct link_map *module = symbol_next(name).module;
+    return module ? resolve(find(module, name, true)) : NULL;
+}
+
+const struct link_map *symbols_libc(void)
+{
+    return symbol_next("gnu_get_libc_version").module;
+}
+
+bool symbols_make_writable(const struct link_map *module, bool writable)
+{
     /* The table lies in the first segment, which starts with the ELF header. */
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)libc->l_addr;
-    const Elf64_Phdr *segment = (const Elf64_Phdr *)(libc->l_addr + header->e_phoff);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->l_addr;
+    const Elf64_Phdr *segment = (const Elf64_Phdr *)(module->l_addr + header->e_phoff);
     while (segment->p_type != PT_LOAD)
         segment++;
-    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    if ((uintptr_t)tables_of(libc).symbols - libc->l_addr >= segment->p_memsz ||
-        os_syscall(SYS_mprotect, header, segment->p_memsz, protection | PROT_WRITE) != 0)
+    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+                     (writable || segment->p_flags & PF_W ? PROT_WRITE : 0);
+    return (uintptr_t)tables_of(module).symbols - module->l_addr < segment->p_memsz &&
+           os_syscall(SYS_mprotect, header, segment->p_memsz, protection) == 0;
+}
+
+void symbol_override(struct symbol theirs, const char *name)
+{
+    struct symbol ours = find(symbols_own_module(), name, true);
+    if (theirs.module && ours.module)
+        theirs.entry->st_value = address_of(ours) - theirs.module->l_addr;
+}
+
+void symbols_override_in_libc(const char *const *names)
+{
+    const struct link_map *libc = symbols_libc();
+    if (!libc || !symbols_make_writable(libc, true))
         return;
-    for (; *names; names++) {
-        struct symbol theirs = symbol_in(libc, *names), ours = symbol_in(own, *names);
-        if (theirs.module && ours.module)
-            theirs.entry->st_value = address_of(ours) - libc->l_addr;
-    }
-    os_syscall(SYS_mprotect, header, segment->p_memsz, protection);
+    for (; *names; names++)
+        symbol_override(symbol_in(libc, *names), *names);
+    symbols_make_writable(libc, false);
 }

@@ -84,7 +84,7 @@ struct foresight {
 };
 
 static bool forbids_preload;
-static _Thread_local bool stepped_aside;
+static _Thread_local void (*on_end)(void);
 
 /* Strict mode has no filter, and allows nothing that bilge could use. */
 static enum os_call_fate fate_under(const struct sock_fprog *filter,
@@ -190,7 +190,7 @@ static void begin(long call, long operation, long flags, const void *filter)
     }
     process_prepare();
     process_step_aside();
-    stepped_aside = true;
+    on_end = process_step_back;
     forbids_preload |= foresight.fatal;
     if (foresight.unlivable && !activity_is_silenced())
         stand_down();
@@ -202,8 +202,20 @@ void confinement_begin_seccomp(int operation, int flags, const void *filter)
     begin(SYS_seccomp, operation, flags, filter);
 }
 
+static bool changes_rights(int option, long mode)
+{
+    return option == PR_SET_NO_NEW_PRIVS || option == PR_CAPBSET_DROP ||
+           option == PR_SET_KEEPCAPS || option == PR_SET_SECUREBITS ||
+           option == PR_SET_SPECULATION_CTRL ||
+           (option == PR_CAP_AMBIENT && mode != PR_CAP_AMBIENT_IS_SET);
+}
+
 void confinement_begin_prctl(int option, long mode, const void *filter)
 {
+    if (changes_rights(option, mode) && !thread_storage_shared) {
+        process_before_thread_change();
+        on_end = process_after_thread_change;
+    }
     if (option == PR_SET_SECCOMP && (mode == SECCOMP_MODE_STRICT || mode == SECCOMP_MODE_FILTER))
         begin(SYS_prctl,
               mode == SECCOMP_MODE_STRICT ? SECCOMP_SET_MODE_STRICT : SECCOMP_SET_MODE_FILTER, 0,
@@ -212,9 +224,10 @@ void confinement_begin_prctl(int option, long mode, const void *filter)
 
 void confinement_end(void)
 {
-    if (stepped_aside)
-        process_step_back();
-    stepped_aside = false;
+    void (*step_back)(void) = on_end;
+    on_end = NULL;
+    if (step_back)
+        step_back();
 }
 
 bool confinement_forbids_preload(void)

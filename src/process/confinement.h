@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Bracket any seccomp or prctl call. */
+/* Bracket any seccomp or prctl call. bilge's threads lose whatever rights it takes away. */
 void confinement_begin_seccomp(int operation, int flags, const void *filter);
 void confinement_begin_prctl(int option, long mode, const void *filter);
 void confinement_end(void);

@@ -5,6 +5,7 @@
 #include "collect/check.h"
 #include "delivery/inspection.h"
 #include "delivery/reporter.h"
+#include "malloc/native.h"
 #include "options/options.h"
 #include "os/clock.h"
 #include "os/cpu.h"
@@ -37,6 +38,7 @@ static bool should_check(void)
 
 void ending_note_foreign_malloc(void)
 {
+    native_allocator_notice_use();
     if (!process_owns_malloc() && depot_id_limit() == STACK_UNKNOWN + 1)
         activity_stand_down("it has a malloc of its own; build it with the system's allocator");
 }

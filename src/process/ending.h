@@ -30,7 +30,8 @@ void ending_await_signal(void);
 /* Dies of the signal, unless the kernel would have ignored it. */
 void ending_by_signal(int number, const ucontext_t *frame);
 
-/* Stands down if the program has never used bilge's malloc. Context: anywhere. */
+/* Stands down if the program has never used bilge's malloc, or uses another beside it. Context:
+ * anywhere. */
 void ending_note_foreign_malloc(void);
 
 #endif

@@ -1,7 +1,11 @@
 #include "process/exec.h"
 
+#include "base/after_fork.h"
+#include "base/lock.h"
 #include "delivery/announce.h"
-#include "os/memory.h"
+#include "os/signals.h"
+#include "os/symbols.h"
+#include "os/task.h"
 #include "process/confinement.h"
 #include "process/identity.h"
 #include "process/process.h"
@@ -14,23 +18,65 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The kernel's limit on one argument, and ours on the words that name an unchecked program. */
-enum { MAX_ARGUMENT = 128 << 10, MAX_WORDS_SIZE = 512 };
+/* Of the words that name an unchecked program. */
+enum { MAX_WORDS_SIZE = 512 };
+
+static struct os_task examiner;
+static struct lock examiner_lock; /* held with signals blocked; no lock is taken under it */
+
+struct examination {
+    const struct exec_call *call;
+    struct inheritance *inheritance;
+    char *program;
+    enum obstacle obstacle;
+};
 
 /* Not inlined, so that its buffer is gone before libc takes stack for the call. */
-static __attribute__((noinline)) enum obstacle examine(const struct exec_call *call,
-                                                       char program[EXECUTABLE_PATH_SIZE])
+static __attribute__((noinline)) void examine(void *argument)
 {
+    struct examination *examination = argument;
+    const struct exec_call *call = examination->call;
     char found[EXECUTABLE_PATH_SIZE];
     const char *path = call->path;
     if (call->search)
         path = executable_search(path, environment_get(environ, "PATH"), found);
-    enum obstacle obstacle = executable_examine(call->folder, path, call->words, call->environment,
-                                                process_identity.library, program);
-    if (obstacle != OBSTACLE_NO_FILE && confinement_forbids_preload())
+    examination->obstacle = executable_examine(call->folder, path, call->words, call->environment,
+                                               examination->inheritance, examination->program);
+}
+
+/* Closing a file drops all the fcntl locks that were taken on it through that descriptor table. */
+static long examine_with_own_descriptors(void *argument)
+{
+    const struct examination *examination = argument;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    lock_acquire(&examiner_lock);
+    bool done = examination->call->folder == AT_FDCWD
+                    ? os_task_run_empty_handed(&examiner, examine, argument)
+                    : os_task_run(&examiner, examine, argument);
+    lock_release(&examiner_lock);
+    os_set_signal_mask(mask);
+    return done;
+}
+
+AFTER_FORK(free_examiner)
+{
+    examiner_lock = (struct lock){ 0 };
+}
+
+enum obstacle exec_examine(const struct exec_call *call, struct inheritance *inheritance,
+                           char program[EXECUTABLE_PATH_SIZE])
+{
+    struct examination examination = { call, inheritance, program, OBSTACLE_NONE };
+    /* A vfork child has a new table, and so no locks. */
+    if (!activity_allows_caller() ||
+        !safepoint_run_parked(NULL, examine_with_own_descriptors, &examination))
+        examine(&examination);
+    if (examination.obstacle == OBSTACLE_NO_FILE)
+        return OBSTACLE_NO_FILE;
+    if (confinement_forbids_preload())
         return OBSTACLE_FILTER;
-    bool adopted = environment_get(call->environment, PARENT_VARIABLE);
-    return adopted && obstacle != OBSTACLE_NO_FILE ? OBSTACLE_OTHER_LAUNCHER : obstacle;
+    return environment_get(call->environment, PARENT_VARIABLE) ? OBSTACLE_OTHER_LAUNCHER
+                                                               : examination.obstacle;
 }
 
 static void announce_launch(const struct exec_call *call, struct channel_header *header,
@@ -54,7 +100,7 @@ static int perform(const struct exec_call *call, char *const *environment)
 int exec_follow(const struct exec_call *call)
 {
     /* Before the library has started, the environment still holds what this process inherited. */
-    const struct inheritance *inheritance = &process_identity.inheritance;
+    struct inheritance own = process_identity.inheritance, *inheritance = &own;
     if (!inheritance->options || !call->path)
         return call->perform(call, call->environment);
 
@@ -64,7 +110,7 @@ int exec_follow(const struct exec_call *call)
                                         alloca(environment_room(call->environment, NULL))));
 
     char program[EXECUTABLE_PATH_SIZE];
-    enum obstacle obstacle = examine(call, program);
+    enum obstacle obstacle = exec_examine(call, inheritance, program);
     if (obstacle_forbids_preload(obstacle))
         inheritance = NULL;
     char *const *environment = call->environment;
@@ -79,7 +125,7 @@ int exec_follow(const struct exec_call *call)
         header.event = CHANNEL_SPAWNED;
         header.ppid = header.pid;
         header.pid = (uint32_t)*call->child;
-        if (!error)
+        if (!error && header.pid)
             announce_launch(call, &header, program);
         return error;
     }
@@ -96,45 +142,11 @@ int exec_follow(const struct exec_call *call)
     return result;
 }
 
-static void add_quoted(struct text_buffer *text, const char *word)
+pid_t exec_pid_behind(int pidfd)
 {
-    text_add(text, "'");
-    for (; *word; word++)
-        text_add_bytes(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    text_add(text, "' ");
-}
-
-struct shell_command shell_command_follow(const char *command)
-{
-    struct shell_command followed = { .text = command };
-    const struct inheritance *inheritance = &process_identity.inheritance;
-    char *const *entries = environ;
-    char program[EXECUTABLE_PATH_SIZE];
-    if (!command || !inheritance->options || activity_is_silenced() ||
-        confinement_forbids_preload() || environment_get(entries, PARENT_VARIABLE) ||
-        obstacle_forbids_preload(
-            executable_examine(AT_FDCWD, "/bin/sh", NULL, entries, inheritance->library, program)))
-        return followed;
-
-    size_t size = MAX_ARGUMENT + environment_room(entries, inheritance);
-    char *room = os_map_private(size);
-    if (!room)
-        return followed;
-    char **added = environment_for_child(entries, inheritance, room + MAX_ARGUMENT);
-    for (; entries && *entries; entries++)
-        added++;
-
-    struct text_buffer text = text_buffer_over(room, MAX_ARGUMENT);
-    for (text_add(&text, "export "); *added; added++)
-        add_quoted(&text, *added);
-    text_add(&text, "; exec /bin/sh -c -- ");
-    add_quoted(&text, command);
-    text_add(&text, "sh");
-    return (struct shell_command){ text.overflowed ? command : room, size, room };
-}
-
-void shell_command_release(struct shell_command *command)
-{
-    if (command->mapping)
-        os_unmap(command->mapping, command->mapped_size);
+    int saved_errno = errno;
+    pid_t (*get_pid)(int) = next_symbol("pidfd_getpid");
+    pid_t pid = get_pid(pidfd);
+    errno = saved_errno;
+    return pid > 0 ? pid : 0;
 }

@@ -2,6 +2,9 @@
 #ifndef BILGE_PROCESS_EXEC_H
 #define BILGE_PROCESS_EXEC_H
 
+#include "protocol/environment.h"
+#include "protocol/executable.h"
+
 #include <spawn.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -14,26 +17,23 @@ struct exec_call {
     char *const *words;
     char *const *environment;
     int flags;
-    pid_t *child; /* set for a spawn, with the next two */
+    pid_t *child; /* set for a spawn, with the next four */
+    int *pidfd;   /* where its result goes instead, if that is a pidfd */
+    __typeof__(&posix_spawn) spawn;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
     /* Makes libc's call with another environment, and returns its result. */
     int (*perform)(const struct exec_call *call, char *const *environment);
 };
 
-/* Uses only the stack. Context: anywhere, vfork children and signal handlers too. */
+/* Context: anywhere, vfork children and signal handlers too. */
 int exec_follow(const struct exec_call *call);
 
-/* system and popen take their environment from `environ`, which other threads may be reading, so
- * they get a command that starts a second shell under bilge. `text` is the original command if that
- * cannot be done. Both keep errno. Context: a thread of the program. */
-struct shell_command {
-    const char *text;
-    size_t mapped_size;
-    void *mapping;
-};
+/* What would keep bilge out of the program. Sets what the child must inherit, and the real path. */
+enum obstacle exec_examine(const struct exec_call *call, struct inheritance *inheritance,
+                           char program[EXECUTABLE_PATH_SIZE]);
 
-struct shell_command shell_command_follow(const char *command);
-void shell_command_release(struct shell_command *command);
+/* Zero if the process has been reaped already. Keeps errno. */
+pid_t exec_pid_behind(int pidfd);
 
 #endif

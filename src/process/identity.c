@@ -208,7 +208,8 @@ void identity_read(char **argv, char **environment)
 
     struct text_buffer options = begin_string(OPTIONS_MAX_TEXT);
     options_format(&process_options, &options);
-    self->inheritance = (struct inheritance){ self->library, end_string(&options, "the options") };
+    self->inheritance =
+        (struct inheritance){ self->library, .options = end_string(&options, "the options") };
     self->helper_environment = keep_helper_environment(options.bytes);
     read_lsan_options(folder);
 }

@@ -12,6 +12,7 @@
 #include "delivery/reporter.h"
 #include "heap/heap.h"
 #include "leak/streams.h"
+#include "malloc/native.h"
 #include "options/options.h"
 #include "os/procfs.h"
 #include "os/symbols.h"
@@ -30,7 +31,8 @@
 #include <sys/single_threaded.h>
 #include <sys/wait.h>
 
-static const char *const malloc_family[] = {
+/* The malloc family, and what bilge exports only under a version that libc may lack. */
+static const char *const overridden_in_libc[] = {
     "malloc",          "free",
     "calloc",          "realloc",
     "reallocarray",    "memalign",
@@ -40,13 +42,14 @@ static const char *const malloc_family[] = {
     "__libc_calloc",   "__libc_realloc",
     "__libc_memalign", "__libc_valloc",
     "__libc_pvalloc",  "malloc_usable_size",
-    "malloc_trim",     NULL,
+    "malloc_trim",     "pidfd_spawn",
+    "pidfd_spawnp",    NULL,
 };
 
 bool process_prepared;
 
 static long own_pid;
-static _Thread_local bool locked_for_exec, stepped_aside_for_fork;
+static _Thread_local bool locked_for_exec, stepped_aside_for_fork, dismissed_finalizers;
 static _Thread_local struct fork_locks {
     bool any, streams, heap;
 } fork_locks;
@@ -130,8 +133,12 @@ void process_prepare_once(void)
     int (*register_atfork)(void (*)(void), void (*)(void), void (*)(void), void *) =
         next_symbol("__register_atfork");
     process_prepared = true;
-    heap_start();
-    threads_start();
+    native_allocator_start();
+    /* A thread with no record takes the slow path of every call. */
+    if (!native_allocator.serves_all) {
+        heap_start();
+        threads_start();
+    }
     /* Registered before any other, these lock the heap after the program's handlers have run. */
     register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
 }
@@ -179,10 +186,13 @@ void process_start(int argc, char **argv, char **environment)
     else if (!safepoint_start() || os_syscall(SYS_close_range, ~0U, ~0U, 0) != 0)
         activity_stand_down(
             "the kernel lacks close_range or MADV_WIPEONFORK; use Linux 5.9 or newer");
-    if (is_ours("__libc_pvalloc"))
-        symbols_override_in_libc(malloc_family);
-    else
+    if (!is_ours("__libc_pvalloc")) {
         activity_stand_down("libbilge.so was loaded after libc; preload it, or link it first");
+    } else if (!native_allocator.serves_all) {
+        symbols_override_in_libc(overridden_in_libc);
+        if (process_owns_malloc())
+            native_allocator_take_aliases();
+    }
     streams_start();
     modules_note_loaded();
     stop_signal_install();
@@ -297,10 +307,36 @@ void process_before_wait(int options)
         change_between_collections(&changed, snapshot_forbid);
 }
 
+/* A snapshot would keep the old root. */
 void process_before_new_root(void)
 {
+    process_step_aside();
     if (!activity_is_silenced() && !process_is_vfork_child())
         procfs_hold();
+}
+
+void process_after_new_root(void)
+{
+    if (!activity_is_silenced() && !process_is_vfork_child())
+        procfs_let_go_if_mounted();
+    process_step_back();
+}
+
+void process_before_thread_change(void)
+{
+    /* Under a filter, starting it again could be fatal. */
+    if (activity_allows_caller() && !os_call_is_refused(SYS_clone) &&
+        !os_call_is_refused(SYS_clone3))
+        dismissed_finalizers = finalizers_dismiss();
+    process_step_aside();
+}
+
+void process_after_thread_change(void)
+{
+    process_step_back();
+    if (dismissed_finalizers)
+        finalizers_recall();
+    dismissed_finalizers = false;
 }
 
 void *process_place_mapping(void *address, size_t size, int flags)

@@ -39,9 +39,15 @@ long process_after_vfork(long result);
 void process_before_bare_fork(void);
 void process_after_bare_fork(bool in_child);
 
-/* Bracket a call that needs the process to have no other thread, or that changes its privileges. */
+/* Bracket a change that libc makes in the threads that it knows. bilge's others end, and their
+ * successors inherit from a thread of the program. */
 void process_step_aside(void);
 void process_step_back(void);
+
+/* The same for a change to the calling thread alone, or one that needs the process to have no other
+ * thread. The thread that runs finalizers is replaced too. */
+void process_before_thread_change(void);
+void process_after_thread_change(void);
 
 /* Comes before mq_notify, which the closing of any copy of the queue's descriptor would cancel. */
 void process_before_message_notice(void);
@@ -49,8 +55,9 @@ void process_before_message_notice(void);
 /* Comes before waiting for a child with these options, some of which would show a snapshot. */
 void process_before_wait(int options);
 
-/* Comes before a call that may hide /proc. */
+/* Bracket a call that may hide /proc. */
 void process_before_new_root(void);
+void process_after_new_root(void);
 
 /* The address to pass to mmap in place of the program's. Nothing in bilge's window is a root, so a
  * mere hint must not put the program's memory there. */

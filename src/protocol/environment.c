@@ -5,6 +5,11 @@
 #define PRELOAD_PREFIX "LD_PRELOAD="
 #define PRELOAD_SEPARATORS ": "
 #define HIDE_PRELOAD "hide-preload=1:"
+#define TUNABLES_VARIABLE "GLIBC_TUNABLES"
+#define SPARE_TLS "glibc.rtld.optional_static_tls="
+#define SPARE_TLS_MARK ":bilge.added=1" /* the loader passes over a name that it does not know */
+
+enum { USUAL_SPARE_TLS = 512, OWN_TLS = 4096, LONGEST_NUMBER = 20 };
 
 static const char *value_of(const char *entry, const char *name)
 {
@@ -59,15 +64,47 @@ static bool sift_preloads(const char *list, struct text_buffer *others)
 
 static size_t array_room(char *const *entries)
 {
-    return (count_of(entries) + 3) * sizeof *entries;
+    return (count_of(entries) + 4) * sizeof *entries;
 }
 
 size_t environment_room(char *const *entries, const struct inheritance *inheritance)
 {
     const char *theirs = environment_get(entries, "LD_PRELOAD");
-    return array_room(entries) + sizeof(PRELOAD_PREFIX ": " PARENT_VARIABLE "= " HIDE_PRELOAD) +
+    const char *tunables = environment_get(entries, TUNABLES_VARIABLE);
+    return array_room(entries) + sizeof(TUNABLES_VARIABLE "=:" SPARE_TLS SPARE_TLS_MARK) +
+           LONGEST_NUMBER + (tunables ? strlen(tunables) : 0) +
+           sizeof(PRELOAD_PREFIX ": " PARENT_VARIABLE "= " HIDE_PRELOAD) +
            (theirs ? strlen(theirs) : 0) +
            (inheritance ? strlen(inheritance->library) + strlen(inheritance->options) : 0);
+}
+
+/* The last setting of the spare TLS, which is the one that counts, or NULL. */
+static char *find_spare_tls(const char *tunables)
+{
+    char *last = NULL;
+    for (char *at; tunables && (at = strstr(tunables, SPARE_TLS)); tunables = at + 1)
+        last = at;
+    return last;
+}
+
+/* An octal one comes out too large, which does no harm. */
+static uint64_t read_number(const char *at)
+{
+    static const char digits[] = "0123456789abcdef";
+    uint64_t number = 0, base = text_after(at, "0x") ? 16 : 10;
+    const char *digit;
+    for (at += base == 16 ? 2 : 0; *at >= '0' && (digit = memchr(digits, *at | ' ', base)); at++)
+        number = number * base + (uint64_t)(digit - digits);
+    return number;
+}
+
+static void add_tunables(struct text_buffer *text, const char *theirs)
+{
+    const char *setting = find_spare_tls(theirs);
+    uint64_t spare = setting ? read_number(setting + strlen(SPARE_TLS)) : USUAL_SPARE_TLS;
+    text_add(text, TUNABLES_VARIABLE "=", theirs ? theirs : "", theirs ? ":" : "", SPARE_TLS);
+    text_add_number(text, spare + OWN_TLS, 10);
+    text_add_bytes(text, SPARE_TLS_MARK, sizeof SPARE_TLS_MARK);
 }
 
 char **environment_for_child(char *const *entries, const struct inheritance *inheritance,
@@ -94,6 +131,10 @@ char **environment_for_child(char *const *entries, const struct inheritance *inh
         text_add(&text, PRELOAD_PREFIX, inheritance->library, theirs ? ":" : NULL, theirs);
         text_add_bytes(&text, "", 1);
     }
+    if (inheritance->audited) {
+        copy[count++] = text.bytes + text.length;
+        add_tunables(&text, environment_get(entries, TUNABLES_VARIABLE));
+    }
     copy[count++] = text.bytes + text.length;
     text_add(&text, PARENT_VARIABLE "=", preloaded ? "" : HIDE_PRELOAD, inheritance->options);
     copy[count] = NULL;
@@ -112,11 +153,32 @@ static char **take_out(char **entries, char **entry, bool from_kernel)
     return entries + 1;
 }
 
+/* A shell in between merges two entries of one name into the later. */
+static bool original_remains(char **entries, char **added, const char *name)
+{
+    while (entries < added && !value_of(*entries, name))
+        entries++;
+    return entries < added;
+}
+
+static char **hide_tunables(char **entries, bool from_kernel)
+{
+    char **entry = find_last(entries, TUNABLES_VARIABLE);
+    char *added = entry ? find_spare_tls(*entry) : NULL;
+    if (!added || strcmp(strchrnul(added, ':'), SPARE_TLS_MARK) != 0)
+        return entries;
+    if (added[-1] == '=' || original_remains(entries, entry, TUNABLES_VARIABLE))
+        return take_out(entries, entry, from_kernel);
+    added[-1] = '\0';
+    return entries;
+}
+
 char **environment_hide(char **entries, bool hide_preload, bool from_kernel)
 {
     char **parent = find_last(entries, PARENT_VARIABLE);
     if (parent)
         entries = take_out(entries, parent, from_kernel);
+    entries = hide_tunables(entries, from_kernel);
 
     char **preload = hide_preload ? find_last(entries, "LD_PRELOAD") : NULL;
     char *list = preload ? *preload + strlen(PRELOAD_PREFIX) : NULL;
@@ -124,12 +186,8 @@ char **environment_hide(char **entries, bool hide_preload, bool from_kernel)
     if (!list || !is_bilge(list, length))
         return entries;
 
-    bool original_remains = false;
-    for (char **entry = entries; entry < preload; entry++)
-        original_remains |= value_of(*entry, "LD_PRELOAD") != NULL;
-    if (original_remains || !list[length])
+    if (!list[length] || original_remains(entries, preload, "LD_PRELOAD"))
         return take_out(entries, preload, from_kernel);
-    /* A shell in between has merged the two entries. */
     memmove(list, list + length + 1, strlen(list + length));
     return entries;
 }

@@ -13,6 +13,9 @@
 struct inheritance {
     const char *library; /* has no space or colon */
     const char *options; /* from options_format */
+    /* Then the loader lays out static TLS before it has seen the library's, and must be told by a
+     * third entry, GLIBC_TUNABLES, to leave room. */
+    bool audited;
 };
 
 /* The last value of `name`, or NULL. Programs such as bash replace getenv. */

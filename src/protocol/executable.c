@@ -36,6 +36,8 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_OTHER_MACHINE] = "it is a 32-bit program or for another processor; "
                                    "build it for x86-64",
         [OBSTACLE_OTHER_LIBC] = "it uses musl or another C library; build it against glibc",
+        [OBSTACLE_OLD_GLIBC] = "it brings its own glibc, which is older than 2.35; "
+                               "run it with the system's",
         [OBSTACLE_SANITIZER] = "it runs with a sanitizer, which has its own allocator; "
                                "build it without -fsanitize",
         [OBSTACLE_VALGRIND] =
@@ -143,30 +145,72 @@ static bool has_sanitizer(const struct elf *elf)
     return exports(elf, "__sanitizer_get_allocated_size");
 }
 
-static enum obstacle examine_elf(long file, const Elf64_Ehdr *header, const char *program)
+static bool has_entry(const struct elf *elf, int64_t tag)
 {
+    const Elf64_Dyn *entry = elf->dynamic;
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag)
+        entry++;
+    return entry->d_tag == tag;
+}
+
+static bool read_elf(struct elf *elf, long file, const Elf64_Ehdr *header)
+{
+    memset(elf, 0, sizeof *elf);
+    elf->file = file;
+    if (header->e_phnum > MAX_SEGMENTS ||
+        !read_at(file, header->e_phoff, elf->segments, header->e_phnum * sizeof *elf->segments))
+        return false;
+    const Elf64_Phdr *dynamic = find_segment(elf, PT_DYNAMIC);
+    if (dynamic)
+        os_syscall(SYS_pread64, file, elf->dynamic, sizeof elf->dynamic - sizeof *elf->dynamic,
+                   dynamic->p_offset);
+    return true;
+}
+
+static bool is_glibcs_loader(const struct elf *elf)
+{
+    return exports(elf, "_rtld_global");
+}
+
+/* A loader comes with its libc, and refuses to start a program if that is too old for a preload. */
+static enum obstacle judge_loader(const struct elf *elf)
+{
+    return is_glibcs_loader(elf) && !exports(elf, "__rseq_offset") ? OBSTACLE_OLD_GLIBC
+                                                                   : OBSTACLE_NONE;
+}
+
+static enum obstacle examine_loader(const char *path, struct elf *room)
+{
+    Elf64_Ehdr header = { 0 };
+    long file = os_syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return OBSTACLE_NONE;
+    bool read = read_at(file, 0, &header, sizeof header) && read_elf(room, file, &header);
+    enum obstacle obstacle = read ? judge_loader(room) : OBSTACLE_NONE;
+    os_syscall(SYS_close, file);
+    return obstacle;
+}
+
+static enum obstacle examine_elf(long file, const Elf64_Ehdr *header, const char *program,
+                                 bool *audited)
+{
+    struct elf elf;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
         return OBSTACLE_OTHER_MACHINE;
-    struct elf elf = { .file = file };
-    if (header->e_phnum > MAX_SEGMENTS ||
-        !read_at(file, header->e_phoff, elf.segments, header->e_phnum * sizeof *elf.segments))
+    if (!read_elf(&elf, file, header))
         return OBSTACLE_NONE;
 
     const Elf64_Phdr *interpreter = find_segment(&elf, PT_INTERP);
     if (!interpreter && strstr(program, "/ld-musl"))
         return OBSTACLE_OTHER_LIBC;
     if (!interpreter)
-        return strstr(program, "/ld-linux") ? OBSTACLE_NONE : OBSTACLE_STATIC;
+        return is_glibcs_loader(&elf) ? judge_loader(&elf) : OBSTACLE_STATIC;
     char loader[FIRST_BYTES];
     read_text_at(file, interpreter->p_offset, loader, sizeof loader);
     if (strstr(loader, "musl") || strstr(loader, "uClibc") || strstr(loader, "/linker64"))
         return OBSTACLE_OTHER_LIBC;
-
-    const Elf64_Phdr *dynamic = find_segment(&elf, PT_DYNAMIC);
-    if (dynamic)
-        os_syscall(SYS_pread64, file, elf.dynamic, sizeof elf.dynamic - sizeof *elf.dynamic,
-                   dynamic->p_offset);
-    return has_sanitizer(&elf) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
+    *audited |= has_entry(&elf, DT_AUDIT) || has_entry(&elf, DT_DEPAUDIT);
+    return has_sanitizer(&elf) ? OBSTACLE_SANITIZER : examine_loader(loader, &elf);
 }
 
 static bool gains_privilege(const struct stat *status, const char *program)
@@ -196,7 +240,7 @@ void executable_real_path(long descriptor, char path[EXECUTABLE_PATH_SIZE])
 
 /* If the file is a script, `interpreter` names the next file to look at; else it is empty. */
 static enum obstacle examine_file(int folder, char program[EXECUTABLE_PATH_SIZE],
-                                  char interpreter[FIRST_BYTES])
+                                  char interpreter[FIRST_BYTES], bool *audited)
 {
     struct stat status = { 0 };
     interpreter[0] = '\0';
@@ -212,8 +256,9 @@ static enum obstacle examine_file(int folder, char program[EXECUTABLE_PATH_SIZE]
         } first;
         read_text_at(file, 0, first.text, sizeof first.text);
         executable_real_path(file, program);
-        obstacle = text_after(first.text, ELFMAG) ? examine_elf(file, &first.header, program)
-                                                  : OBSTACLE_NONE;
+        obstacle = text_after(first.text, ELFMAG)
+                       ? examine_elf(file, &first.header, program, audited)
+                       : OBSTACLE_NONE;
         os_syscall(SYS_close, file);
         if (text_after(first.text, "#!")) {
             const char *name = first.text + 2 + strspn(first.text + 2, " \t");
@@ -240,8 +285,22 @@ static bool is_limited_below(int resource, rlim_t least)
     return limit.rlim_cur < least;
 }
 
+bool limits_leave_no_room(void)
+{
+    return is_limited_below(RLIMIT_DATA, LEAST_DATA) ||
+           is_limited_below(RLIMIT_AS, LEAST_ADDRESSES);
+}
+
+static bool names_auditor(const char *program, char *const *words, char *const *entries)
+{
+    for (bool is_loader = strstr(program, "/ld-linux"); is_loader && words && *words; words++)
+        if (strcmp(*words, "--audit") == 0)
+            return true;
+    return environment_get(entries, "LD_AUDIT");
+}
+
 enum obstacle executable_examine(int folder, const char *path, char *const *words,
-                                 char *const *entries, const char *library,
+                                 char *const *entries, struct inheritance *inheritance,
                                  char program[EXECUTABLE_PATH_SIZE])
 {
     char interpreter[FIRST_BYTES];
@@ -251,9 +310,11 @@ enum obstacle executable_examine(int folder, const char *path, char *const *word
         struct text_buffer name = *path ? text_buffer_over(program, EXECUTABLE_PATH_SIZE)
                                         : descriptor_path(folder, program, EXECUTABLE_PATH_SIZE);
         text_add(&name, path);
-        obstacle = examine_file(depth == 0 ? folder : AT_FDCWD, program, interpreter);
+        obstacle = examine_file(depth == 0 ? folder : AT_FDCWD, program, interpreter,
+                                &inheritance->audited);
         path = interpreter;
     }
+    inheritance->audited |= names_auditor(program, words, entries);
     if (obstacle != OBSTACLE_NO_FILE && only_asks_loader(program, words, entries))
         return OBSTACLE_LOADER_QUERY;
     if (obstacle != OBSTACLE_NONE)
@@ -262,9 +323,10 @@ enum obstacle executable_examine(int folder, const char *path, char *const *word
         return OBSTACLE_VALGRIND;
     if (names_sanitizer(environment_get(entries, "LD_PRELOAD")))
         return OBSTACLE_SANITIZER;
-    if (is_limited_below(RLIMIT_DATA, LEAST_DATA) || is_limited_below(RLIMIT_AS, LEAST_ADDRESSES))
+    if (limits_leave_no_room())
         return OBSTACLE_MEMORY_LIMIT;
-    return os_syscall(SYS_access, library, R_OK) < 0 ? OBSTACLE_NO_LIBRARY : OBSTACLE_NONE;
+    return os_syscall(SYS_access, inheritance->library, R_OK) < 0 ? OBSTACLE_NO_LIBRARY
+                                                                  : OBSTACLE_NONE;
 }
 
 const char *executable_search(const char *name, const char *search_path,

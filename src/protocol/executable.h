@@ -3,6 +3,8 @@
 #ifndef BILGE_PROTOCOL_EXECUTABLE_H
 #define BILGE_PROTOCOL_EXECUTABLE_H
 
+#include "protocol/environment.h"
+
 #include <limits.h>
 #include <stdbool.h>
 
@@ -18,6 +20,7 @@ enum obstacle {
     OBSTACLE_UNREADABLE,
     OBSTACLE_OTHER_MACHINE,
     OBSTACLE_OTHER_LIBC,
+    OBSTACLE_OLD_GLIBC,
     OBSTACLE_SANITIZER,
     OBSTACLE_VALGRIND,
     OBSTACLE_LOADER_QUERY, /* as ldd makes: no program runs */
@@ -36,10 +39,13 @@ bool obstacle_forbids_preload(enum obstacle obstacle);
 /* The cause and what to do. */
 const char *obstacle_text(enum obstacle obstacle);
 
-/* The first four are as for execveat.
+/* Whether this process, and so what it runs, has OBSTACLE_MEMORY_LIMIT. */
+bool limits_leave_no_room(void);
+
+/* The first four are as for execveat. It sets the inheritance's `audited`.
  * `program` becomes the file that will really run: for a script, its interpreter. */
 enum obstacle executable_examine(int folder, const char *path, char *const *words,
-                                 char *const *entries, const char *library,
+                                 char *const *entries, struct inheritance *inheritance,
                                  char program[EXECUTABLE_PATH_SIZE]);
 
 /* What execvp would run: `name` if it has a slash or is not found, else `found`. */

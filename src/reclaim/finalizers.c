@@ -4,6 +4,7 @@
 #include "os/cpu.h"
 #include "os/futex.h"
 #include "os/symbols.h"
+#include "os/task.h"
 #include "world/safepoint.h"
 
 #include <pthread.h>
@@ -22,6 +23,7 @@ static struct queue {
     _Atomic stack_id running_stack;
     _Atomic uintptr_t thread; /* its thread pointer */
     _Atomic bool started;
+    _Atomic uint32_t tid, dismissals;
 } queue;
 
 static bool ever_started;
@@ -111,7 +113,8 @@ static long await_work(void *unused)
     queue.finished = queue.dequeued;
     queue.progress++;
     os_futex_wake(&queue.progress, OS_EVERYONE);
-    for (uint32_t calls; calls = queue.calls, queue.dequeued == queue.enqueued;)
+    for (uint32_t calls;
+         calls = queue.calls, queue.dequeued == queue.enqueued && !queue.dismissals;)
         os_futex_wait(&queue.calls, calls, OS_FOREVER);
     return 0;
 }
@@ -123,7 +126,7 @@ static long rest(void *unused, uintptr_t stack_pointer)
                                 unused);
 }
 
-/* A finalizer has ended the thread. The next call that needs one starts another. */
+/* It is dismissed, or a finalizer has ended it. The next call that needs one starts another. */
 static void retire(void *unused)
 {
     (void)unused;
@@ -139,13 +142,14 @@ static void *serve(void *unused)
     pthread_setname_np(pthread_self(), "bilge-finalizer");
     thread_self();
     queue.thread = os_thread_pointer();
+    queue.tid = (uint32_t)os_syscall(SYS_gettid);
     pthread_cleanup_push(retire, NULL);
     /* It is not, in a child that a finalizer has forked. */
-    while (is_finalizer_thread()) {
+    while (is_finalizer_thread() && !queue.dismissals) {
         os_call_with_registers_saved(rest, NULL);
         run_batch();
     }
-    pthread_cleanup_pop(false);
+    pthread_cleanup_pop(true);
     return unused;
 }
 
@@ -292,6 +296,31 @@ int finalizers_wait(void)
         safepoint_wait(&queue.progress, progress, os_now() + HUNG_AFTER / 20);
     }
     return 0;
+}
+
+static long await_departure(void *unused)
+{
+    (void)unused;
+    uint64_t deadline = os_now() + HUNG_AFTER;
+    while ((queue.started || os_thread_exists(queue.tid)) && os_now() < deadline && !is_hung())
+        os_sleep(OS_MILLISECOND / 50);
+    return 0;
+}
+
+bool finalizers_dismiss(void)
+{
+    if (!queue.started || is_finalizer_thread())
+        return false;
+    queue.dismissals++;
+    finalizers_wake();
+    safepoint_run_parked(NULL, await_departure, NULL);
+    return true;
+}
+
+void finalizers_recall(void)
+{
+    queue.dismissals--;
+    start_thread();
 }
 
 struct finalizer_counts finalizers_count(void)

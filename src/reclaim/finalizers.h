@@ -19,6 +19,11 @@ int finalizer_dispose(struct block block);
 /* Starts the thread again, if a fork has left it behind. */
 void finalizers_revive(void);
 
+/* Ends the thread, unless a finalizer hangs. If that gives true, the second must follow, and starts
+ * one that inherits from the caller. */
+bool finalizers_dismiss(void);
+void finalizers_recall(void);
+
 /* Waits for those that are in the queue now. */
 int finalizers_wait(void);
 

@@ -3,6 +3,7 @@
 
 #include <spawn.h>
 #include <sys/syscall.h>
+#include <wordexp.h>
 
 static char *way, *words[3], *empty[] = { NULL };
 
@@ -59,6 +60,15 @@ static pid_t start_child(void)
         CHECK(posix_spawn(&child, words[0], NULL, NULL, words, empty) == 0);
     if (is("posix_spawnp"))
         CHECK(posix_spawnp(&child, words[0], NULL, NULL, words, NULL) == 0);
+    if (strstr(way, "pidfd_spawn")) {
+        __typeof__(&posix_spawn) spawn = dlsym(RTLD_DEFAULT, way);
+        siginfo_t end;
+        if (!spawn)
+            exit(77);
+        CHECK(spawn(&child, words[0], NULL, NULL, words, empty) == 0);
+        CHECK(waitid(P_PIDFD, child, &end, WEXITED | WNOWAIT) == 0);
+        child = end.si_pid;
+    }
     if (is("vfork") && (child = vfork()) == 0)
         _exit(execve(words[0], words, empty));
     if (child == 0 && (child = fork()) == 0) {
@@ -66,6 +76,20 @@ static pid_t start_child(void)
         _exit(1);
     }
     return child;
+}
+
+/* What the expansion sets stays set, and nothing else. */
+static void expand(const char *command)
+{
+    char text[4200];
+    wordexp_t result;
+    CHECK(setenv("EMPTY", "", 1) == 0);
+    CHECK(wordexp("${EMPTY:=1}$(true)", &result, 0) == 0 && !environ[1]);
+    snprintf(text, sizeof text, "\"$(%s)\" ${NEW:=2}", command);
+    CHECK(wordexp(text, &result, WRDE_REUSE) == 0 && !environ[2]);
+    CHECK(strcmp(environ[0], "EMPTY=1") == 0 && strcmp(environ[1], "NEW=2") == 0);
+    puts(result.we_wordv[0]);
+    wordfree(&result);
 }
 
 int main(int argc UNUSED, char **argv)
@@ -87,6 +111,8 @@ int main(int argc UNUSED, char **argv)
         while (fgets(line, sizeof line, stream))
             fputs(line, stdout);
         CHECK(pclose(stream) == 0);
+    } else if (is("wordexp")) {
+        expand(line);
     } else {
         expect_exit(start_child(), 0);
     }

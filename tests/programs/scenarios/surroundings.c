@@ -1,6 +1,7 @@
 /* The program changes what it may do or see. */
 #include "surroundings.h"
 
+#include <spawn.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -200,6 +201,30 @@ SCENARIO(file_lock_kept)
     if (child == 0)
         _exit(fcntl(file, F_SETLK, &whole) == 0);
     expect_exit(child, 0);
+}
+
+static void expect_locked(int file)
+{
+    struct flock whole = { .l_type = F_WRLCK };
+    CHECK(fcntl(file, F_OFD_GETLK, &whole) == 0 && whole.l_pid == getpid());
+}
+
+/* As a program does to have only one instance. */
+SCENARIO(lock_on_own_executable_kept)
+{
+    enum { LOCKED = 50 };
+    if (fcntl(LOCKED, F_GETFD) >= 0) {
+        expect_locked(LOCKED);
+        work();
+        return;
+    }
+    pid_t child;
+    CHECK(dup2(open(arguments[0], O_RDONLY), LOCKED) == LOCKED);
+    CHECK(fcntl(LOCKED, F_SETLK, &(struct flock){ .l_type = F_RDLCK }) == 0);
+    CHECK(posix_spawn(&child, arguments[0], NULL, NULL, (char *[]){ "none", NULL }, environ) == 0);
+    expect_exit(child, 2);
+    expect_locked(LOCKED);
+    fexecve(LOCKED, arguments, environ);
 }
 
 /* A mapping holds its file open, and with it the lock. */

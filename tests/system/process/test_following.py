@@ -1,4 +1,5 @@
 """Every descendant is checked, or listed with the reason why not."""
+import ctypes
 import json
 import os
 import shutil
@@ -11,7 +12,9 @@ from support import BILGE, LIBRARY, Workspace, wait_for
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change users and root folders")
 
 WAYS = ["execve", "execv", "execvp", "execvpe", "execl", "execlp", "execle", "fexecve", "execveat", "handler",
-        "vfork", "posix_spawn", "posix_spawnp", "system", "popen"]
+        "vfork", "posix_spawn", "posix_spawnp", "system", "popen", "wordexp"]
+HAS_PIDFD_SPAWN = hasattr(ctypes.CDLL(None), "pidfd_spawn")
+WAYS += ["pidfd_spawn", "pidfd_spawnp"] * HAS_PIDFD_SPAWN
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +39,10 @@ def test_each_way_to_run_a_program_is_followed(work, ways, leak, way):
 def test_a_cleared_environment_stays_clear(work, ways, way):
     command = [ways, way, "/usr/bin/env", "A=it is"]
     assert work.report("run", *command).out == work.execute(*command).out
+
+
+def test_pidfd_spawn_is_found_only_where_libc_has_it(work, ways):
+    assert work.bilge("run", ways, "pidfd_spawn", "/bin/true", "").status == (0 if HAS_PIDFD_SPAWN else 77)
 
 
 @pytest.mark.parametrize("preload", ["libm.so.6", LIBRARY])

@@ -60,3 +60,9 @@ def test_first_process_of_a_namespace(work, program, own_proc, inside):
 def test_inherited_limits(work, program, limit, checked):
     result = check(work, "sh", "-c", f'ulimit {limit} && exec "$0" not_dumpable', program)
     assert result.lost == DECOY if checked else "ulimit" in result.process["cause"]
+
+
+@pytest.mark.parametrize("limit", ["-d 5000", "-d 8000", "-d 12000", "-v 12000", "-v 16000", "-v 24000"])
+def test_the_bare_preload_leaves_malloc_alone_under_a_small_limit(work, program, limit):
+    result = work.execute("sh", "-c", f'ulimit {limit} && LD_PRELOAD="$1" exec "$0" libc_allocator', program, LIBRARY)
+    assert (result.status, result.out) == (0, "ok\n") and "ulimit" in result.err

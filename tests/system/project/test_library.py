@@ -18,9 +18,37 @@ def symbols(*arguments):
     return {line.split()[-1].split("@")[0] for line in listing.splitlines() if line and not line.endswith(":")}
 
 
-def test_the_exports_are_exactly_those_listed():
-    listed = re.findall(r"^ +(\w+);$", (SOURCE / "preload/exports.map").read_text(), re.M)
-    assert symbols("-D", "--defined-only", LIBRARY) == set(listed)
+def definitions(library):
+    """For each name, the address of each of its versions."""
+    found = {}
+    listing = subprocess.run(["nm", "-D", "--defined-only", library], check=True, capture_output=True, text=True).stdout
+    for address, kind, symbol in map(str.split, listing.splitlines()):
+        name, _, version = symbol.partition("@")
+        if kind != "A":
+            found.setdefault(name, {})[version] = address
+    return found
+
+
+def system_library(name):
+    return definitions(subprocess.check_output(["cc", f"-print-file-name={name}"], text=True).strip())
+
+
+def test_only_interposers_and_the_interface_are_exported():
+    known = {name for library in ("libc.so.6", "libstdc++.so", "libjemalloc.so") for name in system_library(library)}
+    others = set(definitions(LIBRARY)) - known - {"free_sized", "free_aligned_sized", "pidfd_spawn", "pidfd_spawnp"}
+    assert {name for name in others if not name.startswith("__lsan_")} == {"bilge_interface_1"}
+
+
+def test_versions_that_differ_in_libc_are_told_apart():
+    libc = system_library("libc.so.6")
+    for name, ours in definitions(LIBRARY).items():
+        if len(set(libc.get(name, {}).values())) > 1:
+            assert ours.keys() == libc[name].keys(), name
+
+
+def test_the_library_needs_only_the_glibc_that_the_launcher_looks_for():
+    needs = subprocess.check_output(["nm", "-D", "--undefined-only", LIBRARY], text=True)
+    assert max(map(int, re.findall(r"@GLIBC_2\.(\d+)", needs))) == 35
 
 
 def test_nothing_but_libc_is_loaded_into_the_program():

@@ -86,10 +86,12 @@ Test(environment, hiding_undoes_adding)
                                      "LD_PRELOAD=a.so b.so",
                                      "odd",
                                      "LD_PRELOAD=a.so:/x/libbilge.so",
-                                     "LD_PRELOADED=1" };
-    const struct inheritance inheritance = { "/lib/libbilge.so", "collect=1" };
+                                     "LD_PRELOADED=1",
+                                     "GLIBC_TUNABLES=",
+                                     "GLIBC_TUNABLES=a=1:glibc.rtld.optional_static_tls=0x800" };
     unsigned seed = 3;
     for (int round = 0; round < 2000; round++) {
+        const struct inheritance inheritance = { "/lib/libbilge.so", "collect=1", round % 3 };
         char *entries[5] = { 0 };
         for (int i = rand_r(&seed) % 5; i-- > 0;)
             entries[i] = choices[(size_t)rand_r(&seed) % (sizeof choices / sizeof *choices)];

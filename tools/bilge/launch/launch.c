@@ -22,6 +22,7 @@
 struct plan {
     char **words;
     char library[PATH_MAX];
+    struct inheritance inheritance; /* but for the options */
     char program[EXECUTABLE_PATH_SIZE];
     enum obstacle obstacle;
 };
@@ -65,8 +66,9 @@ static bool make_plan(struct plan *plan, const struct options *options, struct f
     if (!library_find(plan->library, failure))
         return false;
     const char *path = executable_search(plan->words[0], getenv("PATH"), bytes);
-    plan->obstacle = *path ? executable_examine(AT_FDCWD, path, plan->words, environ, plan->library,
-                                                plan->program)
+    plan->inheritance.library = plan->library;
+    plan->obstacle = *path ? executable_examine(AT_FDCWD, path, plan->words, environ,
+                                                &plan->inheritance, plan->program)
                            : OBSTACLE_NO_FILE;
     return true;
 }
@@ -79,7 +81,8 @@ static int become_program(const struct plan *plan, struct options *options)
     options->command_pid = (uint64_t)getpid();
     options_format(options, &text);
 
-    const struct inheritance all = { plan->library, text.bytes };
+    struct inheritance all = plan->inheritance;
+    all.options = text.bytes;
     const struct inheritance *inheritance = obstacle_forbids_preload(plan->obstacle) ? NULL : &all;
     void *room = malloc(environment_room(environ, inheritance));
     if (room)
