@@ -5,6 +5,7 @@
 #include "collect/history.h"
 #include "collect/journal.h"
 #include "heap/invariants.h"
+#include "leak/streams.h"
 #include "os/clock.h"
 #include "os/headroom.h"
 #include "os/procfs.h"
@@ -46,6 +47,12 @@ AFTER_FORK(forget_lessons)
     lessons = (struct snapshot_lessons){ 0 };
 }
 
+static void take_steps(void *argument)
+{
+    struct examination *examination = argument;
+    examination->head->found = examination->steps->analyse(examination);
+}
+
 static void analyse(struct examination *examination)
 {
     ASSERT(examination->in_snapshot || world_is_stopped());
@@ -55,7 +62,7 @@ static void analyse(struct examination *examination)
     if (BILGE_CHECKING)
         heap_check();
     examination->head->doubt = examination->roots.doubt;
-    examination->head->found = examination->steps->analyse(examination);
+    streams_hide_list_during(take_steps, examination, &examination->scratch);
 }
 
 static void analyse_in_snapshot(void *argument)

@@ -7,7 +7,6 @@ struct census_work {
     struct roots *roots;
     struct found_blocks unreached;
     stack_id first_own;
-    struct words open_streams;
     bool (*will_close)(uintptr_t start);
 };
 
@@ -36,7 +35,7 @@ static void find_lost_streams(struct census_work *work)
     struct census *census = work->census;
     struct marker *marker = &census->marker;
     struct block block;
-    vector_each(stream, &work->open_streams)
+    vector_each(stream, streams_open())
         if (block_find_in_use(*stream, &block) && stays_open(work, block.start))
             vector_push(&census->streams,
                         (struct found_block){ block.start, block_read_tag(block) });
@@ -48,9 +47,8 @@ static void find_lost_streams(struct census_work *work)
     marker_run(marker, COLOUR_KEPT);
 }
 
-static void mark_from_roots(void *argument)
+static void mark_from_roots(struct census_work *work)
 {
-    struct census_work *work = argument;
     struct marker *marker = &work->census->marker;
     vector_each(root, &work->roots->list)
         marker_add_range(marker, root->range);
@@ -76,10 +74,10 @@ void census_take(struct census *census, struct roots *roots, bool (*will_close)(
     *census =
         (struct census){ .possible.arena = arena, .streams.arena = arena, .zombies.arena = arena };
     struct census_work work = {
-        census, roots, { .arena = arena }, depot_first_own_id(), { .arena = arena }, will_close
+        census, roots, { .arena = arena }, depot_first_own_id(), will_close
     };
     marker_init(&census->marker, arena, &roots->pagemap);
-    streams_hide_list_during(mark_from_roots, &work, &work.open_streams);
+    mark_from_roots(&work);
 
     census->lost = work.unreached;
     census->lost.count = 0;

@@ -8,6 +8,7 @@
 enum { MOST_STREAMS = 1 << 24 };
 
 static FILE **first_stream;
+static struct words open_streams;
 
 struct link {
     uintptr_t *place, value;
@@ -32,15 +33,16 @@ static void add_link(struct links *links, void *place)
     vector_push(links, (struct link){ place, *(uintptr_t *)place });
 }
 
-void streams_hide_list_during(void (*work)(void *), void *argument, struct words *streams)
+void streams_hide_list_during(void (*work)(void *), void *argument, struct arena *arena)
 {
-    struct links links = { .arena = streams->arena };
+    struct links links = { .arena = arena };
+    open_streams = (struct words){ .arena = arena };
     if (first_stream) {
         add_link(&links, first_stream);
         for (FILE *stream = *first_stream; stream; stream = stream->_chain) {
-            if (streams->count == MOST_STREAMS)
+            if (open_streams.count == MOST_STREAMS)
                 arena_abandon();
-            vector_push(streams, (uintptr_t)stream);
+            vector_push(&open_streams, (uintptr_t)stream);
             add_link(&links, &stream->_chain);
             add_link(&links, link_back(stream));
         }
@@ -52,6 +54,11 @@ void streams_hide_list_during(void (*work)(void *), void *argument, struct words
         *link->place = link->value;
     if (!finished)
         arena_abandon();
+}
+
+const struct words *streams_open(void)
+{
+    return &open_streams;
 }
 
 uint32_t streams_checksum(struct block block, block_tag tag)

@@ -9,8 +9,10 @@
 /* Finds the list. Context: the constructor. */
 void streams_start(void);
 
-/* Lists the open streams, and runs `work` with the links between them cleared. */
-void streams_hide_list_during(void (*work)(void *), void *argument, struct words *streams);
+/* Runs `work` with the links between the streams cleared, so that whatever keeps one stream does
+ * not keep its neighbours. Meanwhile the second function lists them. */
+void streams_hide_list_during(void (*work)(void *), void *argument, struct arena *arena);
+const struct words *streams_open(void);
 
 /* Of a FILE or a DIR, without what glibc changes when other streams are opened, closed or flushed.
  * Context: anywhere. */

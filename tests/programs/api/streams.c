@@ -201,9 +201,10 @@ static NOINLINE void hide_logger(FILE *stream)
 /* With a rule for hide_logger. */
 SCENARIO(a_suppressed_owner_keeps_its_stream)
 {
+    lose_stream(1);
     hide_logger(open_elsewhere());
     lose_stream(1);
     finalize();
     finalize();
-    CHECK(statistics().blocks.finalized == 1 && getc(*(FILE **)REVEAL(hidden)) == 0);
+    CHECK(statistics().blocks.finalized == 2 && getc(*(FILE **)REVEAL(hidden)) == 0);
 }
