@@ -65,6 +65,12 @@ EXPORT int mlockall(int flags)
     return memory_lock_all(REAL(mlockall), flags);
 }
 
+EXPORT int munlockall(void)
+{
+    memory_note_unlock_all();
+    return REAL(munlockall)();
+}
+
 EXPORT int dlclose(void *handle)
 {
     int result = REAL(dlclose)(handle);

@@ -1,6 +1,7 @@
 #include "heap/heap.h"
 
 #include "heap/large.h"
+#include "heap/locked_pages.h"
 
 enum { PAGE_LOCKS = 64 };
 
@@ -28,6 +29,7 @@ static void lay_out_page(uintptr_t page, page_entry entry)
     lock_acquire(lock);
     if (heap_page_get(page) != entry) {
         heap_page_set(page, PAGE_DIRTY);
+        locked_pages_note(page, OS_PAGE_SIZE, true);
         size_t size = entry >> PAGE_SIZE_SHIFT;
         for (uintptr_t start = page - (entry & PAGE_PHASE_MASK);
              start + size <= page + OS_PAGE_SIZE; start += size)

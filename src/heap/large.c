@@ -1,5 +1,6 @@
 #include "heap/large.h"
 
+#include "heap/locked_pages.h"
 #include "os/pagemap.h"
 #include "os/syscall.h"
 
@@ -50,16 +51,24 @@ static void clear(uintptr_t start, uintptr_t end, bool exactly)
     }
 }
 
+static void note_pages(uintptr_t start, size_t from, size_t to, bool used)
+{
+    from = align_up(from, OS_PAGE_SIZE);
+    locked_pages_note(start + from, align_up(to, OS_PAGE_SIZE) - from, used);
+}
+
 static void claim_pages(uintptr_t start, size_t from, size_t to)
 {
     for (size_t offset = align_up(from, OS_PAGE_SIZE); offset < to; offset += OS_PAGE_SIZE)
         heap_page_set(start + offset, PAGE_LARGE | (page_entry)(offset / OS_PAGE_SIZE));
+    note_pages(start, from, to, true);
 }
 
 static void give_up_pages(uintptr_t start, size_t from, size_t to)
 {
     for (size_t offset = align_up(from, OS_PAGE_SIZE); offset < to; offset += OS_PAGE_SIZE)
         heap_page_set(start + offset, PAGE_DIRTY);
+    note_pages(start, from, to, false);
 }
 
 /* The heap is mapped without accounting, so by itself it would grant what glibc is refused. */

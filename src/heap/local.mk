@@ -6,6 +6,7 @@ core_sources += \
 	src/heap/jemalloc.h \
 	src/heap/jemalloc_host.c \
 	src/heap/large.c src/heap/large.h \
+	src/heap/locked_pages.c src/heap/locked_pages.h \
 	src/heap/pointers.h \
 	src/heap/side_table.h \
 	src/heap/space.c src/heap/space.h \

@@ -1,6 +1,7 @@
 #include "heap/space.h"
 
 #include "base/map.h"
+#include "heap/locked_pages.h"
 #include "os/syscall.h"
 
 #include <sys/mman.h>
@@ -80,6 +81,7 @@ bool heap_space_purge(void *start, size_t size)
     for (uintptr_t page = (uintptr_t)start; page < end; page += OS_PAGE_SIZE)
         if (heap_page_get(page) != PAGE_CLEAN)
             heap_page_set(page, PAGE_DIRTY);
+    locked_pages_note((uintptr_t)start, size, false);
     if (os_syscall(SYS_madvise, start, size, MADV_DONTNEED) != 0)
         return false;
     for (uintptr_t page = (uintptr_t)start; page < end; page += OS_PAGE_SIZE)

@@ -16,6 +16,11 @@ static size_t ahead_count;
 
 static _Atomic bool map_unlocked;
 
+/* What os_lock_pages leaves of the limit, for stacks to grow and for mappings to begin. It holds
+ * that much meanwhile by locking the start of this module. */
+enum { LOCK_MARGIN = 256 << 10, MOST_TRIES = 100 };
+extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+
 static long map(uintptr_t start, size_t size)
 {
     long result = os_syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
@@ -27,6 +32,10 @@ static long map(uintptr_t start, size_t size)
 static long map_without_lock(uintptr_t start, size_t size)
 {
     long error = map(start, OS_PAGE_SIZE);
+    for (int tries = 0; error == -EAGAIN && tries < MOST_TRIES; tries++) {
+        os_syscall(SYS_munlock, own_start, LOCK_MARGIN);
+        error = map(start, OS_PAGE_SIZE);
+    }
     if (error)
         return error;
     map_unlocked = true;
@@ -46,9 +55,22 @@ long os_map_at(uintptr_t start, size_t size)
     return error == -EAGAIN ? map_without_lock(start, size) : error;
 }
 
-void os_map_unlocked(void)
+void os_map_unlocked(bool unlocked)
 {
-    map_unlocked = true;
+    map_unlocked = unlocked;
+}
+
+bool os_maps_unlocked(void)
+{
+    return map_unlocked;
+}
+
+void os_lock_pages(uintptr_t start, size_t size, bool on_fault)
+{
+    if (os_syscall(SYS_mlock2, own_start, LOCK_MARGIN, MLOCK_ONFAULT) != 0)
+        return;
+    os_syscall(SYS_mlock2, start, size, on_fault ? MLOCK_ONFAULT : 0);
+    os_syscall(SYS_munlock, own_start, LOCK_MARGIN);
 }
 
 void *os_map_private(size_t size)

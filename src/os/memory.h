@@ -40,9 +40,13 @@ static inline uintptr_t align_down(uintptr_t value, uintptr_t alignment)
 /* Maps zeroed pages at exactly this address, replacing nothing. Returns 0 or -errno. */
 long os_map_at(uintptr_t start, size_t size);
 
-/* From now on what bilge maps is not locked, whatever mlockall was told. The same happens once a
+/* Whether what bilge maps from now on stays unlocked, whatever mlockall was told. It does once a
  * mapping would break the limit on locked memory. */
-void os_map_unlocked(void);
+void os_map_unlocked(bool unlocked);
+bool os_maps_unlocked(void);
+
+/* Does nothing if that would all but use up the limit. */
+void os_lock_pages(uintptr_t start, size_t size, bool on_fault);
 
 /* Zeroed pages inside the window, or NULL. Takes no lock. */
 void *os_map_private(size_t size);

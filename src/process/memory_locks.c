@@ -1,12 +1,16 @@
 #include "process/memory_locks.h"
 
+#include "heap/heap.h"
+#include "heap/locked_pages.h"
 #include "os/memory.h"
 #include "os/syscall.h"
 #include "process/process.h"
 #include "roots/mappings.h"
 #include "world/glibc.h"
 
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 struct locking {
     struct arena arena;
@@ -32,21 +36,55 @@ static void lock_programs_mappings(void *argument)
     }
 }
 
+static bool has_limit(void)
+{
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+    struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+    struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    os_syscall(SYS_prlimit64, 0, RLIMIT_MEMLOCK, NULL, &limit);
+    return limit.rlim_cur != RLIM_INFINITY && os_syscall(SYS_capget, &header, rights) == 0 &&
+           !(rights[0].effective & CAP_TO_MASK(CAP_IPC_LOCK));
+}
+
+/* bilge's own mappings would use up the program's allowance. */
+static bool lock_sparingly(int (*real)(int), int flags)
+{
+    struct locking locking = { .flags = flags };
+    bool done =
+        !(flags & MCL_CURRENT) || (arena_try(lock_programs_mappings, &locking) && locking.done);
+    arena_release(&locking.arena);
+    if (!done || (flags & MCL_FUTURE && real(flags & ~MCL_CURRENT) != 0)) {
+        if (!locked_pages_flags)
+            os_syscall(SYS_munlockall);
+        return false;
+    }
+    os_map_unlocked(true);
+    if (heap_space.size)
+        heap_flush(true);
+    locked_pages_start(flags);
+    return true;
+}
+
 int memory_lock_all(int (*real)(int), int flags)
 {
     int saved_errno = errno;
-    if (real(flags) == 0)
-        return 0;
-    if (errno != ENOMEM || process_is_vfork_child())
-        return -1;
-    struct locking locking = { .flags = flags };
-    bool done = arena_try(lock_programs_mappings, &locking) && locking.done;
-    arena_release(&locking.arena);
-    if (!done) {
-        os_syscall(SYS_munlockall);
-        return -1;
+    if (process_is_vfork_child() || !(flags & (MCL_CURRENT | MCL_FUTURE)) ||
+        flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
+        return real(flags);
+    /* In a user namespace, the capability does not lift the limit. */
+    bool limited = has_limit();
+    if (!(limited && lock_sparingly(real, flags))) {
+        if (real(flags) == 0)
+            locked_pages_flags = flags;
+        else if (limited || errno != ENOMEM || !lock_sparingly(real, flags))
+            return -1;
     }
-    os_map_unlocked();
     errno = saved_errno;
-    return flags & MCL_FUTURE ? real(flags & ~MCL_CURRENT) : 0;
+    return 0;
+}
+
+void memory_note_unlock_all(void)
+{
+    locked_pages_flags = 0;
+    os_map_unlocked(false);
 }

@@ -3,7 +3,9 @@
 #ifndef BILGE_PROCESS_MEMORY_LOCKS_H
 #define BILGE_PROCESS_MEMORY_LOCKS_H
 
-/* Does what `real`, libc's mlockall, would have done, if need be without locking bilge's window. */
+/* Does what `real`, libc's mlockall, would have done. Under a limit, only the heap's blocks are
+ * locked of all that is bilge's. */
 int memory_lock_all(int (*real)(int), int flags);
+void memory_note_unlock_all(void);
 
 #endif

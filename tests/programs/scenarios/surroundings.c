@@ -140,12 +140,31 @@ SCENARIO(locked_memory)
     work();
 }
 
+/* The kernel will not age a locked page. */
+static int is_locked(const char *memory)
+{
+    return madvise((void *)((uintptr_t)memory & -4096UL), 4096, MADV_COLD) != 0 && errno == EINVAL;
+}
+
+static NOINLINE void expect_blocks_locked(char *earlier)
+{
+    CHECK(is_locked(earlier));
+    free(earlier);
+    for (size_t size = 1; size < 2 << 20; size *= 3) {
+        char *memory = realloc(malloc(size), size + size / 2);
+        CHECK(is_locked(memory) && is_locked(memory + size + size / 2 - 1));
+        free(memory);
+    }
+}
+
 SCENARIO(locked_memory_within_limit)
 {
+    char *earlier = malloc(100);
     NEED(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 }) == 0);
     if (getuid() == 0)
         become_nobody();
     NEED(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    expect_blocks_locked(earlier);
     for (int i = 0; i < 100; i++)
         free(block(1 << 20, 1));
     CHECK(munmap(map_anonymous(2 << 20, MAP_PRIVATE), 2 << 20) == 0);
