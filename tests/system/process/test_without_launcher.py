@@ -99,3 +99,14 @@ def test_lsan_hooks(work):
     for definition in '-DRULES="leak:lose\\n"', "-DTURNED_OFF":
         assert work.preload(build(definition)).err == ""
     assert work.bilge("gate", build('-DRULES="leak:lose"')).status == 0
+
+
+@pytest.mark.parametrize("launched", [False, True])
+@pytest.mark.parametrize("option, status", [("abort_on_error=1", 134), ("exitcode=9", 9)])
+def test_lsan_options_spare_the_systems_programs(work, leak, launched, option, status):
+    assert work.report("run", "perl", "-e", "1").lost > (0, 0)
+    words = ["sh", "-c", f"perl -e 1 && expr 1 + 1 && {leak} 8; echo $?"]
+    env = {"LSAN_OPTIONS": f"{option}:log_path=log:log_exe_name=1"}
+    out = (work.bilge("run", *words, env=env) if launched else work.preload(*words, env=env)).out
+    assert out == f"2\nok\n{status}\n"
+    assert [log.name.split(".")[1] for log in work.folder.glob("log.*")] == ["leak"]

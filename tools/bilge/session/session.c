@@ -192,6 +192,19 @@ void session_judge(struct session *session, struct process *process)
         session->on_judged(session, process);
 }
 
+/* A harness exports LSAN_OPTIONS for its own program, and they reach every tool that it runs. */
+static bool has_users_leak(const struct process *process)
+{
+    for (size_t i = 0; i < process->finding_count; i++) {
+        const struct group *finding = process->findings[i];
+        enum standing standing = finding->judgement.standing;
+        if (kind_is_lost(finding->kind) && standing != STANDING_SYSTEM &&
+            standing != STANDING_SUPPRESSED)
+            return true;
+    }
+    return false;
+}
+
 struct process *session_take(struct session *session, const struct message *message,
                              struct answer *answer)
 {
@@ -222,9 +235,11 @@ struct process *session_take(struct session *session, const struct message *mess
     else
         session_judge(session, process);
     bool is_periodic = process->live && record.purpose == RECORD_INTERIM;
+    bool leaks = has_users_leak(process);
     answer->logged = !is_query && !is_periodic && lsan.log_path &&
+                     (leaks || !process->lost.blocks) &&
                      write_lsan_log(report, process, &lsan, folder);
-    bytes[0] = process->lost.blocks > 0 ? CHANNEL_LEAKS : CHANNEL_NO_LEAKS;
+    bytes[0] = leaks ? CHANNEL_LEAKS : CHANNEL_NO_LEAKS;
     return is_query ? NULL : process;
 }
 
