@@ -3,7 +3,7 @@
 #ifndef BILGE_HEAP_BLOCK_H
 #define BILGE_HEAP_BLOCK_H
 
-#include "heap/space.h"
+#include "heap/chunks.h"
 
 enum {
     TAG_SIZE = sizeof(block_tag),
@@ -140,12 +140,16 @@ bool block_find_in_use(uintptr_t address, struct block *block);
 /* Moves an intact block from one state to another; false if it was not in the first. */
 bool block_change_state(struct block block, enum block_state from, enum block_state to);
 
-/* Calls `visit` for each place in the heap, in order of address, without touching it. */
+/* Calls `visit` for each place in the heap, in order of address, without touching it. Those whose
+ * tags are away on disk are left out: none of them is in use. */
 static inline __attribute__((always_inline)) void
 heap_each_place(void (*visit)(struct block block, void *argument), void *argument)
 {
     uintptr_t end = heap_space.start + heap_space.size;
     for (uintptr_t page = heap_space.start; page < end; page += OS_PAGE_SIZE) {
+        if (__builtin_expect(chunk_is(chunk_of(page), CHUNK_ON_FILE | CHUNK_DROPPED), 0) &&
+            (page = heap_skip_away(page)) >= end)
+            return;
         page_entry entry = heap_page_get(page);
         if (entry == PAGE_LARGE)
             visit(large_block(page), argument);

@@ -71,9 +71,14 @@ size_t heap_size_for(const struct heap_request *request)
 struct block heap_allocate(const struct heap_request *request, uint64_t origin)
 {
     size_t size = slot_size_for(request);
+    unsigned lane = size && request->cursors && request->alignment <= OS_PAGE_SIZE
+                        ? lane_of(tag_stack(origin))
+                        : LANE_NONE;
     if (size > LARGEST_SLOT)
-        return large_allocate(request, alignment_flags(request), origin);
-    void *slot = size ? jemalloc_mallocx(size, alignment_flags(request)) : NULL;
+        return large_allocate(request, alignment_flags(request), lane, origin);
+    void *slot = lane ? lanes_take(request->cursors, lane, size) : NULL;
+    if (!slot && size)
+        slot = jemalloc_mallocx(size, alignment_flags(request));
     if (!slot)
         return (struct block){ 0 };
     heap_adopt_slot(slot, size_classes[size / GRANULE], request->size, origin);
@@ -99,15 +104,17 @@ void heap_return(struct block block)
     if (block_is_large(block))
         large_return(block);
     else
-        jemalloc_sdallocx((void *)block.start, block.size, 0);
+        heap_return_small(block);
 }
 
 void heap_flush(bool purge)
 {
     _Static_assert(MALLCTL_ARENAS_ALL == 4096, "the name below says all arenas");
     jemalloc_mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
-    if (purge)
+    if (purge) {
         jemalloc_mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+        lanes_trim();
+    }
 }
 
 void heap_before_fork(void)

@@ -7,6 +7,7 @@
 #include "base/assert.h"
 #include "heap/block.h"
 #include "heap/jemalloc.h"
+#include "heap/lanes.h"
 
 #include <string.h>
 
@@ -60,9 +61,10 @@ static inline void heap_adopt_slot(void *slot, struct size_class class, size_t r
 
 struct heap_request {
     size_t size;
-    size_t alignment;   /* a power of two, or 0 for the usual */
-    bool zeroed;        /* otherwise it only holds nothing of the program's from before */
-    size_t overwritten; /* leading bytes that the caller fills at once */
+    size_t alignment;             /* a power of two, or 0 for the usual */
+    bool zeroed;                  /* otherwise it only holds nothing of the program's from before */
+    size_t overwritten;           /* leading bytes that the caller fills at once */
+    struct lane_cursors *cursors; /* the caller's, if a stack that has a lane is to use it */
 };
 
 /* `start` is 0 on failure. */
@@ -97,14 +99,22 @@ static inline bool heap_find_plain_small(const void *pointer, struct block *bloc
     return heap_find_small(pointer, BLOCK_LIVE, block);
 }
 
+static inline void heap_return_small(struct block block)
+{
+    if (lanes_hold(block.start))
+        lanes_return(block.start);
+    else
+        jemalloc_sdallocx((void *)block.start, block.size, 0);
+}
+
 static inline void heap_free_plain_small(struct block block)
 {
     block_write_tag(block,
                     tag_seal(tag_unseal(block_read_tag(block)) | tag_state_bits(BLOCK_FREED)));
-    jemalloc_sdallocx((void *)block.start, block.size, 0);
+    heap_return_small(block);
 }
 
-/* Hands jemalloc a block whose tag already says that it is free. */
+/* Gives back a block whose tag already says that it is free. */
 void heap_return(struct block block);
 
 /* Gives the calling thread's cached slots back, and all free pages too if `purge` is set. */

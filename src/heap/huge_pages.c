@@ -30,6 +30,9 @@ static bool is_full_of_small_blocks(uintptr_t start)
 {
     enum { MOST_OTHER_PAGES = 32 };
     unsigned others = 0;
+    /* The lanes have their own rule, and are on their way out of memory. */
+    if (chunk_is(chunk_of(start), CHUNK_IN_LANES | CHUNK_ON_FILE | CHUNK_DROPPED))
+        return false;
     for (size_t at = 0; at < OS_HUGE_PAGE_SIZE && others <= MOST_OTHER_PAGES; at += OS_PAGE_SIZE)
         others += !page_is_small(heap_page_get(start + at));
     return others <= MOST_OTHER_PAGES;

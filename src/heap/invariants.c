@@ -21,7 +21,8 @@ static void check_block(struct block block, void *unused)
 {
     (void)unused;
     block_tag tag = block_read_tag(block);
-    if (!tag_is_intact(tag) || tag_says_freed(tag))
+    /* Part of a lost one may have been dropped. */
+    if (!tag_is_intact(tag) || tag_says_freed(tag) || tag_has_state(tag, BLOCK_LOST))
         return;
     ASSERT(tag_stack(tag) < depot_id_limit());
     ASSERT(block_is_large(block) ? tag_slack(tag) == 0 : tag_slack(tag) <= block_usable(block));

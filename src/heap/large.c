@@ -38,7 +38,8 @@ static void clear_pages(uintptr_t start, uintptr_t end, bool exactly)
 /* Programs reuse large buffers of which they touch little. The kernel knows which part that was. */
 static void clear(uintptr_t start, uintptr_t end, bool exactly)
 {
-    if (exactly || end - start < ASK_RESIDENCE_FROM || heap_page_get(start) == PAGE_CLEAN) {
+    if (exactly || end - start < ASK_RESIDENCE_FROM || heap_page_get(start) == PAGE_CLEAN ||
+        chunks_are((struct range){ start, end }, CHUNK_ON_FILE)) {
         clear_pages(start, end, exactly);
         return;
     }
@@ -97,13 +98,23 @@ static uintptr_t take_pages(const struct heap_request *request, size_t size, int
     return (uintptr_t)pages;
 }
 
-struct block large_allocate(const struct heap_request *request, int flags, uint64_t origin)
+static uintptr_t take_slot(const struct heap_request *request, size_t size, unsigned lane)
+{
+    return (uintptr_t)lanes_take(request->cursors, lane,
+                                 jemalloc_nallocx(size > LARGE_SPACING ? size : LARGE_SPACING, 0));
+}
+
+struct block large_allocate(const struct heap_request *request, int flags, unsigned lane,
+                            uint64_t origin)
 {
     size_t size = large_block_size(request->size);
     bool by_kernel = request->zeroed && size >= ZEROED_BY_KERNEL;
     if (!kernel_would_grant(size))
         return (struct block){ 0 };
-    uintptr_t start = take_pages(request, size, flags | (by_kernel ? MALLOCX_ZERO : 0));
+    uintptr_t start = lane ? take_slot(request, size, lane) : 0;
+    bool in_lane = start != 0;
+    if (!in_lane)
+        start = take_pages(request, size, flags | (by_kernel ? MALLOCX_ZERO : 0));
     if (!start)
         return (struct block){ 0 };
     struct large_record *record = heap_large_record(start);
@@ -112,7 +123,9 @@ struct block large_allocate(const struct heap_request *request, int flags, uint6
     atomic_store_explicit(&record->requested, request->size, memory_order_release);
     /* Until a page is claimed, a stop may take its zeroed tags for those of damaged small blocks,
      * which only keeps more. */
-    if (!by_kernel)
+    if (in_lane)
+        clear_pages(start + request->overwritten, start + size, false);
+    else if (!by_kernel)
         clear(start + request->overwritten, start + size, request->zeroed);
     claim_pages(start, 0, size);
     block_write_tag(block, tag_seal(origin));
@@ -126,8 +139,13 @@ bool large_resize(struct block *block, size_t requested, uint64_t origin)
     struct large_record *record = heap_large_record(block->start);
     void *start = (void *)block->start;
     size_t size = large_block_size(requested);
+    bool in_lane = lanes_hold(block->start);
+    /* A slot cannot change its size, and is not worth keeping for much less. */
+    size_t slot = in_lane ? range_size(lanes_slot_at(block->start)) : 0;
+    if (in_lane && (size > slot || size < slot / 2))
+        return false;
     if (size > block->size) {
-        if (size > jemalloc_sallocx(start, 0) &&
+        if (!in_lane && size > jemalloc_sallocx(start, 0) &&
             (!kernel_would_grant(size - block->size) || jemalloc_xallocx(start, size, 0, 0) < size))
             return false;
         clear(block->start + block_usable(*block), block->start + size, false);
@@ -136,7 +154,8 @@ bool large_resize(struct block *block, size_t requested, uint64_t origin)
     atomic_store_explicit(&record->requested, requested, memory_order_release);
     if (size < block->size) {
         give_up_pages(block->start, size, block->size);
-        jemalloc_xallocx(start, size, 0, 0);
+        if (!in_lane)
+            jemalloc_xallocx(start, size, 0, 0);
     }
     block->size = size;
     block_write_tag(*block, tag_seal(origin));
@@ -159,5 +178,8 @@ void heap_move_contents(void *to, struct block from, size_t size)
 void large_return(struct block block)
 {
     give_up_pages(block.start, 0, block.size);
-    jemalloc_free((void *)block.start);
+    if (lanes_hold(block.start))
+        lanes_return(block.start);
+    else
+        jemalloc_free((void *)block.start);
 }

@@ -4,7 +4,8 @@
 
 #include "heap/heap.h"
 
-struct block large_allocate(const struct heap_request *request, int flags, uint64_t origin);
+struct block large_allocate(const struct heap_request *request, int flags, unsigned lane,
+                            uint64_t origin);
 bool large_resize(struct block *block, size_t requested, uint64_t origin);
 void large_return(struct block block);
 

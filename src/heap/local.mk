@@ -1,10 +1,12 @@
 core_sources += \
 	src/heap/block.c src/heap/block.h \
+	src/heap/chunks.c src/heap/chunks.h \
 	src/heap/heap.c src/heap/heap.h \
 	src/heap/huge_pages.c src/heap/huge_pages.h \
 	src/heap/invariants.c src/heap/invariants.h \
 	src/heap/jemalloc.h \
 	src/heap/jemalloc_host.c \
+	src/heap/lanes.c src/heap/lanes.h \
 	src/heap/large.c src/heap/large.h \
 	src/heap/locked_pages.c src/heap/locked_pages.h \
 	src/heap/pointers.h \

@@ -1,6 +1,7 @@
 #include "heap/space.h"
 
 #include "base/map.h"
+#include "heap/chunks.h"
 #include "heap/locked_pages.h"
 #include "os/syscall.h"
 
@@ -74,6 +75,33 @@ void *heap_space_extend(size_t size)
     return memory;
 }
 
+uintptr_t heap_space_extend_aligned(size_t size, size_t alignment)
+{
+    lock_acquire(&heap_growth_lock);
+    size_t gap = align_up(heap_space.size, alignment) - heap_space.size;
+    char *memory = extend(gap + size);
+    lock_release(&heap_growth_lock);
+    return memory ? (uintptr_t)memory + gap : 0;
+}
+
+/* The flag goes first. If a stop lands in between and spills the chunk again, it is only set for
+ * plain memory, which is harmless. */
+static void let_go_of_files(struct range range)
+{
+    for (size_t index = chunk_of(range.start + CHUNK_SIZE - 1); index < chunk_of(range.end);
+         index++) {
+        if (!chunk_is(index, CHUNK_ON_FILE))
+            continue;
+        struct chunk *chunk = chunk_record(index);
+        chunk_flags[index] &= ~CHUNK_ON_FILE;
+        chunk->away = (struct page_set){ 0 };
+        chunk->native_bytes = 0;
+        if (os_syscall(SYS_mmap, chunk_range(index).start, CHUNK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1) < 0)
+            chunk_flags[index] |= CHUNK_ON_FILE;
+    }
+}
+
 bool heap_space_purge(void *start, size_t size)
 {
     /* The entries go first: a zeroed tag under a small entry would read as a damaged block. */
@@ -82,8 +110,16 @@ bool heap_space_purge(void *start, size_t size)
         if (heap_page_get(page) != PAGE_CLEAN)
             heap_page_set(page, PAGE_DIRTY);
     locked_pages_note((uintptr_t)start, size, false);
-    if (os_syscall(SYS_madvise, start, size, MADV_DONTNEED) != 0)
+    struct range range = { (uintptr_t)start, end };
+    let_go_of_files(range);
+    /* Asked afterwards, since a stop may put the chunk on file at any moment. Its pages then show
+     * the file's bytes again, so none is clean. */
+    if (os_syscall(SYS_madvise, start, size, MADV_DONTNEED) != 0 ||
+        chunks_are(range, CHUNK_ON_FILE)) {
+        for (uintptr_t page = range.start; page < end; page += OS_PAGE_SIZE)
+            heap_page_set(page, PAGE_DIRTY);
         return false;
+    }
     for (uintptr_t page = (uintptr_t)start; page < end; page += OS_PAGE_SIZE)
         if (heap_page_get(page) != PAGE_CLEAN)
             heap_page_set(page, PAGE_CLEAN);

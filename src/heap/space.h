@@ -1,5 +1,5 @@
 /* The heap's range of addresses, and the two tables that say what lies where in it. The range is
- * one mapping that grows upward and is never unmapped, so any address in it can be read.
+ * mapped as it grows upward, and only a chunk that is dropped is ever unmapped (chunks.h).
  * Context: reading, anywhere. */
 #ifndef BILGE_HEAP_SPACE_H
 #define BILGE_HEAP_SPACE_H
@@ -74,9 +74,13 @@ static inline struct large_record *heap_large_record(uintptr_t start)
  * new memory is for small blocks, which are written whole, and gets huge pages. */
 extern _Thread_local bool heap_space_may_be_sparse __attribute__((visibility("hidden")));
 
-/* For jemalloc: more memory, aligned to a huge page, or NULL; and giving pages back. */
+/* For jemalloc: more memory, aligned to a huge page, or NULL; and giving pages back, which is true
+ * if they then read as zeros. */
 void *heap_space_extend(size_t size);
 bool heap_space_purge(void *start, size_t size);
+
+/* For the lanes: more memory, a multiple of `alignment` from the start of the heap; or 0. */
+uintptr_t heap_space_extend_aligned(size_t size, size_t alignment);
 
 /* It comes after all of jemalloc's. */
 extern struct lock heap_growth_lock __attribute__((visibility("hidden")));

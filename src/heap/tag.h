@@ -20,6 +20,7 @@ enum block_state {
     BLOCK_IGNORED,    /* a root: never reported or reclaimed */
     BLOCK_DIRECTORY,  /* an open DIR */
     BLOCK_WATCHED,    /* plain, but free and realloc must look: for attachments, or to quarantine */
+    BLOCK_LOST = 5,   /* written off: counted as lost, once, and free to leave memory */
     BLOCK_ZOMBIE = 6, /* freed, and in quarantine */
     BLOCK_FREED = 7,  /* keeps its stack, to explain a second free */
 };

@@ -23,9 +23,9 @@ void usage_settle(struct usage_account *account)
         continue;
 }
 
-void usage_count_swept(size_t size)
+void usage_count_swept(int64_t size)
 {
-    usage.swept += (int64_t)size;
+    usage.swept += size;
 }
 
 int64_t usage_growth(void)

@@ -24,7 +24,9 @@ static inline void usage_count_allocation(struct usage_account *account, size_t 
 }
 
 void usage_settle(struct usage_account *account);
-void usage_count_swept(size_t size);
+
+/* For blocks that are freed or written off; negative for one that the program takes back. */
+void usage_count_swept(int64_t size);
 
 /* Allocated less freed by the program itself: sweeping does not lower it. */
 int64_t usage_growth(void);

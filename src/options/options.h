@@ -20,6 +20,8 @@ enum { STATUS_LEAKS = 23, STATUS_TROUBLE = 125, STATUS_CANNOT_RUN = 126, STATUS_
 struct options {
     bool collect;
     bool dry_run;
+    bool discard;
+    const char *spill_folder;
     bool show_contents;
     bool show_possible;
     bool show_all;
@@ -52,6 +54,7 @@ struct options {
     const char *token;
     uint64_t launcher_uid;
     uint64_t command_pid;
+    uint64_t spill_room;   /* what the disk had free before the command started */
     uint64_t options_seen; /* a hash of the BILGE_OPTIONS that is already part of these */
     bool gate;
     bool hide_preload;

@@ -81,6 +81,6 @@ size_t quarantine_release(const struct words *unheld, struct words *swept)
         occupied += block.size;
     }
     zombie_bytes -= (int64_t)occupied;
-    usage_count_swept(occupied);
+    usage_count_swept((int64_t)occupied);
     return occupied;
 }

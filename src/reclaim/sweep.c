@@ -57,7 +57,7 @@ struct record_amount sweep_claim(struct probation *probation, struct words *swep
         amount.blocks++;
         amount.bytes += block_requested(block, tag);
     }
-    usage_count_swept(occupied);
+    usage_count_swept((int64_t)occupied);
     return amount;
 }
 

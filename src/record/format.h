@@ -90,6 +90,18 @@ struct record_amount {
     uint64_t blocks, bytes;
 };
 
+static inline void record_amount_add(struct record_amount *amount, struct record_amount more)
+{
+    amount->blocks += more.blocks;
+    amount->bytes += more.bytes;
+}
+
+static inline void record_amount_subtract(struct record_amount *amount, struct record_amount less)
+{
+    amount->blocks -= less.blocks;
+    amount->bytes -= less.bytes;
+}
+
 /* Requested sizes. In a forked child, only what it allocated itself. */
 struct record_totals {
     struct record_amount reachable; /* ignored blocks too */
@@ -112,6 +124,10 @@ struct record_collector {
     struct record_amount reclaimed; /* under --dry-run, what would have been */
     uint64_t max_pause_ns, total_pause_ns;
     uint64_t streams_closed;
+    /* Of what was reclaimed: kept on disk, and dropped from there. The rest was freed. */
+    struct record_amount spilled, let_go;
+    uint64_t cold_bytes; /* on disk now, though blocks on those pages may be in use */
+    uint64_t disk_bytes; /* that all its files may take */
 };
 
 /* Every module that is loaded, or that a stack refers to. The first is the program. */
@@ -213,13 +229,16 @@ enum record_note_kind {
     RECORD_NOT_CHECKED,     /* `text` is the cause and what to do */
     RECORD_ROOTS_UNKNOWN,   /* `text` says why nothing is reclaimed or more than possibly lost */
     RECORD_DROPPED,         /* `text` says why a collection was given up */
-    RECORD_HIDDEN_POINTERS, /* lost blocks from `stack` were used, so that site is left alone */
-    RECORD_WOULD_BREAK,     /* --dry-run: blocks from `stack` were used after their sweep */
-    RECORD_NOT_COVERED,     /* a system program keeps losing at `stack`, and is only checked */
-    RECORD_DOUBLE_FREE,     /* at `stack`; `other_stack` allocated the block, if that is known */
+    RECORD_HIDDEN_POINTERS, /* lost blocks from `stack` were used, so none is freed or dropped */
+    RECORD_WOULD_BREAK, /* --dry-run: blocks from `stack` were used after --discard would have freed
+                           them */
+    RECORD_NOT_COVERED, /* a system program keeps losing at `stack`, and is only checked */
+    RECORD_DOUBLE_FREE, /* at `stack`; `other_stack` allocated the block, if that is known */
     RECORD_INVALID_FREE,    /* the same, for an address that is not the start of a block */
     RECORD_HUNG_FINALIZER,  /* that of a block from `stack` has held up the others */
     RECORD_ZOMBIE,          /* blocks freed at `stack`, from `other_stack`, are still pointed to */
+    RECORD_NOT_RECLAIMED,   /* `text` says why pages stay in memory, and what would help */
+    RECORD_TOUCHED_DROPPED, /* the process was ended, as it used a page that had been dropped */
     RECORD_NOTE_KINDS,
 };
 
