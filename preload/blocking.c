@@ -4,7 +4,7 @@
 #include "interpose.h"
 #include "parked.h"
 #include "process/process.h"
-#include "world/stop_signal.h"
+#include "world/interruption.h"
 
 /* Registers beyond a call's own arguments hold stale values, which must not become roots. */
 #define BLOCKING_AFTER(preparation, name, count)                                                   \
@@ -19,7 +19,7 @@
 #define BLOCKING(name, count) BLOCKING_AFTER((void)0, name, count)
 #define WAITING(name, count, options)                                                              \
     BLOCKING_AFTER(process_before_wait((int)(options)), name, count)
-#define TIMED(name, count, waits) BLOCKING_AFTER(if (waits) stop_signal_note_wait(), name, count)
+#define TIMED(name, count, waits) BLOCKING_AFTER(if (waits) interruption_note_wait(), name, count)
 
 /* clang-format off */
 BLOCKING(sleep, 1) BLOCKING(usleep, 1) BLOCKING(nanosleep, 2) BLOCKING(clock_nanosleep, 4)
@@ -39,7 +39,7 @@ BLOCKING(pwrite, 4) BLOCKING(pwrite64, 4)
 BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwritev64v2, 5)
 BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
-BLOCKING(sync_file_range, 4) BLOCKING(flock, 2) BLOCKING(tcdrain, 1)
+BLOCKING(sync_file_range, 4) BLOCKING_AFTER(process_before_file_lock((int)a), flock, 2) BLOCKING(tcdrain, 1)
 BLOCKING(splice, 6) BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
 BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
 BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)

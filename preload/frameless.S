@@ -1,5 +1,6 @@
 /* Interposers that must leave no frame of their own. */
 #include "os/assembly.h"
+#include "thread_entries.h"
 
 /* The child returns first, and overwrites the return address, so that is kept in a register. */
 EXPORTED vfork
@@ -22,6 +23,19 @@ END vfork
 
 .globl __vfork
 .set __vfork, vfork
+
+FUNCTION thread_entries
+    .set entry, 0
+    .rept THREAD_ENTRIES
+    .if entry
+    _CET_ENDBR
+    .endif
+    mov $entry, %esi
+    jmp enter_thread
+    .balign THREAD_ENTRY_SIZE
+    .set entry, entry + 1
+    .endr
+END thread_entries
 
 .lcomm programs_main, 8
 

@@ -16,6 +16,7 @@ preload_sources += \
 	preload/signals.c \
 	preload/surroundings.c \
 	preload/syscall.c \
+	preload/thread_entries.h \
 	preload/threads.c \
 	preload/transfers.c
 

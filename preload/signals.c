@@ -3,6 +3,8 @@
 #include "interpose.h"
 #include "world/thread.h"
 
+#include <setjmp.h>
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     return signals_set_action(REAL(sigaction), number, action, old);
@@ -31,6 +33,16 @@ EXPORT int kill(pid_t target, int number)
     if (result == 0)
         signals_after_kill(target, number);
     return result;
+}
+
+void checked_jump(sigjmp_buf place, int value) __asm__("__longjmp_chk");
+
+/* libc lets only a handler on a signal stack jump to a lower address, and asks the kernel. */
+EXPORT void checked_jump(sigjmp_buf place, int value)
+{
+    bool on_signal_stack = current_thread && signal_stack_is_in_use(&current_thread->signal_stack);
+    (on_signal_stack ? NEXT_NAMED(__typeof__(&checked_jump), "siglongjmp")
+                     : NEXT_NAMED(__typeof__(&checked_jump), "__longjmp_chk"))(place, value);
 }
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)

@@ -78,3 +78,14 @@ EXPORT int dlclose(void *handle)
     operators_forget_code();
     return result;
 }
+
+int control_file(int descriptor, int command, long argument) __asm__("fcntl");
+
+EXPORT int control_file(int descriptor, int command, long argument)
+{
+    if (process_is_file_lock(command))
+        process_before_file_lock(descriptor);
+    return NEXT_NAMED(__typeof__(&control_file), "fcntl")(descriptor, command, argument);
+}
+
+EXPORT_ALIAS(fcntl64, fcntl);

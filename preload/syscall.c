@@ -7,6 +7,7 @@
 #include "process/process.h"
 #include "process/signals.h"
 #include "roots/queues.h"
+#include "world/call_number.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,6 +63,9 @@ static long with_errno(long result)
 static long make(const struct raw_call *call)
 {
     const long *with = call->with;
+    latest_raw_call =
+        (struct os_interrupted_call){ call->number,
+                                      { with[0], with[1], with[2], with[3], with[4], with[5] } };
     return REAL(syscall)(call->number, with[0], with[1], with[2], with[3], with[4], with[5]);
 }
 
@@ -227,6 +231,7 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     }
 }
 
+/* The call's own arguments come along only to be seen while it is parked. */
 static long make_waiting(long call, long b, long c, long d, long e, long f)
 {
     (void)b, (void)c, (void)d, (void)e, (void)f;
@@ -255,8 +260,11 @@ EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, lon
             call.with[i] = 0;
         if (call.number == SYS_wait4 || call.number == SYS_waitid)
             process_before_wait((int)(call.number == SYS_wait4 ? c : d));
+        if (call.number == SYS_flock || (call.number == SYS_fcntl && process_is_file_lock((int)b)))
+            process_before_file_lock((int)a);
         if (count >= 0)
-            return safepoint_call_parked(hides_libcs(), make_waiting, (long)&call, 0, 0, 0, 0, 0);
+            return safepoint_call_parked(hides_libcs(), make_waiting, (long)&call, call.with[1],
+                                         call.with[2], call.with[3], call.with[4], call.with[0]);
         if (call.number != SYS_futex && attend(&call, &result))
             return result;
     }

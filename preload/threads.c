@@ -1,21 +1,57 @@
-/* Calls that start threads, make them wait, or move them to other stacks. */
+/* Calls that start threads or make them wait. */
 #include "interpose.h"
+#include "thread_entries.h"
 #include "world/stop_signal.h"
 #include "world/thread.h"
 
 #include <pthread.h>
-#include <ucontext.h>
+#include <threads.h>
+
+typedef void *thread_routine(void *);
+
+/* A thread needs its record, and with it a signal stack, before the first stop. Each entry stands
+ * for one routine, so the argument passes as it is and stays where it is a root. */
+extern const char thread_entries[THREAD_ENTRIES][THREAD_ENTRY_SIZE]
+    __attribute__((visibility("hidden")));
+static thread_routine *_Atomic routines[THREAD_ENTRIES];
+
+void *enter_thread(void *argument, unsigned entry);
+
+void *enter_thread(void *argument, unsigned entry)
+{
+    thread_self();
+    return routines[entry](argument);
+}
+
+static thread_routine *entry_for(thread_routine *routine)
+{
+    for (size_t i = 0; routine && i < THREAD_ENTRIES; i++) {
+        thread_routine *found = routines[i];
+        if ((!found && atomic_compare_exchange_strong(&routines[i], &found, routine)) ||
+            found == routine)
+            return (thread_routine *)thread_entries[i];
+    }
+    return routine;
+}
 
 /* glibc takes the stop signal for itself when it starts its first thread. */
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument)
 {
-    size_t stack_size;
-    if (attributes && pthread_attr_getstacksize(attributes, &stack_size) == 0)
-        routine = thread_routine_for(routine, stack_size);
-    int error = REAL(pthread_create)(thread, attributes, routine, argument);
+    int error = REAL(pthread_create)(thread, attributes, entry_for(routine), argument);
     stop_signal_install();
     return error;
+}
+
+int create_c11_thread(thrd_t *thread, thread_routine *routine,
+                      void *argument) __asm__("thrd_create");
+
+EXPORT int create_c11_thread(thrd_t *thread, thread_routine *routine, void *argument)
+{
+    int result = NEXT_NAMED(__typeof__(&create_c11_thread),
+                            "thrd_create")(thread, entry_for(routine), argument);
+    stop_signal_install();
+    return result;
 }
 
 /* These keep their state in a block that they allocate, so the thread is not parked. */
@@ -32,15 +68,3 @@ VERSIONED int old_timed_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
 
 EXPORT_VERSION(pthread_cond_wait, "GLIBC_2.2.5", old_wait);
 EXPORT_VERSION(pthread_cond_timedwait, "GLIBC_2.2.5", old_timed_wait);
-
-EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
-{
-    thread_note_switch(&to->uc_stack);
-    return REAL(swapcontext)(from, to);
-}
-
-EXPORT int setcontext(const ucontext_t *to)
-{
-    thread_note_switch(&to->uc_stack);
-    return REAL(setcontext)(to);
-}

@@ -53,6 +53,19 @@ bool modules_contain(uintptr_t address)
     return map_at(address) != NULL;
 }
 
+bool modules_find_rule(uintptr_t instruction, struct unwind_rule *rule)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)instruction, &found) != 0)
+        return false;
+    /* Of a module with gaps, the loader may name just the segment with the code. */
+    uintptr_t start = (uintptr_t)found.dlfo_map_start, end = (uintptr_t)found.dlfo_map_end;
+    bool whole = (uintptr_t)found.dlfo_eh_frame - start < end - start;
+    *rule =
+        rule_find(instruction, found.dlfo_eh_frame, whole ? start : 0, whole ? end : UINTPTR_MAX);
+    return true;
+}
+
 bool modules_is_loader(uintptr_t address)
 {
     const struct link_map *map = map_at(address);

@@ -3,6 +3,7 @@
 #ifndef BILGE_BACKTRACE_MODULES_H
 #define BILGE_BACKTRACE_MODULES_H
 
+#include "backtrace/rule.h"
 #include "record/format.h"
 
 #include <stdbool.h>
@@ -26,6 +27,7 @@ void modules_note_loaded(void);
 /* These ask the loader, without a lock. Context: anywhere. */
 bool modules_contain(uintptr_t address);
 bool modules_is_loader(uintptr_t address);
+bool modules_find_rule(uintptr_t instruction, struct unwind_rule *rule);
 
 /* The rest is for capturing. Context: between writer_enter and writer_leave. */
 

@@ -1,7 +1,6 @@
 #include "backtrace/walk.h"
 
 #include "backtrace/modules.h"
-#include "backtrace/readable.h"
 #include "backtrace/returns.h"
 #include "os/memory.h"
 
@@ -171,4 +170,21 @@ void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_s
         follow_rules(walk, frame, scratch);
     else
         follow_rules(walk, frame, NULL);
+}
+
+enum walk_step walk_outward(struct os_position *position, struct span *readable)
+{
+    const struct return_point *point = returns_find(position->pc);
+    struct unwind_rule rule;
+    if (point)
+        rule = point->rule;
+    else if (!modules_find_rule(position->pc - 1, &rule))
+        return WALK_IN_NO_MODULE;
+    struct cursor cursor = { position->pc, position->sp, position->rbp_slot, position->rbx_slot,
+                             .readable = *readable };
+    if (!step(&cursor, &rule))
+        return WALK_ENDED;
+    *position = (struct os_position){ cursor.pc, cursor.sp, cursor.rbp_slot, cursor.rbx_slot };
+    *readable = cursor.readable;
+    return rule.kind == RULE_SIGNAL ? WALK_OVER_SIGNAL : WALK_TO_CALLER;
 }

@@ -4,7 +4,9 @@
 #define BILGE_BACKTRACE_WALK_H
 
 #include "backtrace/depot.h"
+#include "backtrace/readable.h"
 #include "backtrace/rule.h"
+#include "os/cpu.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -53,6 +55,17 @@ struct walk_scratch {
     size_t hint_mask;
     struct walk_hint hints[];
 };
+
+enum walk_step {
+    WALK_TO_CALLER,
+    WALK_OVER_SIGNAL,
+    WALK_IN_NO_MODULE,
+    WALK_ENDED, /* at the outermost frame, or one that cannot be passed */
+};
+
+/* Moves any stopped thread's position one frame outward. It takes no lock and stores nothing.
+ * `readable` starts empty, and spares the next step a probe. Context: anywhere. */
+enum walk_step walk_outward(struct os_position *position, struct span *readable);
 
 /* `scratch` may be NULL. */
 void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_scratch *scratch);

@@ -60,14 +60,24 @@ bool ranges_overlap(const struct ranges *ranges, struct range range)
     return at < ranges->count && ranges->items[at].start < range.end;
 }
 
+struct range ranges_first_gap(const struct ranges *holes, struct range whole)
+{
+    size_t at = first_ending_after(holes, whole.start);
+    if (at < holes->count && holes->items[at].start <= whole.start)
+        whole.start = holes->items[at++].end;
+    if (whole.start >= whole.end)
+        return (struct range){ whole.end, whole.end };
+    if (at < holes->count && holes->items[at].start < whole.end)
+        whole.end = holes->items[at].start;
+    return whole;
+}
+
 void ranges_add_difference(struct ranges *result, struct range whole, const struct ranges *holes)
 {
-    for (size_t at = first_ending_after(holes, whole.start);
-         at < holes->count && holes->items[at].start < whole.end; at++) {
-        if (holes->items[at].start > whole.start)
-            vector_push(result, (struct range){ whole.start, holes->items[at].start });
-        whole.start = holes->items[at].end;
+    while (whole.start < whole.end) {
+        struct range gap = ranges_first_gap(holes, whole);
+        if (gap.start < gap.end)
+            vector_push(result, gap);
+        whole.start = gap.end;
     }
-    if (whole.start < whole.end)
-        vector_push(result, whole);
 }

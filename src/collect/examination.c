@@ -7,6 +7,7 @@
 #include "heap/invariants.h"
 #include "leak/streams.h"
 #include "os/clock.h"
+#include "os/faults.h"
 #include "os/headroom.h"
 #include "os/procfs.h"
 #include "os/signals.h"
@@ -28,23 +29,25 @@ enum {
 
 /* The start of the result arena. */
 struct examination_head {
-    void *found; /* NULL if the snapshot was incomplete */
+    enum failure_cause failure;
+    void *found;
     const char *doubt;
     struct ranges unfrozen;
 };
 
 static struct os_task worker;
 
-/* What earlier snapshots have shown. */
-static struct snapshot_lessons {
+/* What earlier attempts have shown. */
+static struct lessons {
     struct arena arena;
     struct ranges unfrozen; /* private memory that a fork does not copy */
-    bool avoid_next;        /* after one was lost */
+    bool avoid_next;        /* snapshot, after one was lost */
+    bool probes;            /* every page, after a fault */
 } lessons;
 
 AFTER_FORK(forget_lessons)
 {
-    lessons = (struct snapshot_lessons){ 0 };
+    lessons = (struct lessons){ 0 };
 }
 
 static void take_steps(void *argument)
@@ -53,16 +56,24 @@ static void take_steps(void *argument)
     examination->head->found = examination->steps->analyse(examination);
 }
 
-static void analyse(struct examination *examination)
+static void find_roots_and_analyse(void *argument)
 {
+    struct examination *examination = argument;
     ASSERT(examination->in_snapshot || world_is_stopped());
     roots_find(&examination->roots);
     held_add_roots(&examination->roots);
     exempt_declare_roots(&examination->roots);
-    if (BILGE_CHECKING)
+    roots_leave_out_unreadable(&examination->roots, lessons.probes);
+    if (BILGE_CHECKING && examination->roots.hidden.count == 0)
         heap_check();
     examination->head->doubt = examination->roots.doubt;
     streams_hide_list_during(take_steps, examination, &examination->scratch);
+}
+
+static void analyse(struct examination *examination)
+{
+    if (os_catch_faults(find_roots_and_analyse, examination))
+        examination->head->failure = FAILURE_FAULT;
 }
 
 static void analyse_in_snapshot(void *argument)
@@ -78,6 +89,8 @@ static void analyse_in_snapshot(void *argument)
         ranges_add_difference(&uncopied, *range, &lessons.unfrozen);
     if (uncopied.count == 0)
         analyse(examination);
+    else
+        examination->head->failure = FAILURE_SNAPSHOT_INCOMPLETE;
 }
 
 bool examination_has_nobody_to_let_go(const struct examination *examination)
@@ -93,8 +106,8 @@ static bool wants_snapshot(struct examination *examination)
     bool avoided = lessons.avoid_next;
     lessons.avoid_next = false;
     /* The program may write every page while the snapshot lives. */
-    return !avoided && !examination->in_place && os_task_owns_descriptors() &&
-           usage_in_use() >= SNAPSHOT_FROM &&
+    return !avoided && !examination->in_place && !examination->roots.has_userfaultfd &&
+           os_task_owns_descriptors() && usage_in_use() >= SNAPSHOT_FROM &&
            !ranges_overlap(&lessons.unfrozen, (struct range){ OS_HEAP_START, OS_WINDOW_END }) &&
            os_memory_headroom(&examination->scratch) / 3 * 2 >=
                os_private_resident_bytes(&examination->scratch) + LEAST_HEADROOM;
@@ -129,8 +142,7 @@ static void await_snapshot(struct examination *examination, struct snapshot *sna
     if (!snapshot_finish(snapshot, examination->result, should_give_up, examination)) {
         lessons.avoid_next = examination->failure != FAILURE_SUPERSEDED;
         examination->failure = lessons.avoid_next ? FAILURE_SNAPSHOT_LOST : FAILURE_SUPERSEDED;
-    } else if (!examination->head->found) {
-        examination->failure = FAILURE_SNAPSHOT_INCOMPLETE;
+    } else if (examination->head->failure == FAILURE_SNAPSHOT_INCOMPLETE) {
         arena_release(&lessons.arena);
         vector_copy(&lessons.unfrozen, &examination->head->unfrozen, &lessons.arena);
     }
@@ -191,6 +203,8 @@ static void work(void *argument)
     examination->roots.scans_dead_stack = examination->scans_dead_stack;
     if (!arena_try(capture_and_analyse, examination))
         examination->failure = FAILURE_NO_MEMORY;
+    else if (!examination->failure)
+        examination->failure = examination->head->failure;
     roots_release(&examination->roots);
     if (examination->failure)
         return;
@@ -228,6 +242,10 @@ void *examine(struct examination *examination)
         enum failure_cause failure = examination->failure;
         if (!failure)
             return examination->head->found;
+        if (failure == FAILURE_FAULT && !lessons.probes) {
+            lessons.probes = true;
+            continue;
+        }
         if (failure == FAILURE_STALLED_THREAD && rest < OS_SECOND) {
             os_sleep(rest);
             rest *= 2;

@@ -1,5 +1,8 @@
 #include "heap/block.h"
 
+#include "heap/pointers.h"
+
+struct ranges unreadable_pages;
 struct size_class size_classes[LARGEST_SLOT / GRANULE + 1];
 
 void size_classes_start(void)

@@ -59,10 +59,24 @@ static inline struct range block_contents(struct block block)
     return (struct range){ block.start, block.start + block_usable(block) };
 }
 
-/* The first part of a block's contents that may have been written. `pagemap` may be NULL. */
+/* The pages that would fault or hang if they were read, normalized; empty outside an examination.
+ * No tag lies on one, so this concerns only what reads a block's contents. See roots/unreadable.c.
+ */
+extern struct ranges unreadable_pages __attribute__((visibility("hidden")));
+
+static inline bool is_wholly_readable(struct range range)
+{
+    return __builtin_expect(unreadable_pages.count == 0, 1) ||
+           !ranges_overlap(&unreadable_pages, range);
+}
+
+/* The first part of a block's contents that can be read and may have been written. `pagemap` may be
+ * NULL. */
 static inline struct range first_part_to_scan(struct pagemap *pagemap, struct range rest)
 {
     enum { SKIP_UNTOUCHED_FROM = 256 << 10 };
+    if (!is_wholly_readable(rest))
+        rest = ranges_first_gap(&unreadable_pages, rest);
     return pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM ? pagemap_first_written(pagemap, rest)
                                                               : rest;
 }

@@ -67,7 +67,8 @@ void explanation_count(struct explanation *explanation, uint32_t index, struct f
 {
     struct record_group *group = &explanation->groups.items[index];
     size_t size = block_requested(found_block_place(found), found.tag);
-    if (group->amount.blocks == 0 && explanation->with_contents) {
+    if (group->amount.blocks == 0 && explanation->with_contents &&
+        is_wholly_readable((struct range){ found.start, found.start + SAMPLE_BYTES })) {
         group->contents_start = (uint32_t)explanation->contents.count;
         group->contents_size = size < SAMPLE_BYTES ? (uint32_t)size : SAMPLE_BYTES;
         vector_append(&explanation->contents, (const char *)found.start, group->contents_size);

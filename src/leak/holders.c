@@ -12,11 +12,6 @@ struct naming {
     struct holders *regions;
 };
 
-static struct range overlap(struct range a, struct range b)
-{
-    return (struct range){ a.start > b.start ? a.start : b.start, a.end < b.end ? a.end : b.end };
-}
-
 static void add_region(struct naming *naming, struct range range, enum record_holder kind,
                        uint32_t id)
 {
@@ -26,7 +21,8 @@ static void add_region(struct naming *naming, struct range range, enum record_ho
          i-- > 0 && mappings->items[i].range.end > range.start;) {
         naming->regions[i].arena = naming->roots->arena;
         vector_push(&naming->regions[i],
-                    (struct holder){ overlap(range, mappings->items[i].range), kind, id, false });
+                    (struct holder){ range_intersection(range, mappings->items[i].range), kind, id,
+                                     false });
     }
 }
 
@@ -52,8 +48,8 @@ static void add_memory(struct naming *naming, struct range rest)
         struct holder piece = { rest, RECORD_IN_MAPPING, 0, false };
         vector_each(region, regions) {
             if (range_holds(region->range, rest.start)) {
-                piece = (struct holder){ overlap(piece.range, region->range), region->kind,
-                                         region->id, false };
+                piece = (struct holder){ range_intersection(piece.range, region->range),
+                                         region->kind, region->id, false };
                 break;
             }
             if (range_holds(piece.range, region->range.start))

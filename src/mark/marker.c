@@ -96,7 +96,7 @@ static inline void visit_queued(struct marker *marker, const struct queued *item
         }
     }
     marker->colours[index / 4] |= (uint8_t)(colour << index % 4 * 2);
-    if (block.size <= PIECE)
+    if (block.size <= PIECE && is_wholly_readable(block_contents(block)))
         heap_each_pointer(block_contents(block), found_pointer, marker);
     else
         marker_add_contents(marker, block);

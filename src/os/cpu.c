@@ -8,6 +8,8 @@
 #include <sys/platform/x86.h>
 #include <unwind.h>
 
+enum { XSAVE_MAGIC_AT = 464, XSAVE_ALIGNMENT = 64 };
+
 void (*os_unwinding_hook)(void);
 
 _Unwind_Reason_Code os_unwinding_personality(int version, _Unwind_Action actions);
@@ -23,7 +25,7 @@ _Unwind_Reason_Code os_unwinding_personality(int version, _Unwind_Action actions
 /* Only the parts of the XSAVE area that are in use: the rest keeps what the stack held before. */
 size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGISTER_RANGES])
 {
-    enum { MAGIC_AT = 464, IN_USE_AT = 512, XSAVE_LEAF = 0xd };
+    enum { IN_USE_AT = 512, XSAVE_LEAF = 0xd };
     enum { YMM = 2, OPMASK = 5, ZMM_HIGH = 6, ZMM_EXTRA = 7, APX = 19 };
     static const unsigned components[] = { YMM, OPMASK, ZMM_HIGH, ZMM_EXTRA, APX };
     static struct range layout[APX + 1];
@@ -37,7 +39,7 @@ size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGIST
     ranges[count++] = (struct range){ (uintptr_t)area->_st, (uintptr_t)(&area->_xmm + 1) };
 
     uintptr_t base = (uintptr_t)area;
-    if (*(const uint32_t *)(base + MAGIC_AT) != FP_XSTATE_MAGIC1)
+    if (*(const uint32_t *)(base + XSAVE_MAGIC_AT) != FP_XSTATE_MAGIC1)
         return count;
     for (size_t i = 0; i < sizeof components / sizeof *components; i++) {
         if (!(*(const uint64_t *)(base + IN_USE_AT) >> components[i] & 1))
@@ -53,13 +55,30 @@ size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGIST
     return count;
 }
 
-bool os_has_room_for_signal(const ucontext_t *frame)
+/* From the handler's return address to the end of the vector registers. */
+static struct range signal_frame_extent(const ucontext_t *frame)
 {
-    enum { SIZE_AT = 468, FOR_THE_HANDLERS = 5 << 10 };
-    size_t left = (uintptr_t)frame - (uintptr_t)frame->uc_stack.ss_sp;
-    const char *area = (const char *)frame->uc_mcontext.fpregs;
-    return left >= frame->uc_stack.ss_size || !area ||
-           left >= *(const uint32_t *)(area + SIZE_AT) + FOR_THE_HANDLERS;
+    enum { SIZE_AT = 468 };
+    uintptr_t area = (uintptr_t)frame->uc_mcontext.fpregs;
+    bool extended = *(const uint32_t *)(area + XSAVE_MAGIC_AT) == FP_XSTATE_MAGIC1;
+    return (struct range){ (uintptr_t)frame - sizeof(uintptr_t),
+                           area + (extended ? *(const uint32_t *)(area + SIZE_AT)
+                                            : sizeof(struct _libc_fpstate)) };
+}
+
+size_t os_signal_frame_size(const ucontext_t *frame)
+{
+    return range_size(signal_frame_extent(frame)) + XSAVE_ALIGNMENT;
+}
+
+ucontext_t *os_copy_signal_frame(const ucontext_t *frame, uintptr_t top)
+{
+    struct range extent = signal_frame_extent(frame);
+    uintptr_t shift = align_down(top - extent.end, XSAVE_ALIGNMENT);
+    memcpy((void *)(extent.start + shift), (const void *)extent.start, range_size(extent));
+    ucontext_t *copy = (ucontext_t *)((uintptr_t)frame + shift);
+    copy->uc_mcontext.fpregs = (fpregset_t)((uintptr_t)frame->uc_mcontext.fpregs + shift);
+    return copy;
 }
 
 uint32_t os_swap_key_rights(uint32_t rights)
@@ -73,9 +92,9 @@ uint32_t os_swap_key_rights(uint32_t rights)
     return old;
 }
 
-/* The kernel overwrites the call's number, but compilers load it just before the instruction. */
-static long number_loaded_before(const uint8_t *instruction)
+long os_constant_call_number(const ucontext_t *frame)
 {
+    const uint8_t *instruction = (const uint8_t *)frame->uc_mcontext.gregs[REG_RIP] - 2;
     enum { REACH = 40, MOVE_TO_EAX = 0xb8, HIGHEST_NUMBER = 511 };
     const uint8_t *page = (const uint8_t *)align_down((uintptr_t)instruction, OS_PAGE_SIZE);
     if (instruction - page >= 2 && instruction[-2] == 0x31 && instruction[-1] == 0xc0)
@@ -99,9 +118,25 @@ bool os_find_interrupted_call(const ucontext_t *frame, struct os_interrupted_cal
     if (instruction[0] != 0x0f || instruction[1] != 0x05)
         return false;
     *call = (struct os_interrupted_call){
-        number_loaded_before(instruction),
+        -1,
         { saved[REG_RDI], saved[REG_RSI], saved[REG_RDX], saved[REG_R10], saved[REG_R8],
           saved[REG_R9] },
     };
     return true;
+}
+
+struct os_repeated_call *os_find_repeated_call(const ucontext_t *frame)
+{
+    extern const char os_repeat_opened[], os_repeat_returned[], os_repeat_closed[];
+    _Static_assert(offsetof(struct os_repeated_call, result) == 56 &&
+                       offsetof(struct os_repeated_call, mask) == 64,
+                   "as stacks.S has them");
+    const greg_t *saved = frame->uc_mcontext.gregs;
+    const char *pc = (const char *)saved[REG_RIP];
+    if (pc < os_repeat_opened || pc >= os_repeat_closed)
+        return NULL;
+    struct os_repeated_call *repeated = (struct os_repeated_call *)saved[REG_RBX];
+    if (pc == os_repeat_returned)
+        *repeated->result = saved[REG_RAX];
+    return repeated;
 }

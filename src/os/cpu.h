@@ -5,6 +5,7 @@
 #include "base/range.h"
 #include "os/syscall.h"
 
+#include <signal.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -28,23 +29,6 @@ long os_call_with_registers_saved(long (*work)(void *argument, uintptr_t stack_p
                                   void *argument);
 extern void (*os_unwinding_hook)(void);
 
-/* The same within the caller's own frame, which must hold `saved` until it returns. Whichever of
- * those registers the caller has changed, it has pushed. Returns the stack pointer. */
-static inline __attribute__((always_inline)) uintptr_t os_save_registers(uintptr_t (*saved)[6])
-{
-    uintptr_t stack_pointer;
-    __asm__ volatile("mov %%rbx, (%2)\n"
-                     "mov %%rbp, 8(%2)\n"
-                     "mov %%r12, 16(%2)\n"
-                     "mov %%r13, 24(%2)\n"
-                     "mov %%r14, 32(%2)\n"
-                     "mov %%r15, 40(%2)\n"
-                     "mov %%rsp, %0"
-                     : "=a"(stack_pointer), "=m"(*saved)
-                     : "a"(saved));
-    return stack_pointer;
-}
-
 /* Has os_unwinding_hook called if the thread is unwound through the call that follows. */
 #define OS_WATCH_UNWINDING() __asm__ volatile(".cfi_personality 0x1b, os_unwinding_personality")
 
@@ -65,8 +49,21 @@ static inline long os_clone(void (*work)(void *), void *argument, void *stack_to
 /* Where a signal frame holds the general and vector registers. Returns how many ranges. */
 size_t os_register_ranges(const ucontext_t *frame, struct range ranges[OS_REGISTER_RANGES]);
 
-/* Whether a handler that has just begun could take a second signal on the stack that it is on. */
-bool os_has_room_for_signal(const ucontext_t *frame);
+/* The bytes of stack that a signal frame takes. */
+size_t os_signal_frame_size(const ucontext_t *frame);
+
+/* Copies a signal frame, with its siginfo, to just below `top`. The return from it still works. */
+ucontext_t *os_copy_signal_frame(const ucontext_t *frame, uintptr_t top);
+
+static inline siginfo_t *os_signal_info(ucontext_t *frame)
+{
+    /* The kernel's signal mask is one word, and libc's many. */
+    return (siginfo_t *)((char *)&frame->uc_sigmask + sizeof(uint64_t));
+}
+
+/* Leaves the caller's frames for good, and enters a handler as the kernel would with this frame. */
+_Noreturn void os_enter_handler(int number, siginfo_t *info, ucontext_t *frame,
+                                void (*handler)(int, siginfo_t *, void *));
 
 /* Sets this thread's rights to protection keys, and returns the old ones. Zero allows everything.
  */
@@ -78,9 +75,23 @@ struct os_interrupted_call {
     long arguments[6];
 };
 
-/* Fills in the arguments if the frame is at such a call, and the number where the code shows it;
- * otherwise the number is -1. */
+/* Fills in the arguments if the frame is at such a call. The kernel has overwritten the number. */
 bool os_find_interrupted_call(const ucontext_t *frame, struct os_interrupted_call *call);
+
+/* The number, if the code loads a constant just before the call, as inline assembly does; or -1. */
+long os_constant_call_number(const ucontext_t *frame);
+
+/* A system call that is made in a signal handler for the code that the signal interrupted. */
+struct os_repeated_call {
+    struct os_interrupted_call call;
+    greg_t *result;
+    const void *mask; /* in force during the call; afterwards every signal is blocked */
+};
+
+void os_repeat_call(struct os_repeated_call *repeated);
+
+/* The call that a second signal has landed in, with any result stored; or NULL. */
+struct os_repeated_call *os_find_repeated_call(const ucontext_t *frame);
 
 /* The instruction leaves its return address in rcx. A call that will restart is two bytes back. */
 static inline bool os_was_in_system_call(const ucontext_t *frame)
@@ -89,9 +100,48 @@ static inline bool os_was_in_system_call(const ucontext_t *frame)
     return ahead == 0 || ahead == 2;
 }
 
-static inline void os_set_call_result(ucontext_t *frame, long result)
+static inline greg_t *os_call_result(ucontext_t *frame)
 {
-    frame->uc_mcontext.gregs[REG_RAX] = result;
+    return &frame->uc_mcontext.gregs[REG_RAX];
+}
+
+/* Enough of the registers to unwind from. The other two are given by where they are saved. */
+struct os_position {
+    uintptr_t pc; /* like a return address, just past the start of an instruction */
+    uintptr_t sp;
+    uintptr_t rbp_slot, rbx_slot;
+};
+
+static inline struct os_position os_position_of(const ucontext_t *frame)
+{
+    const greg_t *saved = frame->uc_mcontext.gregs;
+    return (struct os_position){ (uintptr_t)saved[REG_RIP] + 1, (uintptr_t)saved[REG_RSP],
+                                 (uintptr_t)&saved[REG_RBP], (uintptr_t)&saved[REG_RBX] };
+}
+
+/* For the `work` of os_call_with_registers_saved. */
+static inline struct os_position os_position_at(uintptr_t stack_pointer)
+{
+    return (struct os_position){ ((const uintptr_t *)stack_pointer)[-1], stack_pointer, 0, 0 };
+}
+
+/* The same as os_call_with_registers_saved, within the caller's own frame, which must hold `saved`
+ * until it returns. Whichever of those registers the caller has changed, it has pushed. */
+static inline __attribute__((always_inline)) struct os_position
+os_save_registers(uintptr_t (*saved)[6])
+{
+    uintptr_t stack_pointer, pc;
+    __asm__ volatile("mov %%rbx, (%3)\n"
+                     "mov %%rbp, 8(%3)\n"
+                     "mov %%r12, 16(%3)\n"
+                     "mov %%r13, 24(%3)\n"
+                     "mov %%r14, 32(%3)\n"
+                     "mov %%r15, 40(%3)\n"
+                     "lea (%%rip), %1\n"
+                     "mov %%rsp, %0"
+                     : "=a"(stack_pointer), "=c"(pc), "=m"(*saved)
+                     : "a"(saved));
+    return (struct os_position){ pc, stack_pointer, (uintptr_t) & (*saved)[1], (uintptr_t)saved };
 }
 
 static inline uintptr_t os_stack_pointer(const ucontext_t *frame)

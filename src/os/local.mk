@@ -2,6 +2,7 @@ core_sources += \
 	src/os/assembly.h \
 	src/os/clock.h \
 	src/os/cpu.c src/os/cpu.h \
+	src/os/faults.c src/os/faults.h \
 	src/os/filter.c src/os/filter.h \
 	src/os/futex.h \
 	src/os/headroom.c src/os/headroom.h \

@@ -10,6 +10,8 @@
 
 enum { GUARD_BIT = 58, FILE_BIT = 61, SWAPPED_BIT = 62, PRESENT_BIT = 63 };
 
+enum { WRITTEN = 1, ORDINARY = 2 };
+
 void pagemap_open_resident(struct pagemap *map)
 {
     /* Common system call filters kill on mincore, and it takes a swapped page for an unused one. */
@@ -41,8 +43,10 @@ static bool read_exact(struct pagemap *map, size_t pages)
                    map->batch.start / OS_PAGE_SIZE * sizeof *entries) != (long)size)
         return false;
     for (size_t i = 0; i < pages; i++)
-        map->written[i] = (entries[i] >> PRESENT_BIT | entries[i] >> SWAPPED_BIT) &
-                          ~(entries[i] >> FILE_BIT | entries[i] >> GUARD_BIT) & 1;
+        map->pages[i] =
+            (uint8_t)(((entries[i] >> PRESENT_BIT | entries[i] >> SWAPPED_BIT) &
+                       ~(entries[i] >> FILE_BIT | entries[i] >> GUARD_BIT) & WRITTEN) |
+                      ((entries[i] >> SWAPPED_BIT | entries[i] >> GUARD_BIT) & 1 ? 0 : ORDINARY));
     return true;
 }
 
@@ -52,20 +56,25 @@ static bool read_resident(struct pagemap *map, size_t pages)
     if (os_syscall(SYS_mincore, map->batch.start, pages * OS_PAGE_SIZE, resident) != 0)
         return false;
     for (size_t i = 0; i < pages; i++)
-        map->written[i] = resident[i] & 1;
+        map->pages[i] = resident[i] & WRITTEN;
     return true;
 }
 
-static bool is_written(struct pagemap *map, uintptr_t page, uintptr_t end)
+static uint8_t look_up(struct pagemap *map, uintptr_t page, uintptr_t end)
 {
     if (!range_holds(map->batch, page)) {
         size_t pages = (align_up(end, OS_PAGE_SIZE) - page) / OS_PAGE_SIZE;
         pages = pages < PAGEMAP_BATCH ? pages : PAGEMAP_BATCH;
         map->batch = (struct range){ page, page + pages * OS_PAGE_SIZE };
         if (!(map->source == PAGEMAP_EXACT ? read_exact(map, pages) : read_resident(map, pages)))
-            memset(map->written, true, sizeof map->written);
+            memset(map->pages, WRITTEN, sizeof map->pages);
     }
-    return map->written[(page - map->batch.start) / OS_PAGE_SIZE];
+    return map->pages[(page - map->batch.start) / OS_PAGE_SIZE];
+}
+
+bool pagemap_is_ordinary(struct pagemap *map, uintptr_t page, uintptr_t end)
+{
+    return map->source == PAGEMAP_EXACT && look_up(map, page, end) & ORDINARY;
 }
 
 struct range pagemap_first_written(struct pagemap *map, struct range range)
@@ -73,12 +82,12 @@ struct range pagemap_first_written(struct pagemap *map, struct range range)
     if (map->source == PAGEMAP_UNKNOWN)
         return range;
     uintptr_t start = align_down(range.start, OS_PAGE_SIZE);
-    while (start < range.end && !is_written(map, start, range.end))
+    while (start < range.end && !(look_up(map, start, range.end) & WRITTEN))
         start += OS_PAGE_SIZE;
     if (start >= range.end)
         return (struct range){ range.end, range.end };
     uintptr_t end = start + OS_PAGE_SIZE;
-    while (end < range.end && is_written(map, end, range.end))
+    while (end < range.end && look_up(map, end, range.end) & WRITTEN)
         end += OS_PAGE_SIZE;
     return (struct range){ start > range.start ? start : range.start,
                            end < range.end ? end : range.end };

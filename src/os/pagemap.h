@@ -17,7 +17,7 @@ struct pagemap {
     enum pagemap_source source;
     long file;
     struct range batch;
-    bool written[PAGEMAP_BATCH];
+    uint8_t pages[PAGEMAP_BATCH]; /* what is known of each */
 };
 
 void pagemap_open(struct pagemap *map);
@@ -25,6 +25,10 @@ void pagemap_close(struct pagemap *map);
 
 /* The first stretch of `range` on written pages; empty, at the end of `range`, if there is none. */
 struct range pagemap_first_written(struct pagemap *map, struct range range);
+
+/* Whether a page of private memory with no file is known to be present or untouched, and so no
+ * guard. `end` is how far the caller will go on asking. */
+bool pagemap_is_ordinary(struct pagemap *map, uintptr_t page, uintptr_t end);
 
 /* For memory that has no file behind it, a source that also knows shared pages. */
 void pagemap_open_resident(struct pagemap *map);

@@ -15,7 +15,7 @@ typedef void os_signal_handler(int, siginfo_t *, void *);
 #define OS_ALL_SIGNALS UINT64_MAX
 #define OS_SIGNAL_BIT(number) ((os_signal_set)1 << ((number)-1))
 
-enum { OS_SA_RESTORER = 0x04000000 };
+enum { OS_SA_RESTORER = 0x04000000, OS_SS_AUTODISARM = INT32_MIN };
 
 struct os_signal_action {
     os_signal_handler *handler;

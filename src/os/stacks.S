@@ -30,6 +30,55 @@ FUNCTION os_call_with_stack_top
     ret
 END os_call_with_stack_top
 
+FUNCTION os_enter_handler
+    lea -8(%rdx), %rsp
+    xor %eax, %eax
+    jmp *%rcx
+END os_enter_handler
+
+.macro SET_SIGNAL_MASK
+    mov $2, %edi /* SIG_SETMASK */
+    xor %edx, %edx
+    mov $8, %r10d
+    mov $SYS_rt_sigprocmask, %eax
+    syscall
+.endm
+
+.macro LABEL name
+    .globl \name
+    .hidden \name
+\name:
+.endm
+
+/* Signals can land only between the first label and the last, where rbx holds the argument. */
+FUNCTION os_repeat_call
+    SAVE %rbx
+    push $-1
+    .cfi_adjust_cfa_offset 8
+    mov %rdi, %rbx
+    mov 64(%rbx), %rsi
+    SET_SIGNAL_MASK
+LABEL os_repeat_opened
+    mov (%rbx), %rax
+    mov 8(%rbx), %rdi
+    mov 16(%rbx), %rsi
+    mov 24(%rbx), %rdx
+    mov 32(%rbx), %r10
+    mov 40(%rbx), %r8
+    mov 48(%rbx), %r9
+    syscall
+LABEL os_repeat_returned
+    mov 56(%rbx), %rcx
+    mov %rax, (%rcx)
+    mov %rsp, %rsi
+    SET_SIGNAL_MASK
+LABEL os_repeat_closed
+    pop %rax
+    .cfi_adjust_cfa_offset -8
+    RESTORE %rbx
+    ret
+END os_repeat_call
+
 FUNCTION os_clone_anyway
     mov %rdi, -16(%rdx)
     mov %rsi, -8(%rdx)

@@ -1,6 +1,7 @@
 #include "process/ending.h"
 
 #include "backtrace/depot.h"
+#include "backtrace/readable.h"
 #include "base/after_fork.h"
 #include "collect/check.h"
 #include "delivery/inspection.h"
@@ -58,18 +59,17 @@ static void check(struct check_request *request)
  * below its return address into `function`. */
 static const uintptr_t *find_return_into(const char *function, const uintptr_t *from)
 {
-    enum { REACH = 1024, LARGEST_STACK = 64 << 20 };
-    /* A thread's descriptor lies above its stack, and the arguments above the main one. */
-    uintptr_t top = os_thread_pointer() == glibc_layout.main_thread ? glibc_layout.main_stack_end
-                                                                    : os_thread_pointer();
-    if (top - (uintptr_t)from > LARGEST_STACK ||
-        (current_thread && current_thread->switches_stacks))
-        top = align_up((uintptr_t)from, OS_PAGE_SIZE);
+    enum { REACH = 1024 };
+    struct span readable = { 0 };
     struct symbol symbol = symbol_next(function);
     uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
-    for (const uintptr_t *slot = from; slot < from + REACH && (uintptr_t)slot < top; slot++)
+    for (const uintptr_t *slot = from; slot < from + REACH; slot++) {
+        if ((uintptr_t)slot - readable.start >= readable.size &&
+            !(readable = readable_around((uintptr_t)slot)).size)
+            break;
         if (*slot > start && *slot <= start + symbol.entry->st_size)
             return slot;
+    }
     return NULL;
 }
 

@@ -15,6 +15,7 @@
 #include "malloc/native.h"
 #include "options/options.h"
 #include "os/procfs.h"
+#include "os/signals.h"
 #include "os/symbols.h"
 #include "os/syscall.h"
 #include "process/ending.h"
@@ -29,6 +30,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 /* The malloc family, and what bilge exports only under a version that libc may lack. */
@@ -48,8 +50,10 @@ static const char *const overridden_in_libc[] = {
 
 bool process_prepared;
 
+_Thread_local bool process_is_in_exec;
+
 static long own_pid;
-static _Thread_local bool locked_for_exec, stepped_aside_for_fork, dismissed_finalizers;
+static _Thread_local bool stepped_aside_for_fork, dismissed_finalizers;
 static _Thread_local struct fork_locks {
     bool any, streams, heap;
 } fork_locks;
@@ -195,6 +199,7 @@ void process_start(int argc, char **argv, char **environment)
     }
     streams_start();
     modules_note_loaded();
+    thread_self();
     stop_signal_install();
     stop_signal_unblock();
     ending_start();
@@ -214,17 +219,22 @@ bool process_is_vfork_child(void)
 
 void process_before_exec(void)
 {
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
     if (!process_is_vfork_child())
-        locked_for_exec = collector_lock_acquire(true);
+        process_is_in_exec = collector_lock_acquire(true);
     /* An inspector's signal that arrived during exec would kill the new image. */
     stop_signal_ignore();
+    os_set_signal_mask(mask);
 }
 
 void process_after_failed_exec(void)
 {
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
     stop_signal_install();
-    if (!process_is_vfork_child() && locked_for_exec)
+    if (process_is_in_exec)
         collector_lock_release();
+    process_is_in_exec = false;
+    os_set_signal_mask(mask);
 }
 
 void process_before_vfork(void)
@@ -305,6 +315,18 @@ void process_before_wait(int options)
     static _Atomic bool changed;
     if (options & (__WALL | (int)__WCLONE))
         change_between_collections(&changed, snapshot_forbid);
+}
+
+void process_before_file_lock(int descriptor)
+{
+    struct stat status = { 0 };
+    if (os_syscall(SYS_fstat, descriptor, &status) != 0 ||
+        roots_locked_files & roots_file_bit(status.st_ino))
+        return;
+    /* A snapshot that is under way may have the file mapped. */
+    process_step_aside();
+    roots_locked_files |= roots_file_bit(status.st_ino);
+    process_step_back();
 }
 
 /* A snapshot would keep the old root. */

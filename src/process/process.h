@@ -2,6 +2,7 @@
 #ifndef BILGE_PROCESS_PROCESS_H
 #define BILGE_PROCESS_PROCESS_H
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -31,6 +32,9 @@ bool process_is_vfork_child(void);
 void process_before_exec(void);
 void process_after_failed_exec(void);
 
+/* True in between. A handler that comes then may never return, so it runs outside the bracket. */
+extern _Thread_local bool process_is_in_exec __attribute__((visibility("hidden")));
+
 /* Bracket vfork, in the parent. */
 void process_before_vfork(void);
 long process_after_vfork(long result);
@@ -51,6 +55,14 @@ void process_after_thread_change(void);
 
 /* Comes before mq_notify, which the closing of any copy of the queue's descriptor would cancel. */
 void process_before_message_notice(void);
+
+/* Comes before taking a lock that lasts for as long as its file is open or mapped anywhere. */
+void process_before_file_lock(int descriptor);
+
+static inline bool process_is_file_lock(int fcntl_command)
+{
+    return fcntl_command == F_OFD_SETLK || fcntl_command == F_OFD_SETLKW;
+}
 
 /* Comes before waiting for a child with these options, some of which would show a snapshot. */
 void process_before_wait(int options);

@@ -3,7 +3,9 @@
 #include "os/signals.h"
 #include "process/ending.h"
 #include "process/process.h"
-#include "world/activity.h"
+#include "world/glibc.h"
+#include "world/interruption.h"
+#include "world/safepoint.h"
 #include "world/stop_signal.h"
 
 #include <sys/single_threaded.h>
@@ -49,20 +51,59 @@ static __attribute__((noinline)) void catch_after_reset(int number)
         catch_if_default(number);
 }
 
+static struct signal_stack *own_signal_stack(void)
+{
+    return current_thread && current_thread->signal_stack.registered ? &current_thread->signal_stack
+                                                                     : NULL;
+}
+
+static bool disarms_signal_stack(void)
+{
+    return own_signal_stack() && own_signal_stack()->programs.ss_flags & OS_SS_AUTODISARM;
+}
+
+static __attribute__((noinline)) void run_and_restore(int number, siginfo_t *info, void *frame)
+{
+    bool in_exec = process_is_in_exec, disarms = disarms_signal_stack();
+    stack_t armed = disarms ? own_signal_stack()->programs : (stack_t){ 0 };
+    if (disarms)
+        own_signal_stack()->programs = (stack_t){ 0 };
+    if (in_exec)
+        process_after_failed_exec();
+    safepoint_run_handler(handlers[number], number, info, frame);
+    if (in_exec)
+        process_before_exec();
+    if (disarms && own_signal_stack())
+        own_signal_stack()->programs = armed;
+}
+
+/* Where nothing is left to do afterwards, the handler's backtraces show no frame of bilge's. */
+static void run_handler(int number, siginfo_t *info, void *frame)
+{
+    if (process_is_in_exec || disarms_signal_stack())
+        run_and_restore(number, info, frame);
+    else
+        safepoint_run_handler(handlers[number], number, info, frame);
+}
+
 static void on_signal(int number, siginfo_t *info, void *frame)
 {
     unsigned flags = handler_flags[number];
     if (flags & SA_RESETHAND)
         catch_after_reset(number);
-    safepoint_run_handler(handlers[number], number, info, frame, flags & SA_ONSTACK);
+    ucontext_t *placed =
+        signal_stack_place_frame(own_signal_stack(), glibc_frame_range(os_thread_pointer()),
+                                 interruption_give_way(frame), flags & SA_ONSTACK);
+    if (placed != frame)
+        os_enter_handler(number, os_signal_info(placed), placed, run_handler);
+    run_handler(number, info, frame);
 }
 
 /* What to install for the program. A vfork child has its own actions, but its parent's table. */
 static union handler substitute(int number, union handler wanted, unsigned flags)
 {
     if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
-        wanted.full == on_signal || wanted.full == on_fatal_signal || activity_is_silenced() ||
-        process_is_vfork_child())
+        wanted.full == on_signal || wanted.full == on_fatal_signal || process_is_vfork_child())
         return wanted;
     if (wanted.plain == SIG_DFL)
         return catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number)
@@ -71,14 +112,6 @@ static union handler substitute(int number, union handler wanted, unsigned flags
     handlers[number] = wanted.full;
     handler_flags[number] = flags;
     return (union handler){ .full = on_signal };
-}
-
-/* A set that was filled by memset would block the stop. On a signal stack that must wait until it
- * is known that a second frame fits. */
-static os_signal_set mask_for(union handler installed, unsigned flags, os_signal_set mask)
-{
-    return installed.full == on_signal && flags & SA_ONSTACK ? mask | OS_SIGNAL_BIT(STOP_SIGNAL)
-                                                             : mask & ~OS_SIGNAL_BIT(STOP_SIGNAL);
 }
 
 static union handler disguise(union handler installed, os_signal_handler *programs)
@@ -100,8 +133,7 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
         changed.sa_handler =
             substitute(number, (union handler){ action->sa_handler }, (unsigned)action->sa_flags)
                 .plain;
-        changed.sa_mask.__val[0] = mask_for((union handler){ changed.sa_handler },
-                                            (unsigned)changed.sa_flags, changed.sa_mask.__val[0]);
+        changed.sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL); /* as after memset */
     }
     int result = real(number, action ? &changed : NULL, old);
     if (result != 0 || !old)
@@ -109,7 +141,6 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
     /* As signals_start left it; libc never installs that restorer. */
     if (old->sa_restorer == os_signal_return)
         *old = (struct sigaction){ 0 };
-    old->sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
     old->sa_handler = disguise((union handler){ old->sa_handler }, before).plain;
     return 0;
 }
@@ -136,8 +167,7 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
         changed.handler =
             substitute(number, (union handler){ .full = action->handler }, (unsigned)action->flags)
                 .full;
-        changed.mask = mask_for((union handler){ .full = changed.handler }, (unsigned)changed.flags,
-                                changed.mask);
+        changed.mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
         action = &changed;
     }
     long result = os_syscall6(SYS_rt_sigaction, number, (long)action, (long)old, set_size, 0, 0);
@@ -145,7 +175,6 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
         return result;
     if (old->restorer == os_signal_return)
         *old = (struct os_signal_action){ 0 };
-    old->mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
     old->handler = disguise((union handler){ .full = old->handler }, before).full;
     return 0;
 }

@@ -10,10 +10,11 @@ enum {
     STRIPE = 64 << 10,
 };
 
-static bool is_writable(const struct mappings *mappings, const volatile void *address)
+static bool is_writable(const struct mappings *mappings, uintptr_t address)
 {
-    const struct mapping *mapping = mappings_find(mappings, (uintptr_t)address);
-    return mapping && mapping->protection & PROT_WRITE;
+    const struct mapping *mapping = mappings_find(mappings, address);
+    return mapping && mapping->protection & PROT_WRITE && !mapping->userfault &&
+           readable_around(address).size;
 }
 
 void generations_refresh(const struct mappings *mappings,
@@ -24,14 +25,19 @@ void generations_refresh(const struct mappings *mappings,
         return;
     for (size_t stripe = now % SLICES * (size_t)STRIPE; stripe < heap_space.size;
          stripe += (size_t)SLICES * STRIPE) {
-        uintptr_t at = heap_space.start + stripe, end = at + STRIPE;
+        uintptr_t at = heap_space.start + stripe, end = at + STRIPE, page = 0;
+        bool writable = false;
         for (struct block block; at < end;) {
             if (!block_find(at, &block)) {
                 at = align_down(at, OS_PAGE_SIZE) + OS_PAGE_SIZE;
                 continue;
             }
             at = block.start + block.size;
-            block_tag tag = is_writable(mappings, block.tag) ? block_read_tag(block) : 0;
+            if (align_down((uintptr_t)block.tag, OS_PAGE_SIZE) != page) {
+                page = align_down((uintptr_t)block.tag, OS_PAGE_SIZE);
+                writable = is_writable(mappings, page);
+            }
+            block_tag tag = writable ? block_read_tag(block) : 0;
             if (!tag_is_intact(tag) || tag_is_freed(tag) || tag_age(tag, now) < TOO_OLD)
                 continue;
             block_write_tag(block, tag_with_birth(tag, now - OLD));

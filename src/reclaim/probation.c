@@ -5,6 +5,8 @@
 /* Each step is one-to-one in its lane, so a change to one word always changes the 64-bit sum. */
 uint32_t block_checksum(struct block block)
 {
+    if (!is_wholly_readable(block_contents(block)))
+        return 0;
     const uint64_t odd = 0x9e3779b97f4a7c15;
     const uint64_t *word = (const uint64_t *)block.start;
     const uint64_t *last = word + block_usable(block) / sizeof *word - 1;

@@ -207,6 +207,8 @@ static void peek_anonymous(struct roots *roots, uint32_t descriptor)
         roots->doubt = "the program's epoll registrations could not be read";
     else if (strstr(name, "[eventfd]") && !read_counter(roots, descriptor))
         roots->doubt = hidden_channel;
+    else if (strstr(name, "[userfaultfd]"))
+        roots->has_userfaultfd = true;
     else if (strstr(name, "[io_uring]"))
         roots->doubt = "the kernel holds requests of io_uring, which bilge cannot read";
 }

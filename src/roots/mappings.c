@@ -16,9 +16,12 @@ static struct mapping parse_mapping(const char *line)
     mapping.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
                          (line[3] == 'x' ? PROT_EXEC : 0);
     mapping.shared = line[4] == 's';
+    line += strlen(" rwxp");
+    mapping.offset = scan_number(&line, 16);
     line = strchrnul(line, ':') + 1;
     scan_number(&line, 16);
-    mapping.has_file = scan_number(&line, 10) != 0;
+    mapping.inode = scan_number(&line, 10);
+    mapping.has_file = mapping.inode != 0;
     mapping.name = line + strspn(line, " ");
     return mapping;
 }
@@ -31,6 +34,8 @@ static void parse_detail(struct mapping *mapping, const char *line)
     if (value) {
         mapping->device = strstr(value, " io") || strstr(value, " pf");
         mapping->wiped_on_fork = strstr(value, " wf");
+        mapping->minor_faults = strstr(value, " ui");
+        mapping->userfault = mapping->minor_faults || strstr(value, " um") || strstr(value, " uw");
         return;
     }
     if (line[0] == 'R' && (value = text_after(line, "Rss:")))

@@ -11,12 +11,15 @@ struct mapping {
     int protection;
     bool shared;
     bool has_file;
+    uint64_t inode, offset;
     /* Only in a detailed list: */
     bool written;    /* it has pages of its own, in memory or in swap */
     size_t resident; /* bytes */
     bool device;
     bool has_key; /* of memory protection */
     bool wiped_on_fork;
+    bool userfault;    /* its faults go to a userfaultfd */
+    bool minor_faults; /* even those of pages that are in memory */
 };
 
 struct mappings VECTOR_OF(struct mapping);

@@ -1,5 +1,6 @@
 #include "roots/roots.h"
 
+#include "backtrace/modules.h"
 #include "heap/pointers.h"
 #include "os/headroom.h"
 #include "os/syscall.h"
@@ -13,6 +14,7 @@
 enum { COPY_SIZE = 64 << 10, SMALL_SHARED_FILE = 1 << 20, LARGEST_SHARED_FILE = 1 << 30 };
 
 static const char *_Atomic lasting_doubt;
+_Atomic uint64_t roots_locked_files;
 
 void roots_doubt_forever(const char *doubt)
 {
@@ -30,6 +32,7 @@ void roots_init(struct roots *roots, struct arena *arena, const struct world *wo
                              .pagemap.source = PAGEMAP_UNKNOWN,
                              .at_stop.arena = arena,
                              .opened.arena = arena,
+                             .hidden.arena = arena,
                              .copy_pipe = { -1, -1 } };
 }
 
@@ -129,6 +132,10 @@ static void capture_shared(struct roots *roots, const struct mapping *mapping)
         pagemap_open_resident(&used);
     else if (!is_working_file(mapping))
         return;
+    if (mapping->userfault && (used.source == PAGEMAP_UNKNOWN || mapping->minor_faults)) {
+        roots->doubt = unreadable;
+        return;
+    }
     /* Reading a page that was never used would make it take memory. */
     size_t at_stake = used.source == PAGEMAP_UNKNOWN ? range_size(mapping->range) : 0;
     if (at_stake > LARGEST_SHARED_FILE)
@@ -149,6 +156,13 @@ static void restore_protection(struct roots *roots)
     roots->opened.count = 0;
 }
 
+static bool must_be_released(const struct mapping *mapping)
+{
+    return mapping->has_file && roots_locked_files & roots_file_bit(mapping->inode) &&
+           !heap_holds(mapping->range.start) && !mapping_is_memory_file(mapping) &&
+           !modules_contain(mapping->range.start);
+}
+
 bool roots_capture_memory(struct roots *roots, const struct ranges *unfrozen)
 {
     if (!mappings_read(&roots->at_stop, !unfrozen))
@@ -158,7 +172,12 @@ bool roots_capture_memory(struct roots *roots, const struct ranges *unfrozen)
             capture_shared(roots, mapping);
             if (!text_after(mapping->name, "/dev/zero") && !heap_holds(mapping->range.start))
                 vector_push(&roots->shared_files, mapping->range);
-        } else if (unfrozen && ranges_overlap(unfrozen, mapping->range)) {
+        } else if (unfrozen &&
+                   (must_be_released(mapping) || ranges_overlap(unfrozen, mapping->range))) {
+            if (must_be_released(mapping)) {
+                vector_push(&roots->shared_files, mapping->range);
+                mapping->shared = true; /* so the snapshot does not miss it */
+            }
             pagemap_open(&roots->pagemap);
             if (!make_readable(roots, mapping))
                 roots->doubt = unreadable;
@@ -226,6 +245,7 @@ void roots_find(struct roots *roots)
 
 void roots_release(struct roots *roots)
 {
+    roots_restore_unreadable(roots);
     restore_protection(roots);
     pagemap_close(&roots->pagemap);
     for (size_t end = 0; end < 2; end++) {

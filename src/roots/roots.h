@@ -26,6 +26,12 @@ struct root {
     uint32_t id;
 };
 
+/* A page whose entry has been taken out of the page table. */
+struct hidden_page {
+    uintptr_t page;
+    uint32_t entry;
+};
+
 struct roots {
     struct arena *arena;
     const struct world *world;
@@ -36,11 +42,14 @@ struct roots {
     struct ranges special;
     struct ranges shared_files; /* that are of no more use, once memory has been captured */
     struct pagemap pagemap;
-    /* Set by the caller: takes even the stack below each stack pointer for a root, in case of a
-     * coroutine or a signal handler that bilge does not know of. */
+    /* Set by the caller: takes even the stack below each stack pointer for a root, in case
+     * the program keeps frames there by a trick that unwinding does not show. */
     bool scans_dead_stack;
 
+    /* A fork would wait for a stopped thread to hear of it, and lose the pages that are to come. */
+    bool has_userfaultfd;
     struct mappings at_stop, opened;
+    struct hidden_pages VECTOR_OF(struct hidden_page) hidden;
     int copy_pipe[2];
     char *copy_buffer;
 };
@@ -49,6 +58,15 @@ void roots_init(struct roots *roots, struct arena *arena, const struct world *wo
 
 /* Gives every later collection this doubt. Context: anywhere. */
 void roots_doubt_forever(const char *doubt);
+
+/* A bit for each file that the program has locked, which other files share by chance. A snapshot
+ * keeps none of them mapped, since that would keep the lock. Context: anywhere. */
+extern _Atomic uint64_t roots_locked_files __attribute__((visibility("hidden")));
+
+static inline uint64_t roots_file_bit(uint64_t inode)
+{
+    return (uint64_t)1 << inode % 61;
+}
 
 /* With the world stopped, and the program's descriptors at hand. */
 void roots_capture_kernel(struct roots *roots);
@@ -61,10 +79,14 @@ bool roots_capture_memory(struct roots *roots, const struct ranges *unfrozen);
 /* In a snapshot: lists the private ranges that the kernel did not copy into it. */
 bool roots_find_unfrozen(struct roots *roots, struct ranges *unfrozen);
 
-/* Completes the list, and makes all of it and the heap readable. */
+/* Completes the list, and lifts the protection from it and from the heap. */
 void roots_find(struct roots *roots);
 
-/* Undoes that, and closes what was opened. It cannot fail. */
+/* Last, after any declared roots. With `probes`, even a page that only a read would show. */
+void roots_leave_out_unreadable(struct roots *roots, bool probes);
+void roots_restore_unreadable(struct roots *roots);
+
+/* Undoes both, and closes what was opened. It cannot fail. */
 void roots_release(struct roots *roots);
 
 /* For the sources of roots. */

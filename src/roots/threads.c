@@ -21,43 +21,92 @@ static void exclude_own_tls(struct ranges *dead, uintptr_t thread)
     vector_push(dead, (struct range){ start, start + glibc_layout.own_tls_size });
 }
 
+static bool is_code(const struct roots *roots, uintptr_t address)
+{
+    const struct mapping *mapping = mappings_find(&roots->at_stop, address);
+    return mapping && mapping->protection & PROT_EXEC;
+}
+
+/* A coroutine or a signal stack may lie in a local array, with live frames below it. So stack is
+ * dead only below a chain of calls that unwinds to the thread's very start, or to generated code,
+ * which has no tables to tell. Returns the lowest address that may be in use. */
+static uintptr_t lowest_live_address(const struct roots *roots,
+                                     const struct stopped_thread *stopped, uintptr_t in_use,
+                                     struct range stack)
+{
+    enum { START_FRAME = 128, MOST_SIGNALS = 256 };
+    uintptr_t top = glibc_frame_range(stopped->thread->pointer).end;
+    uintptr_t lowest = range_holds(stack, in_use) ? in_use : stack.end;
+    struct os_position position = stopped->parking.position;
+    struct span readable = { 0 };
+    for (unsigned signals = 0; signals < MOST_SIGNALS;) {
+        uintptr_t callee = position.sp;
+        enum walk_step step = walk_outward(&position, &readable);
+        bool at_home = range_holds(stack, position.sp);
+        if (step == WALK_OVER_SIGNAL) {
+            signals++;
+            if (at_home && position.sp - OS_RED_ZONE < lowest)
+                lowest = position.sp - OS_RED_ZONE;
+        } else if (position.sp + START_FRAME >= top && position.sp <= top + START_FRAME &&
+                   lowest < stack.end) {
+            return lowest;
+        } else if (step == WALK_IN_NO_MODULE && at_home && is_code(roots, position.pc - 1)) {
+            return lowest;
+        } else if (step != WALK_TO_CALLER || position.sp <= callee ||
+                   at_home != range_holds(stack, callee)) {
+            break;
+        }
+    }
+    return stack.start;
+}
+
+static uintptr_t stack_pointer_of(const struct stopped_thread *stopped)
+{
+    const ucontext_t *frame = stopped->parking.frame;
+    return frame ? os_stack_pointer(frame) - OS_RED_ZONE : stopped->parking.stack_pointer;
+}
+
+static bool is_any_thread_on(const struct roots *roots, struct range range)
+{
+    vector_each(stopped, &roots->world->threads)
+        if (range_holds(range, stack_pointer_of(stopped)))
+            return true;
+    return false;
+}
+
 static void add_stopped_thread(struct roots *roots, const struct stopped_thread *stopped,
                                struct ranges *dead)
 {
     const struct thread *thread = stopped->thread;
     const ucontext_t *frame = stopped->parking.frame;
-    uintptr_t in_use = stopped->parking.stack_pointer;
-    struct range signal_stack = thread->signal_stack;
+    uintptr_t in_use = stack_pointer_of(stopped);
+    struct range own = signal_stack_own_range(&thread->signal_stack);
+    struct range programs = signal_stack_range(&thread->signal_stack.programs);
     if (frame) {
         struct range registers[OS_REGISTER_RANGES];
         for (size_t i = os_register_ranges(frame, registers); i-- > 0;)
             roots_add(roots, ROOT_REGISTERS, thread->tid, registers[i]);
-        in_use = os_stack_pointer(frame) - OS_RED_ZONE;
-        uintptr_t start = (uintptr_t)frame->uc_stack.ss_sp;
-        if (start)
-            signal_stack = (struct range){ start, start + frame->uc_stack.ss_size };
+        roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid, (uintptr_t)frame->uc_stack.ss_sp);
     }
     /* Each of these may lie in a block. */
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, in_use);
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, thread->pointer);
-    roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid, signal_stack.start);
-    roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid,
-                   (uintptr_t)thread->replaced_signal_stack.ss_sp);
+    roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid, programs.start);
     exclude_own_tls(dead, thread->pointer);
-
+    if (range_holds(own, in_use))
+        roots_add(roots, ROOT_SIGNAL_STACK, thread->tid, (struct range){ in_use, own.end });
+    if (roots->scans_dead_stack)
+        return;
     struct range stack = thread->pointer == glibc_layout.main_thread
                              ? main_stack(roots)
                              : glibc_thread_stack(thread->pointer);
-    /* A signal stack or coroutine may be a local array, with live frames below it. */
-    if (range_holds(signal_stack, in_use))
-        roots_add(roots, ROOT_MEMORY, 0, (struct range){ in_use, signal_stack.end });
-    else if (range_holds(stack, in_use) && !thread->has_inner_stack && !roots->scans_dead_stack)
-        vector_push(dead, (struct range){ stack.start, in_use });
+    vector_push(dead,
+                (struct range){ stack.start, lowest_live_address(roots, stopped, in_use, stack) });
     /* Earlier signals have left registers there. Memory of any other kind may have been put to a
      * new use while it was still registered. */
-    if (range_holds(stack, in_use) && !roots->scans_dead_stack &&
-        modules_contain(signal_stack.start))
-        vector_push(dead, signal_stack);
+    if (range_holds(stack, in_use) && modules_contain(programs.start) &&
+        !is_any_thread_on(roots, programs))
+        vector_push(dead, programs);
 }
 
 static bool is_readable(const struct roots *roots, uintptr_t address)

@@ -14,6 +14,7 @@ enum failure_cause {
     FAILURE_GUEST,
     FAILURE_SNAPSHOT_LOST,
     FAILURE_SNAPSHOT_INCOMPLETE, /* it lacked memory that a fork does not copy */
+    FAILURE_FAULT,
     FAILURE_SUPERSEDED,
 };
 
@@ -36,6 +37,7 @@ static inline const char *failure_cause_text(enum failure_cause cause)
                           "cannot be stopped; let it end first",
         [FAILURE_SNAPSHOT_LOST] = "the snapshot was killed or ran short of memory",
         [FAILURE_SNAPSHOT_INCOMPLETE] = "the program keeps changing which memory a fork copies",
+        [FAILURE_FAULT] = "memory that libc or the program needs could not be read",
         [FAILURE_SUPERSEDED] = "the process had other things to do",
     };
     return texts[cause];

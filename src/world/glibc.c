@@ -91,6 +91,16 @@ struct range glibc_thread_storage(uintptr_t thread)
     return (struct range){ thread + descriptor_size - static_tls_size, thread + descriptor_size };
 }
 
+struct range glibc_frame_range(uintptr_t thread)
+{
+    /* The kernel maps nothing else this near the main stack. */
+    enum { MAIN_STACK_REACH = 128 << 20 };
+    uintptr_t end = glibc_layout.main_stack_end, start = glibc_thread_stack(thread).start;
+    if (thread == glibc_layout.main_thread)
+        return (struct range){ end - MAIN_STACK_REACH, end };
+    return (struct range){ start, start ? glibc_thread_storage(thread).start : 0 };
+}
+
 int32_t glibc_thread_tid(uintptr_t thread)
 {
     return *(const volatile int32_t *)(thread + glibc_layout.tid_at);

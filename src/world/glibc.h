@@ -27,6 +27,9 @@ bool glibc_learn_layout(void);
 /* With its guard, TLS and descriptor; empty for the main thread. */
 struct range glibc_thread_stack(uintptr_t thread);
 
+/* Where its frames may lie. The main thread's stack is taken at the size to which it could grow. */
+struct range glibc_frame_range(uintptr_t thread);
+
 /* Its static TLS and its descriptor. */
 struct range glibc_thread_storage(uintptr_t thread);
 

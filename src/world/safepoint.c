@@ -9,7 +9,6 @@
 struct safepoint safepoint;
 
 _Thread_local volatile bool safepoint_call_was_cut;
-static _Thread_local volatile uint32_t handlers_run;
 
 void safepoint_await_end(uint32_t stop)
 {
@@ -21,12 +20,12 @@ void safepoint_await_end(uint32_t stop)
 
 static long unpark_here(void *self, uintptr_t stack_pointer)
 {
-    safepoint_unpark(self, &(struct parking){ .stack_pointer = stack_pointer });
+    safepoint_unpark(self,
+                     &(struct parking){ stack_pointer, .position = os_position_at(stack_pointer) });
     return 0;
 }
 
-/* Cancellation handlers are about to run. */
-static void unpark_while_unwinding(void)
+void safepoint_leave(void)
 {
     struct thread *self = current_thread;
     if (self && self->parked)
@@ -35,7 +34,7 @@ static void unpark_while_unwinding(void)
 
 bool safepoint_start(void)
 {
-    os_unwinding_hook = unpark_while_unwinding;
+    os_unwinding_hook = safepoint_leave; /* cancellation handlers are about to run */
     return os_syscall(SYS_madvise, &safepoint, sizeof safepoint, MADV_WIPEONFORK) == 0;
 }
 
@@ -49,11 +48,12 @@ static long run_errand(void *argument, uintptr_t stack_pointer)
 {
     const struct errand *errand = argument;
     struct thread *self = current_thread;
-    struct parking here = { .stack_pointer = stack_pointer };
-    const struct parking *parking = errand->parking ? errand->parking : &here;
-    safepoint_park(self, parking);
+    struct parking here =
+        errand->parking ? *errand->parking : (struct parking){ .stack_pointer = stack_pointer };
+    here.position = here.frame ? os_position_of(here.frame) : os_position_at(stack_pointer);
+    safepoint_park(self, &here);
     long result = errand->work(errand->argument);
-    safepoint_unpark(self, parking);
+    safepoint_unpark(self, &here);
     return result;
 }
 
@@ -94,34 +94,27 @@ bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline)
 
 /* A collector may have seen this thread parked just before the signal, so it always asks. The
  * signal's value is among its roots meanwhile. */
-static __attribute__((noinline)) const struct parking *leave_for_handler(const ucontext_t *frame,
-                                                                         bool stop_is_blocked)
+static __attribute__((noinline)) const struct parking *leave_for_handler(void)
 {
     struct thread *self = thread_storage_shared ? NULL : current_thread;
     const struct parking *outer = self ? self->parked : NULL;
     if (self)
         os_call_with_registers_saved(unpark_here, self);
     /* The mask of sigsuspend or ppoll may be in force, and have been filled by memset. */
-    if ((outer || stop_is_blocked) && os_has_room_for_signal(frame))
+    if (outer)
         stop_signal_unblock();
     return outer;
 }
 
 void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info,
-                           void *frame, bool stop_is_blocked)
+                           void *frame)
 {
-    handlers_run++;
     safepoint_call_was_cut = false;
-    const struct parking *outer = leave_for_handler(frame, stop_is_blocked);
+    const struct parking *outer = leave_for_handler();
     if (!outer) {
         handler(number, info, frame); /* as a jump, so that its backtraces show nothing of bilge */
         return;
     }
     handler(number, info, frame);
     safepoint_park(current_thread, outer);
-}
-
-uint32_t safepoint_handlers_run(void)
-{
-    return handlers_run;
 }

@@ -20,8 +20,10 @@
 #include <ucontext.h>
 
 struct parking {
-    uintptr_t stack_pointer; /* with the registers pushed above it, or else: */
-    const ucontext_t *frame; /* the code that a signal interrupted */
+    uintptr_t stack_pointer;     /* with the registers pushed above it, or else: */
+    const ucontext_t *frame;     /* the code that a signal interrupted */
+    const long *arguments;       /* the six of a parked call, or NULL */
+    struct os_position position; /* filled in on parking; it may lie deeper than the roots */
 };
 
 /* The kernel zeroes this page in every child, however it was forked. */
@@ -75,7 +77,9 @@ safepoint_call_parked(bool may_park, safepoint_function *function, long a, long 
         uintptr_t registers[6];
         long arguments[6];
     } frame = { .arguments = { a, b, c, d, e, f } };
-    frame.here.stack_pointer = os_save_registers(&frame.registers);
+    frame.here.arguments = frame.arguments;
+    frame.here.position = os_save_registers(&frame.registers);
+    frame.here.stack_pointer = frame.here.position.sp;
     safepoint_park(self, &frame.here);
     OS_WATCH_UNWINDING();
     long result = function(a, b, c, d, e, f);
@@ -86,15 +90,14 @@ safepoint_call_parked(bool may_park, safepoint_function *function, long a, long 
 /* Waits, parked, while the word holds `value`; false once os_now() passes the deadline. */
 bool safepoint_wait(_Atomic uint32_t *word, uint32_t value, uint64_t deadline);
 
-/* Runs one of the program's signal handlers, which may move pointers. If bilge has put the stop
- * signal in its mask, lets that in provided that the stack has room. */
+/* Unparks a thread that a signal has found parked. */
+void safepoint_leave(void);
+
+/* Runs one of the program's signal handlers, which may move pointers. */
 void safepoint_run_handler(void (*handler)(int, siginfo_t *, void *), int number, siginfo_t *info,
-                           void *frame, bool stop_is_blocked);
+                           void *frame);
 
 /* Set when an inspector's signal lands in a parked call, and cleared by the program's handlers. */
 extern _Thread_local volatile bool safepoint_call_was_cut __attribute__((visibility("hidden")));
-
-/* How many it has run on this thread. */
-uint32_t safepoint_handlers_run(void);
 
 #endif

@@ -30,9 +30,6 @@ static inline void stop_signal_follow_libc(void)
     }
 }
 
-/* Before a parked call with a timeout that would start afresh if the signal landed in it. */
-void stop_signal_note_wait(void);
-
 /* Calls `handler`, in the signal's handler, whenever the signal carries this value. */
 void stop_signal_on_value(int value, void (*handler)(void));
 

@@ -1,12 +1,12 @@
-/* bilge's record of each thread. A thread gets one when it first needs it, whoever started it.
+/* bilge's record of each thread. A thread gets one as it starts, or else when it first needs it.
  * Records are reused and never unmapped, so any thread may read any. Context: anywhere. */
 #ifndef BILGE_WORLD_THREAD_H
 #define BILGE_WORLD_THREAD_H
 
 #include "backtrace/backtrace.h"
-#include "base/range.h"
 #include "heap/tag.h"
 #include "heap/usage.h"
+#include "world/signal_stack.h"
 
 #include <signal.h>
 
@@ -21,11 +21,11 @@ struct thread {
     const struct parking *_Atomic parked; /* see safepoint.h */
     _Atomic uint32_t tid;                 /* zero while the record is spare */
     uintptr_t pointer;
-    struct range signal_stack;
-    stack_t replaced_signal_stack; /* the program's, if it was too small for a stop */
-    bool switches_stacks;
-    bool has_inner_stack; /* so what lies below its stack pointer may be in use */
-    void *spare_signal_stack;
+    struct signal_stack signal_stack;
+    struct sleep {
+        struct os_interrupted_call call;
+        uintptr_t sp, pc;
+    } last_sleep; /* the collector's; see call_numbers_note_sleepers */
     struct last_stop {
         uint64_t state, run_time;
     } last_stop; /* the collector's; see world_has_stalled_thread */
@@ -59,24 +59,12 @@ void thread_disown(void);
 
 struct thread *threads_first(void);
 
-typedef void *thread_routine(void *);
-
-/* What to start a thread with. One with a small stack needs its record before the first stop. */
-thread_routine *thread_routine_for(thread_routine *routine, size_t stack_size);
-
-/* Comes before a switch to a context with this stack, which may be small, or a local array. */
-void thread_note_switch(const stack_t *stack);
-
-/* For the stop's handler: runs `work`, which lets the program's handlers in, off any small signal
- * stack that it is on. Most of them have never had to fit there. */
-void thread_run_with_room(const ucontext_t *frame, void (*work)(void *), void *argument);
-
-/* The sigaltstack call, which hides the signal stack that bilge gives a thread with no room for a
- * stop. */
+/* The sigaltstack call; `real` makes it for a thread that has no signal stack of bilge's. */
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack,
                         stack_t *old);
 
-/* Whether the stacks of such threads remain. The child may still use what lies on them. */
+/* Whether a forked child has the stacks of its parent's other threads. The child may still use what
+ * lies on them. */
 bool threads_were_left_behind(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "os/futex.h"
 #include "os/procfs.h"
 #include "os/signals.h"
+#include "world/call_number.h"
 #include "world/guests.h"
 #include "world/stop_signal.h"
 
@@ -183,6 +184,7 @@ static void gather_known_threads(void *argument)
 
 enum failure_cause world_stop(struct world *world, struct arena *arena, struct os_task *worker)
 {
+    call_numbers_note_sleepers(worker);
     *world = (struct world){ .threads.arena = arena, .stopped_at = os_now() };
     struct stop stop = {
         .world = world, .arena = arena, .standings.arena = arena, .run_times.arena = arena

@@ -247,16 +247,32 @@ SCENARIO(lock_on_own_executable_kept)
 }
 
 /* A mapping holds its file open, and with it the lock. */
-SCENARIO(lock_of_mapped_file_released)
+static void lock_and_map(int sharing, int by_fcntl)
 {
     pthread_t waster = waste_in_background();
     do {
         int file = open("mapped", O_RDWR | O_CREAT, 0600);
-        CHECK(flock(file, LOCK_EX | LOCK_NB) == 0);
-        void *pages = mmap(NULL, 4096, PROT_READ, MAP_SHARED, file, 0);
+        CHECK((by_fcntl ? fcntl(file, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK })
+                        : flock(file, LOCK_EX | LOCK_NB)) == 0);
+        void *pages = mmap(NULL, 4096, PROT_READ, sharing, file, 0);
         CHECK(pages != MAP_FAILED && close(file) == 0 && munmap(pages, 4096) == 0);
     } while (churning);
     join(waster);
+}
+
+SCENARIO(lock_of_mapped_file_released)
+{
+    lock_and_map(MAP_SHARED, 0);
+}
+
+SCENARIO(lock_of_privately_mapped_file_released)
+{
+    lock_and_map(MAP_PRIVATE, 0);
+}
+
+SCENARIO(description_lock_of_privately_mapped_file_released)
+{
+    lock_and_map(MAP_PRIVATE, 1);
 }
 
 static ucontext_t scheduler, coroutine;

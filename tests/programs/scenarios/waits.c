@@ -99,6 +99,13 @@ static long inline_call(long number, long a, long b, long c)
     return number;
 }
 
+/* One instruction for every call, so that nothing in the code tells which it is. */
+long any_call(long a, long b, long c, long d, long e, long number);
+__asm__(".text\nany_call: mov %rcx, %r10; mov %r9, %rax; xor %r9d, %r9d; syscall; ret");
+
+/* Past the interposer, as from a library that was opened with RTLD_DEEPBIND. */
+#define UNWRAPPED(name) ((__typeof__(&(name)))dlsym(dlopen("libc.so.6", RTLD_NOW), #name))
+
 static uint32_t word;
 static char line[8];
 
@@ -111,6 +118,10 @@ WAIT(raw_read, FAILS(syscall(SYS_read, ends[0], line, 1), EAGAIN))
 WAIT(inline_nanosleep, inline_call(SYS_nanosleep, (long)&span, 0, 0) == 0)
 WAIT(inline_poll, inline_call(SYS_poll, 0, 0, WAIT_MS) == 0)
 WAIT(inline_read, inline_call(SYS_read, ends[0], (long)line, 1) == -EAGAIN)
+WAIT(unwrapped_epoll, UNWRAPPED(epoll_wait)(poller(), &(struct epoll_event){ 0 }, 1, WAIT_MS) == 0)
+WAIT(unwrapped_select, UNWRAPPED(select)(0, NULL, NULL, NULL, &(struct timeval){ 0, 30000 }) == 0)
+WAIT(unwrapped_recv, FAILS(UNWRAPPED(recv)(ends[0], line, 1, 0), EAGAIN))
+WAIT(unwrapped_sigtimedwait, FAILS(UNWRAPPED(sigtimedwait)(&(sigset_t){ 0 }, NULL, &span), EAGAIN))
 WAIT(ppoll_full_mask, ppoll(NULL, 0, &span, everything()) == 0)
 WAIT(pselect_full_mask, pselect(0, NULL, NULL, NULL, &span, everything()) == 0)
 WAIT(epoll_full_mask,
@@ -121,6 +132,24 @@ WAIT(fread_with_timeout, !fread(line, 1, 1, stream()) && errno == EAGAIN)
 WAIT(aio_suspend, FAILS(aio_suspend(pending_request(), 1, &span), EAGAIN))
 WAIT(timed_lock, pthread_mutex_timedlock(held_mutex(), deadline()) == ETIMEDOUT)
 WAIT(c11_sleep, thrd_sleep(&span, NULL) == 0)
+
+static void *waste_and_write(void *unused)
+{
+    nap(WAIT_MS);
+    waste();
+    CHECK(write(ends[1], "", 1) == 1);
+    return unused;
+}
+
+SCENARIO(call_with_a_computed_number)
+{
+    fd_set readable = { 0 };
+    CHECK(pipe(ends) == 0);
+    FD_SET(ends[0], &readable);
+    pthread_t waster = start(waste_and_write);
+    CHECK(any_call(ends[0] + 1, (long)&readable, 0, 0, 0, SYS_select) == 1);
+    join(waster);
+}
 
 static char large[LARGE];
 
@@ -514,7 +543,7 @@ static void *waste_and_interrupt(void *unused)
     return unused;
 }
 
-/* The wait is finished in the stop's handler, on the signal stack, which this handler never had. */
+/* The wait is finished in the stop's handler, on a signal stack, which this handler never had. */
 SCENARIO(ordinary_handler_beside_small_signal_stack)
 {
     enum { BELOW = 32 << 10, OWN = 8 << 10 };

@@ -1,0 +1,169 @@
+#include "world/interruption.h"
+
+#include "os/clock.h"
+#include "os/signals.h"
+#include "os/symbols.h"
+#include "world/call_number.h"
+#include "world/safepoint.h"
+
+#include <sys/socket.h>
+
+static _Thread_local uint64_t wait_began;
+
+/* Through libc, which needs no system call for it. */
+static uint64_t quick_now(void)
+{
+    static __typeof__(clock_gettime) *_Atomic read_clock;
+    struct timespec time = { 0 };
+    if (!read_clock)
+        read_clock = next_symbol("clock_gettime");
+    read_clock(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * OS_SECOND + (uint64_t)time.tv_nsec;
+}
+
+void interruption_note_wait(void)
+{
+    wait_began = quick_now();
+}
+
+/* Takes the time that a wrapped call has waited off a timeout that the kernel does not update. */
+static void shorten_timeout(struct os_interrupted_call *call, struct timespec *room)
+{
+    bool in_milliseconds = call->number == SYS_epoll_wait || call->number == SYS_epoll_pwait;
+    long *timeout = &call->arguments[call->number == SYS_rt_sigtimedwait ? 2 : 3];
+    if (in_milliseconds ? (int)*timeout <= 0
+                        : (call->number != SYS_epoll_pwait2 && call->number != SYS_semtimedop &&
+                           call->number != SYS_rt_sigtimedwait) ||
+                              !*timeout)
+        return;
+    uint64_t waited = quick_now() - wait_began;
+    if (in_milliseconds) {
+        long left = (int)*timeout - (long)(waited / OS_MILLISECOND);
+        *timeout = left > 0 ? left : 0;
+        return;
+    }
+    struct timespec whole = *(const struct timespec *)*timeout, spent = os_timespec(waited);
+    bool borrows = whole.tv_nsec < spent.tv_nsec;
+    *room = (struct timespec){ whole.tv_sec - spent.tv_sec - borrows,
+                               whole.tv_nsec - spent.tv_nsec + borrows * (long)OS_SECOND };
+    if (room->tv_sec < 0)
+        *room = (struct timespec){ 0 };
+    *timeout = (long)room;
+}
+
+static bool is_socket(long descriptor)
+{
+    int type;
+    socklen_t size = sizeof type;
+    return os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, SO_TYPE, &type, &size) == 0;
+}
+
+/* The calls that fail with EINTR even under SA_RESTART. Nothing else is repeated, in case
+ * the number is wrong. */
+static bool can_repeat(const struct os_interrupted_call *call)
+{
+    switch (call->number) {
+    case SYS_clock_nanosleep:
+        return call->arguments[1] & TIMER_ABSTIME;
+    case SYS_ppoll:
+    case SYS_select:
+    case SYS_pselect6:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_pause:
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
+    case SYS_semop:
+    case SYS_semtimedop:
+    case SYS_msgrcv:
+    case SYS_msgsnd:
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+        return true;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_preadv2:
+    case SYS_pwritev2:
+    case SYS_sendfile:
+        return is_socket(call->arguments[0]);
+    case SYS_splice:
+        return is_socket(call->arguments[0]) || is_socket(call->arguments[2]);
+    default:
+        return false;
+    }
+}
+
+struct interruption {
+    struct os_repeated_call repeated;
+    ucontext_t *frame;
+    bool was_parked; /* only an inspector signals such a thread */
+    bool had_record;
+    void *again[5];
+};
+
+/* For sleeps, poll and futex the kernel keeps the time that is left, until the handler returns. Its
+ * way to resume them fails at once for any other call. */
+static long finish_call(void *argument)
+{
+    struct interruption *interruption = argument;
+    ucontext_t *frame = interruption->frame;
+    struct os_interrupted_call call;
+    struct timespec left;
+    if (!os_find_interrupted_call(frame, &call))
+        return 0;
+    call.number = call_number_find(frame, &call);
+    if (!can_repeat(&call))
+        call.number = SYS_restart_syscall;
+    if (os_call_is_refused(call.number) && call.number == SYS_restart_syscall)
+        return 0;
+    if (!interruption->was_parked)
+        interruption_note_wait();
+    __builtin_setjmp(interruption->again);
+    interruption->repeated =
+        (struct os_repeated_call){ call, os_call_result(frame), &frame->uc_sigmask };
+    if (wait_began)
+        shorten_timeout(&interruption->repeated.call, &left);
+    if (*os_call_result(frame) == -EINTR)
+        os_repeat_call(&interruption->repeated);
+    return 0;
+}
+
+void interruption_absorb(ucontext_t *frame)
+{
+    /* Going back, where nesting would do, keeps any number of signals from filling the stack. */
+    struct interruption *outer = (struct interruption *)os_find_repeated_call(frame);
+    if (outer)
+        __builtin_longjmp(outer->again, 1);
+    struct thread *self = current_thread;
+    struct interruption interruption = { .frame = frame,
+                                         .was_parked = self && self->parked,
+                                         .had_record = self };
+    safepoint_run_parked(&(struct parking){ .frame = frame }, finish_call, &interruption);
+}
+
+ucontext_t *interruption_give_way(ucontext_t *frame)
+{
+    const struct interruption *outer = (struct interruption *)os_find_repeated_call(frame);
+    if (!outer)
+        return frame;
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    if (!outer->was_parked)
+        safepoint_leave();
+    if (!outer->had_record && current_thread)
+        thread_give_back(current_thread);
+    *os_signal_info(outer->frame) = *os_signal_info(frame);
+    os_set_signal_mask(mask);
+    return outer->frame;
+}
