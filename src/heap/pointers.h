@@ -77,8 +77,12 @@ static inline struct range first_part_to_scan(struct pagemap *pagemap, struct ra
     enum { SKIP_UNTOUCHED_FROM = 256 << 10 };
     if (!is_wholly_readable(rest))
         rest = ranges_first_gap(&unreadable_pages, rest);
-    return pagemap && range_size(rest) >= SKIP_UNTOUCHED_FROM ? pagemap_first_written(pagemap, rest)
-                                                              : rest;
+    if (!pagemap || range_size(rest) < SKIP_UNTOUCHED_FROM)
+        return rest;
+    size_t chunk = chunk_of(rest.start);
+    rest = range_intersection(rest, chunk_range(chunk));
+    /* On file, a page that is absent has contents all the same. */
+    return chunk_is(chunk, CHUNK_ON_FILE) ? rest : pagemap_first_written(pagemap, rest);
 }
 
 static inline __attribute__((always_inline)) void

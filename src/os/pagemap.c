@@ -50,6 +50,21 @@ static bool read_exact(struct pagemap *map, size_t pages)
     return true;
 }
 
+bool pagemap_find_present(long file, uintptr_t start, size_t count, bool *present)
+{
+    uint64_t entries[PAGEMAP_BATCH] = { 0 };
+    for (size_t done = 0; done < count; done += PAGEMAP_BATCH) {
+        size_t pages = count - done < PAGEMAP_BATCH ? count - done : PAGEMAP_BATCH;
+        if (file < 0 || os_syscall(SYS_pread64, file, entries, pages * sizeof *entries,
+                                   (start / OS_PAGE_SIZE + done) * sizeof *entries) !=
+                            (long)(pages * sizeof *entries))
+            return false;
+        for (size_t i = 0; i < pages; i++)
+            present[done + i] = (entries[i] >> PRESENT_BIT | entries[i] >> SWAPPED_BIT) & 1;
+    }
+    return true;
+}
+
 static bool read_resident(struct pagemap *map, size_t pages)
 {
     unsigned char resident[PAGEMAP_BATCH] = { 0 };

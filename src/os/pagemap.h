@@ -30,6 +30,9 @@ struct range pagemap_first_written(struct pagemap *map, struct range range);
  * guard. `end` is how far the caller will go on asking. */
 bool pagemap_is_ordinary(struct pagemap *map, uintptr_t page, uintptr_t end);
 
+/* Which of `count` pages are mapped or in swap, a file's too. False if that cannot be told. */
+bool pagemap_find_present(long file, uintptr_t start, size_t count, bool *present);
+
 /* For memory that has no file behind it, a source that also knows shared pages. */
 void pagemap_open_resident(struct pagemap *map);
 

@@ -28,7 +28,9 @@ void generations_refresh(const struct mappings *mappings,
         uintptr_t at = heap_space.start + stripe, end = at + STRIPE, page = 0;
         bool writable = false;
         for (struct block block; at < end;) {
-            if (!block_find(at, &block)) {
+            /* The age of what is on disk is not worth a read. */
+            if (chunk_is(chunk_of(at), CHUNK_ON_FILE) || !block_find(at, &block) ||
+                chunk_is(chunk_of(block.start + block.size - 1), CHUNK_ON_FILE)) {
                 at = align_down(at, OS_PAGE_SIZE) + OS_PAGE_SIZE;
                 continue;
             }

@@ -26,12 +26,22 @@ static struct mapping parse_mapping(const char *line)
     return mapping;
 }
 
+static bool is_plain(const char *flags)
+{
+    static const char usual[] = " rd wr mr mw me ac nr sd hg nh rr sr mg ";
+    for (; flags[0] == ' ' && flags[1] > ' '; flags += 3)
+        if (!memmem(usual, sizeof usual, flags, 3))
+            return false;
+    return true;
+}
+
 static void parse_detail(struct mapping *mapping, const char *line)
 {
     static const char *const sizes[] = { "Anonymous:", "Swap:", "Private_Hugetlb:",
                                          "Shared_Hugetlb:" };
     const char *value = text_after(line, "VmFlags:");
     if (value) {
+        mapping->plain = is_plain(value);
         mapping->device = strstr(value, " io") || strstr(value, " pf");
         mapping->wiped_on_fork = strstr(value, " wf");
         mapping->minor_faults = strstr(value, " ui");
@@ -40,6 +50,8 @@ static void parse_detail(struct mapping *mapping, const char *line)
     }
     if (line[0] == 'R' && (value = text_after(line, "Rss:")))
         mapping->resident = scan_number(&value, 10) * 1024;
+    if (line[0] == 'P' && (value = text_after(line, "Private_Dirty:")))
+        mapping->private_dirty = scan_number(&value, 10) * 1024;
     if ((value = text_after(line, "ProtectionKey:")))
         mapping->has_key = scan_number(&value, 10) != 0;
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)

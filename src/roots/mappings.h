@@ -15,6 +15,8 @@ struct mapping {
     /* Only in a detailed list: */
     bool written;    /* it has pages of its own, in memory or in swap */
     size_t resident; /* bytes */
+    size_t private_dirty;
+    bool plain; /* nothing has locked or advised it in a way that a new mapping would lack */
     bool device;
     bool has_key; /* of memory protection */
     bool wiped_on_fork;

@@ -210,7 +210,8 @@ bool roots_find_unfrozen(struct roots *roots, struct ranges *unfrozen)
 
 static void find_special_heap_pages(struct roots *roots, const struct mapping *mapping)
 {
-    if (mapping->protection == (PROT_READ | PROT_WRITE) && !mapping->has_file && !mapping->has_key)
+    if (mapping->protection == (PROT_READ | PROT_WRITE) && !mapping->has_key &&
+        (!mapping->has_file || chunk_is(chunk_of(mapping->range.start), CHUNK_ON_FILE)))
         return;
     vector_push(&roots->special, mapping->range);
     if (!make_readable(roots, mapping))

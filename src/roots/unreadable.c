@@ -49,6 +49,12 @@ static void add_absent(struct roots *roots, struct range rest)
     }
 }
 
+static bool is_spilled(uintptr_t page)
+{
+    return heap_holds(page) && chunk_is(chunk_of(page), CHUNK_ON_FILE) &&
+           !chunk_is(chunk_of(page), CHUNK_MANAGED);
+}
+
 static void screen(struct roots *roots, const struct mapping *mapping, struct range range,
                    bool probes)
 {
@@ -61,9 +67,27 @@ static void screen(struct roots *roots, const struct mapping *mapping, struct ra
         add_absent(roots, range);
     else if (probes)
         each_scanned_page(page, range)
-            if ((mapping->has_file || !pagemap_is_ordinary(&roots->pagemap, page, range.end)) &&
+            if (!is_spilled(page) &&
+                (mapping->has_file || !pagemap_is_ordinary(&roots->pagemap, page, range.end)) &&
                 !readable_around(page).size)
                 add_page(page);
+}
+
+static bool is_in_large_block(uintptr_t page)
+{
+    return heap_holds(page) && heap_page_get(page) & PAGE_LARGE;
+}
+
+/* A dropped chunk has no entries left, but a large block may still reach into it. */
+static void screen_hole(struct roots *roots, struct range hole)
+{
+    struct range dropped = { hole.start, hole.start };
+    while (dropped.end < hole.end && chunk_is(chunk_of(dropped.end), CHUNK_DROPPED))
+        dropped.end = chunk_range(chunk_of(dropped.end)).end;
+    if (range_size(dropped) > 0 &&
+        (is_in_large_block(dropped.start - OS_PAGE_SIZE) || is_in_large_block(dropped.end)))
+        vector_push(&unreadable_pages, dropped);
+    screen(roots, NULL, (struct range){ dropped.end, hole.end }, false);
 }
 
 static void screen_heap(struct roots *roots, bool probes)
@@ -73,11 +97,11 @@ static void screen_heap(struct roots *roots, bool probes)
         struct range part = range_intersection(mapping->range, rest);
         if (part.start >= part.end)
             continue;
-        screen(roots, NULL, (struct range){ rest.start, part.start }, probes);
+        screen_hole(roots, (struct range){ rest.start, part.start });
         screen(roots, mapping, part, probes);
         rest.start = part.end;
     }
-    screen(roots, NULL, rest, probes);
+    screen_hole(roots, rest);
 }
 
 /* The blocks on such a page can no longer be found, so those that reach past it become roots. */
