@@ -19,6 +19,7 @@ void *enter_thread(void *argument, unsigned entry);
 
 void *enter_thread(void *argument, unsigned entry)
 {
+    starter_adopt((uintptr_t)routines[entry], (uintptr_t)argument);
     thread_self();
     return routines[entry](argument);
 }
@@ -38,6 +39,7 @@ static thread_routine *entry_for(thread_routine *routine)
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument)
 {
+    starter_announce(CALL_FRAME(), (uintptr_t)routine, (uintptr_t)argument);
     int error = REAL(pthread_create)(thread, attributes, entry_for(routine), argument);
     stop_signal_install();
     return error;
@@ -48,6 +50,7 @@ int create_c11_thread(thrd_t *thread, thread_routine *routine,
 
 EXPORT int create_c11_thread(thrd_t *thread, thread_routine *routine, void *argument)
 {
+    starter_announce(CALL_FRAME(), (uintptr_t)routine, (uintptr_t)argument);
     int result = NEXT_NAMED(__typeof__(&create_c11_thread),
                             "thrd_create")(thread, entry_for(routine), argument);
     stop_signal_install();

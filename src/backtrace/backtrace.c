@@ -35,6 +35,7 @@ static stack_id capture_unremembered(const struct call_frame *frame,
 {
     struct walk walk;
     walk_stack(&walk, frame, NULL);
+    starter_complete(&walk);
     return depot_intern_stack(allocator, walk.frames);
 }
 
@@ -43,6 +44,7 @@ static stack_id capture_and_remember(struct memo *memo, const struct call_frame 
 {
     struct walk walk;
     walk_stack(&walk, frame, memo_scratch(memo));
+    starter_complete(&walk);
     stack_id id = depot_intern_stack(allocator, walk.frames);
     if (walk.repeatable && id != STACK_UNKNOWN)
         memo_add(memo, frame, allocator, walk.load_count, id);

@@ -5,6 +5,7 @@
 
 #include "backtrace/depot.h"
 #include "backtrace/memo.h"
+#include "backtrace/starter.h"
 #include "backtrace/walk.h"
 #include "base/assert.h"
 
@@ -13,12 +14,13 @@
 
 #define CALL_FRAME() ((const struct call_frame *)__builtin_frame_address(0))
 
-/* What one thread remembers. All zero is empty; a later thread may take it over as it is. The first
+/* What one thread remembers. All zero is empty; a later thread may take it over. The first
  * few captures map nothing, so a temporary one may be dropped after one use. */
 struct backtrace_memo {
     struct memo memo;
     uint32_t epoch; /* in which `memo` holds, or BACKTRACE_BUSY while the thread is using it */
     uint32_t captures_without_memo;
+    struct starter starter; /* of the thread that its stacks were captured on */
 };
 
 #define BACKTRACE_BUSY UINT32_MAX
@@ -57,6 +59,15 @@ backtrace_capture(struct backtrace_memo *memo, const struct call_frame *frame,
     if (BILGE_CHECKING && backtrace_check)
         backtrace_check(id, frame, allocator);
     return id;
+}
+
+/* For a thread that gets a memo. Context: anywhere. */
+static inline void backtrace_take_over(struct backtrace_memo *memo)
+{
+    if (thread_starter.routine != memo->starter.routine ||
+        thread_starter.creator != memo->starter.creator)
+        memo->epoch = memo->captures_without_memo = 0;
+    memo->starter = thread_starter;
 }
 
 /* Call after a module may have been unloaded. */

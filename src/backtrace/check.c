@@ -72,6 +72,17 @@ static size_t count_own_frames(void *const *addresses, size_t count, const struc
     return own;
 }
 
+/* That frame is not on the stack. */
+static void remove_starter(struct stack_trace *trace)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < trace->count; i++)
+        if (address_of(trace->frames[i]) != thread_starter.routine &&
+            address_of(trace->frames[i]) != thread_starter.creator)
+            trace->frames[kept++] = trace->frames[i];
+    trace->count = kept;
+}
+
 void backtrace_check(stack_id id, const struct call_frame *frame, enum record_allocator allocator)
 {
     if (checking)
@@ -88,6 +99,8 @@ void backtrace_check(stack_id id, const struct call_frame *frame, enum record_al
         count = step_through(addresses, ROOM);
         own = count_own_frames(addresses, count, frame);
     }
+    if (!agree(&trace, addresses + own, count - own))
+        remove_starter(&trace);
     if (trace.allocator != allocator || !agree(&trace, addresses + own, count - own))
         fail(&trace, addresses + own, count - own);
 

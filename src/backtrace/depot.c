@@ -14,22 +14,23 @@ _Static_assert((int)STACK_ID_BITS == TUPLE_ID_BITS, "a stack's id is its tuple's
 static struct tuples known_frames, known_runs, known_stacks;
 static uint32_t generation;
 static stack_id first_own_id;
+static _Atomic bool has_failed;
 
-frame_id depot_intern_frame(uint32_t module, uint64_t offset)
+frame_id depot_intern_frame(struct record_frame frame)
 {
-    struct tuple frame = { { module, (uint32_t)offset, (uint32_t)(offset >> 32) } };
-    return tuples_intern(&known_frames, &frame);
+    struct tuple tuple = { { frame.module, (uint32_t)frame.offset, (uint32_t)(frame.offset >> 32),
+                             frame.reserved } };
+    return tuples_intern(&known_frames, &tuple);
 }
 
-static struct record_frame get_frame(frame_id id)
+struct record_frame depot_get_frame(frame_id id)
 {
     const uint32_t *words = tuples_get(&known_frames, id)->words;
-    return (struct record_frame){ .module = words[0],
-                                  .offset = (uint64_t)words[2] << 32 | words[1] };
+    return (struct record_frame){ (uint64_t)words[2] << 32 | words[1], words[0], words[3] };
 }
 
-stack_id depot_intern_stack(enum record_allocator allocator,
-                            const frame_id frames[RECORD_MAX_FRAMES])
+static stack_id intern_stack(enum record_allocator allocator,
+                             const frame_id frames[RECORD_MAX_FRAMES])
 {
     if (frames[0] == FRAME_NONE)
         return STACK_UNKNOWN;
@@ -44,6 +45,20 @@ stack_id depot_intern_stack(enum record_allocator allocator,
     return tuples_intern(&known_stacks, &stack);
 }
 
+stack_id depot_intern_stack(enum record_allocator allocator,
+                            const frame_id frames[RECORD_MAX_FRAMES])
+{
+    stack_id id = intern_stack(allocator, frames);
+    if (id == STACK_UNKNOWN)
+        has_failed = true;
+    return id;
+}
+
+bool depot_has_disowned_blocks(void)
+{
+    return has_failed && first_own_id > STACK_UNKNOWN;
+}
+
 void depot_get(stack_id id, struct stack_trace *trace)
 {
     const struct tuple *stack = tuples_get(&known_stacks, id);
@@ -53,7 +68,7 @@ void depot_get(stack_id id, struct stack_trace *trace)
         frame_id frame = run->words[trace->count % TUPLE_WORDS];
         if (frame == FRAME_NONE)
             break;
-        trace->frames[trace->count] = get_frame(frame);
+        trace->frames[trace->count] = depot_get_frame(frame);
     }
 }
 
@@ -69,6 +84,7 @@ stack_id depot_id_limit(void)
 
 void depot_start_generation(void)
 {
+    has_failed = false;
     generation++;
     first_own_id = depot_id_limit();
 }

@@ -27,6 +27,9 @@ void depot_get(stack_id id, struct stack_trace *trace);
 /* Ids below this were captured before the latest fork; later captures never return them. */
 stack_id depot_first_own_id(void);
 
+/* Whether a capture since that fork has failed. Its block then passes for an inherited one. */
+bool depot_has_disowned_blocks(void);
+
 /* Every id is below this. */
 stack_id depot_id_limit(void);
 
@@ -37,7 +40,8 @@ typedef uint32_t frame_id;
 enum { FRAME_NONE = 0 };
 
 /* Returns FRAME_NONE on failure. */
-frame_id depot_intern_frame(uint32_t module, uint64_t offset);
+frame_id depot_intern_frame(struct record_frame frame);
+struct record_frame depot_get_frame(frame_id id);
 
 /* `frames` runs outward, and is padded with FRAME_NONE. */
 stack_id depot_intern_stack(enum record_allocator allocator,

@@ -61,14 +61,17 @@ static const struct table_row *find_row(uintptr_t instruction, uintptr_t header,
 }
 
 /* Reads what entries share. Gives the encoding of their addresses, and whether they carry data. */
-static bool read_cie(struct fde *fde, struct reader cie, uint8_t *encoding, bool *has_data)
+static bool read_cie(struct fde *fde, struct reader cie, uint32_t mark, uint8_t *encoding,
+                     bool *has_data)
 {
-    if (cie.at == cie.end || read_fixed(&cie, 4) != 0)
+    if (cie.at == cie.end || read_fixed(&cie, 4) != mark)
         return false;
-    read_next(&cie); /* the version */
+    uint8_t version = read_next(&cie);
     struct reader letters = cie;
     while (read_next(&cie)) {
     }
+    if (version >= 4)
+        read_take(&cie, 2); /* the sizes of an address and of a segment */
     fde->code_alignment = read_unsigned(&cie);
     fde->data_alignment = read_signed(&cie);
     read_unsigned(&cie); /* the column of the return address, which the ABI fixes */
@@ -92,24 +95,36 @@ static bool read_cie(struct fde *fde, struct reader cie, uint8_t *encoding, bool
     return true;
 }
 
-bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct reader module)
+bool fde_read(struct fde *fde, const struct frame_section *section, uintptr_t address)
 {
-    const struct table_row *row = find_row(instruction, header, module);
-    if (!row)
-        return false;
-    *fde = (struct fde){ .function = header + (uintptr_t)row->function };
-    struct reader entry = entry_at(module, header + (uintptr_t)row->fde);
-    uintptr_t cie = entry.at;
-    cie -= read_fixed(&entry, 4);
+    *fde = (struct fde){ 0 };
+    struct reader entry = entry_at(section->bytes, address);
+    uintptr_t link_at = entry.at;
+    uint32_t link = (uint32_t)read_fixed(&entry, 4);
+    uint32_t cie_mark = section->is_debug_frame ? UINT32_MAX : 0;
+    uintptr_t cie = section->is_debug_frame ? section->bytes.at + link : link_at - link;
     uint8_t encoding = DW_EH_PE_absptr;
     bool has_data;
-    if (!read_cie(fde, entry_at(module, cie), &encoding, &has_data))
+    if (link == cie_mark ||
+        !read_cie(fde, entry_at(section->bytes, cie), cie_mark, &encoding, &has_data))
         return false;
-    read_number(&entry, encoding); /* the function again */
-    if (instruction - fde->function >= read_number(&entry, encoding))
-        return false;
+    uintptr_t base = encoding & DW_EH_PE_pcrel ? entry.at : section->load_bias;
+    uint64_t offset = read_number(&entry, encoding);
+    fde->function = base + offset;
+    fde->size = read_number(&entry, encoding);
     if (has_data)
         read_take(&entry, read_unsigned(&entry));
     fde->program = entry;
-    return true;
+    /* The linker leaves zero for a function that it has dropped. */
+    return offset != 0 || !section->is_debug_frame;
+}
+
+bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct reader module)
+{
+    const struct table_row *row = find_row(instruction, header, module);
+    if (!row ||
+        !fde_read(fde, &(struct frame_section){ .bytes = module }, header + (uintptr_t)row->fde))
+        return false;
+    fde->function = header + (uintptr_t)row->function;
+    return instruction - fde->function < fde->size;
 }

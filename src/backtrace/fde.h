@@ -1,4 +1,4 @@
-/* Finds the entry of .eh_frame that describes an instruction. Context: anywhere. */
+/* Finds the entry of .eh_frame or .debug_frame that describes an instruction. Context: anywhere. */
 #ifndef BILGE_BACKTRACE_FDE_H
 #define BILGE_BACKTRACE_FDE_H
 
@@ -46,7 +46,7 @@ static inline int64_t read_signed(struct reader *reader)
     return (int64_t)read_leb128(reader, true);
 }
 
-/* Splits off the next `size` reader. */
+/* Splits off the next `size` bytes. */
 static inline struct reader read_take(struct reader *reader, uint64_t size)
 {
     uintptr_t start = reader->at;
@@ -55,13 +55,23 @@ static inline struct reader read_take(struct reader *reader, uint64_t size)
 }
 
 struct fde {
-    uintptr_t function;
+    uintptr_t function, size;
     uint64_t code_alignment;
     int64_t data_alignment;
     bool is_signal_frame;
     struct reader common_program, program;
 };
 
+struct frame_section {
+    struct reader bytes; /* nothing outside them is read */
+    bool is_debug_frame; /* which starts at the first of them, and is not relocated */
+    uintptr_t load_bias;
+};
+
+/* False if the entry at `address` describes no function. */
+bool fde_read(struct fde *fde, const struct frame_section *section, uintptr_t address);
+
+/* Through the table in .eh_frame_hdr. */
 bool fde_find(struct fde *fde, uintptr_t instruction, uintptr_t header, struct reader module);
 
 #endif

@@ -1,8 +1,10 @@
 #include "backtrace/modules.h"
 
+#include "backtrace/file_tables.h"
 #include "backtrace/readable.h"
 #include "backtrace/writer.h"
 #include "os/memory.h"
+#include "os/symbols.h"
 #include "os/syscall.h"
 
 #include <dlfcn.h>
@@ -13,13 +15,22 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { MAX_MODULES = 16384, BUCKETS = 64, STORE_SIZE = 64 << 10, PATH_ROOM = 2 * PATH_MAX };
+enum {
+    SHELF = 512,
+    MAX_MODULES = 1 << 20,
+    BUCKETS = 256,
+    STORE_SIZE = 64 << 10,
+    PATH_ROOM = 2 * PATH_MAX
+};
 
 struct entry {
     struct module module;
     uint32_t index;
     const struct link_map *map; /* NULL once unloaded */
     struct entry *next;         /* in the bucket of its load bias */
+    struct entry *next_loaded;
+    bool is_listed; /* among those */
+    struct file_tables tables;
     char path[];
 };
 
@@ -28,7 +39,9 @@ struct segments {
     size_t count;
 };
 
-static struct entry *entries[MAX_MODULES], *buckets[BUCKETS];
+static struct entry *first_shelf[SHELF], **shelves[MAX_MODULES / SHELF];
+static struct entry *buckets[BUCKETS], *loaded;
+static const struct scope *scope;
 static _Atomic uint32_t entry_count;
 static char *store, *store_end;
 
@@ -37,15 +50,44 @@ uint32_t modules_count(void)
     return entry_count;
 }
 
+static struct entry *entry_at(uint32_t index)
+{
+    return shelves[index / SHELF][index % SHELF];
+}
+
 const struct module *modules_get(uint32_t index)
 {
-    return &entries[index]->module;
+    return &entry_at(index)->module;
+}
+
+static void decide_owner(struct entry *entry)
+{
+    static const struct scope by_folder;
+    const char *path = entry->module.path;
+    entry->module.is_users = *path == '/' && entry->map != symbols_own_module() &&
+                             scope_is_users(scope ? scope : &by_folder, path);
+}
+
+void modules_set_scope(const struct scope *new_scope)
+{
+    if (!writer_enter())
+        return;
+    scope = new_scope;
+    for (uint32_t index = 0; index < entry_count; index++)
+        decide_owner(entry_at(index));
+    writer_leave();
 }
 
 static const struct link_map *map_at(uintptr_t address)
 {
     struct dl_find_object found;
     return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+const struct link_map *modules_link_map(uint32_t index)
+{
+    const struct entry *entry = entry_at(index);
+    return map_at(entry->module.start) == entry->map ? entry->map : NULL;
 }
 
 bool modules_contain(uintptr_t address)
@@ -218,6 +260,24 @@ static struct entry *draft_entry(const struct dl_find_object *found)
     return entry;
 }
 
+static uint32_t count_as_loaded(struct entry *entry, const struct link_map *map)
+{
+    if (!entry->is_listed) {
+        entry->next_loaded = loaded;
+        loaded = entry;
+    }
+    entry->is_listed = true;
+    entry->map = map;
+    return entry->index;
+}
+
+static bool make_shelf_for(uint32_t index)
+{
+    if (index < MAX_MODULES && !shelves[index / SHELF])
+        shelves[index / SHELF] = index ? os_map_private(sizeof first_shelf) : first_shelf;
+    return index < MAX_MODULES && shelves[index / SHELF];
+}
+
 static uint32_t note(uintptr_t address, const uint8_t **eh_frame_header)
 {
     struct dl_find_object found;
@@ -232,19 +292,17 @@ static uint32_t note(uintptr_t address, const uint8_t **eh_frame_header)
     struct entry *entry = draft_entry(&found);
     if (!entry)
         return RECORD_NONE;
-    for (struct entry *known = *bucket; known; known = known->next) {
-        if (same_module(&known->module, &entry->module)) {
-            known->map = entry->map;
-            return known->index;
-        }
-    }
-    if (entry->index == MAX_MODULES)
+    for (struct entry *known = *bucket; known; known = known->next)
+        if (same_module(&known->module, &entry->module))
+            return count_as_loaded(known, entry->map);
+    if (!make_shelf_for(entry->index))
         return RECORD_NONE;
+    decide_owner(entry);
     store += align_up(sizeof *entry + strlen(entry->path) + 1, _Alignof(struct entry));
     entry->next = *bucket;
-    *bucket = entries[entry->index] = entry;
+    *bucket = shelves[entry->index / SHELF][entry->index % SHELF] = entry;
     entry_count = entry->index + 1;
-    return entry->index;
+    return count_as_loaded(entry, entry->map);
 }
 
 uint32_t modules_note(uintptr_t address, const uint8_t **eh_frame_header)
@@ -254,14 +312,23 @@ uint32_t modules_note(uintptr_t address, const uint8_t **eh_frame_header)
     return note(address, eh_frame_header);
 }
 
+bool modules_find_in_file(uint32_t index, uintptr_t instruction, struct fde *fde)
+{
+    return file_tables_find(&entry_at(index)->tables, modules_get(index), instruction, fde);
+}
+
 void modules_find_unloaded(void (*report)(uint32_t index))
 {
-    for (uint32_t index = 1; index < entry_count; index++) {
-        struct entry *entry = entries[index];
-        if (entry->map && map_at(entry->module.start) != entry->map) {
-            entry->map = NULL;
-            report(index);
+    for (struct entry **link = &loaded, *entry; (entry = *link);) {
+        if (entry->index == 0 || map_at(entry->module.start) == entry->map) {
+            link = &entry->next_loaded;
+            continue;
         }
+        *link = entry->next_loaded;
+        entry->is_listed = false;
+        entry->map = NULL;
+        file_tables_release(&entry->tables);
+        report(entry->index);
     }
 }
 

@@ -33,7 +33,11 @@ static bool make_room(void)
     const struct return_table *old = returns_table;
     if (old && old->count < old->mask / 2)
         return true;
-    size_t capacity = old ? (old->mask + 1) * 2 : FIRST_CAPACITY;
+    size_t in_use = 0, capacity = FIRST_CAPACITY;
+    for (size_t at = 0; old && at <= old->mask; at++)
+        in_use += old->entries[at].address && old->entries[at].address != FORGOTTEN;
+    while (capacity < 3 * in_use)
+        capacity *= 2;
     size_t size = sizeof *old + capacity * sizeof old->entries[0];
     struct return_table *table = os_map_private(size);
     if (!table)
@@ -50,6 +54,18 @@ static bool make_room(void)
     return true;
 }
 
+static bool find_rule_in_file(uint32_t module, uintptr_t call, struct unwind_rule *rule)
+{
+    struct fde fde;
+    if (!writer_enter())
+        return false;
+    bool found = modules_find_in_file(module, call, &fde);
+    if (found)
+        *rule = rule_from_fde(&fde, call);
+    writer_leave();
+    return found;
+}
+
 const struct return_point *returns_learn(uintptr_t address)
 {
     /* A call may be the last instruction of its function. */
@@ -64,7 +80,11 @@ const struct return_point *returns_learn(uintptr_t address)
 
     const struct module *module = modules_get(index);
     struct unwind_rule rule = rule_find(call, eh_frame_header, module->start, module->end);
-    frame_id frame = depot_intern_frame(index, address - module->load_bias);
+    /* The loader's entry point has no table, and no caller either. */
+    bool lacks_table = rule.kind == RULE_GUESSED && !modules_is_loader(call) &&
+                       !find_rule_in_file(index, call, &rule);
+    frame_id frame = depot_intern_frame(
+        (struct record_frame){ address - module->load_bias, index, lacks_table });
     if (frame == FRAME_NONE || !writer_enter())
         return NULL;
     const struct return_point *point = returns_find(address);

@@ -209,22 +209,27 @@ static int16_t saved_offset(struct place place, enum rule_kind kind)
     return place.kind == UNCHANGED ? SAVED_UNCHANGED : SAVED_NOWHERE;
 }
 
+struct unwind_rule rule_from_fde(const struct fde *fde, uintptr_t instruction)
+{
+    if (fde->is_signal_frame)
+        return (struct unwind_rule){ .kind = RULE_SIGNAL };
+
+    struct machine machine = { .fde = fde, .location = fde->function, .target = instruction };
+    const struct row *row = &machine.row;
+    bool understood = run(&machine, fde->common_program);
+    machine.initial = *row;
+    if (!understood || !run(&machine, fde->program) || row->return_address.kind != AT_CFA ||
+        row->return_address.offset != -8)
+        return (struct unwind_rule){ .kind = RULE_OUTERMOST };
+    return (struct unwind_rule){ row->cfa_offset, saved_offset(row->rbp, row->cfa_kind),
+                                 saved_offset(row->rbx, row->cfa_kind), row->cfa_kind };
+}
+
 struct unwind_rule rule_find(uintptr_t instruction, const uint8_t *eh_frame_header, uintptr_t start,
                              uintptr_t end)
 {
     struct fde fde;
     if (!fde_find(&fde, instruction, (uintptr_t)eh_frame_header, (struct reader){ start, end }))
         return (struct unwind_rule){ 16, -16, SAVED_NOWHERE, RULE_GUESSED };
-    if (fde.is_signal_frame)
-        return (struct unwind_rule){ .kind = RULE_SIGNAL };
-
-    struct machine machine = { .fde = &fde, .location = fde.function, .target = instruction };
-    const struct row *row = &machine.row;
-    bool understood = run(&machine, fde.common_program);
-    machine.initial = *row;
-    if (!understood || !run(&machine, fde.program) || row->return_address.kind != AT_CFA ||
-        row->return_address.offset != -8)
-        return (struct unwind_rule){ .kind = RULE_OUTERMOST };
-    return (struct unwind_rule){ row->cfa_offset, saved_offset(row->rbp, row->cfa_kind),
-                                 saved_offset(row->rbx, row->cfa_kind), row->cfa_kind };
+    return rule_from_fde(&fde, instruction);
 }

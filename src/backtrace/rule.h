@@ -32,6 +32,10 @@ struct unwind_rule {
     enum rule_kind kind;
 };
 
+struct fde;
+
+struct unwind_rule rule_from_fde(const struct fde *fde, uintptr_t instruction);
+
 /* `eh_frame_header` may be NULL. Nothing outside `start` to `end` is read. */
 struct unwind_rule rule_find(uintptr_t instruction, const uint8_t *eh_frame_header, uintptr_t start,
                              uintptr_t end);

@@ -116,9 +116,9 @@ INLINE frame_id frame_without_rule(struct cursor *cursor, bool guessed)
     bool in_module = modules_contain(cursor->pc - 1);
     if (!in_module && (guessed || !may_be_code(cursor->pc)))
         return FRAME_NONE;
-    frame_id frame = in_module ? FRAME_NONE : depot_intern_frame(RECORD_NONE, cursor->pc);
+    frame_id frame = depot_intern_frame((struct record_frame){ cursor->pc, RECORD_NONE, true });
     /* If something could not be stored just now, a later walk may do better. */
-    cursor->repeatable &= frame != FRAME_NONE;
+    cursor->repeatable &= frame != FRAME_NONE && !in_module;
     return frame;
 }
 

@@ -13,7 +13,7 @@ static void sift_down(struct range *heap, size_t at, size_t count)
 }
 
 /* A heapsort, because qsort calls malloc. */
-static void sort(struct range *items, size_t count)
+void ranges_sort(struct range *items, size_t count)
 {
     for (size_t i = count / 2; i-- > 0;)
         sift_down(items, i, count);
@@ -27,7 +27,7 @@ static void sort(struct range *items, size_t count)
 
 void ranges_normalize(struct ranges *ranges)
 {
-    sort(ranges->items, ranges->count);
+    ranges_sort(ranges->items, ranges->count);
     struct range *items = ranges->items;
     size_t kept = 0;
     for (size_t i = 0; i < ranges->count; i++) {

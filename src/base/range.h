@@ -27,6 +27,9 @@ static inline struct range range_intersection(struct range one, struct range oth
                            one.end < other.end ? one.end : other.end };
 }
 
+/* By their starts. Context: anywhere. */
+void ranges_sort(struct range *items, size_t count);
+
 /* Sorts the ranges, and joins those that touch. */
 void ranges_normalize(struct ranges *ranges);
 

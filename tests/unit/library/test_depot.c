@@ -31,7 +31,7 @@ static stack_id intern(const struct stack_trace *trace)
 {
     frame_id frames[RECORD_MAX_FRAMES] = { FRAME_NONE };
     for (size_t i = 0; i < trace->count; i++)
-        frames[i] = depot_intern_frame(trace->frames[i].module, trace->frames[i].offset);
+        frames[i] = depot_intern_frame(trace->frames[i]);
     return depot_intern_stack(trace->allocator, frames);
 }
 

@@ -228,7 +228,8 @@ static void play_histories(bool any_site)
         model = (struct model){ .seed = history, .any_site = any_site };
         model.special = pick(NODES);
         for (int i = 0; i < SITES; i++) {
-            frame_id frames[RECORD_MAX_FRAMES] = { depot_intern_frame(RECORD_NONE, 1 + i) };
+            frame_id frames[RECORD_MAX_FRAMES] = { depot_intern_frame(
+                (struct record_frame){ 1 + i, .module = RECORD_NONE }) };
             model.sites[i].stack = depot_intern_stack(RECORD_MALLOC, frames);
             model.sites[i].suppressed = pick(10) == 0;
         }
