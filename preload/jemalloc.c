@@ -4,6 +4,7 @@
 #include "malloc/allocator.h"
 #include "malloc/heap_figures.h"
 #include "malloc/native.h"
+#include "mark/doubts.h"
 #include "process/process.h"
 
 static struct heap_request request_for(size_t size, int flags)
@@ -50,6 +51,7 @@ EXPORT size_t nallocx(size_t size, int flags)
     process_prepare();
     if (native_allocator.serves_all)
         return size;
+    doubts_note_any_slack_use();
     size_t occupied = heap_size_for(&request);
     return occupied ? occupied - TAG_SIZE : 0;
 }

@@ -4,6 +4,7 @@
 #include "interpose.h"
 #include "parked.h"
 #include "process/process.h"
+#include "process/signals.h"
 
 #include <aio.h>
 #include <mqueue.h>
@@ -20,7 +21,9 @@ static int note_signal(int result, int number, union sigval value)
 
 EXPORT int sigqueue(pid_t process, int number, union sigval value)
 {
-    return note_signal(REAL(sigqueue)(process, number, value), number, value);
+    int result = signals_send(REAL(sigqueue), signals_reach_caller(process), number, process,
+                              number, (long)value.sival_ptr);
+    return note_signal(result, number, value);
 }
 
 EXPORT int pthread_sigqueue(pthread_t thread, int number, union sigval value)

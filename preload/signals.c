@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "world/thread.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -27,13 +28,35 @@ SETS_HANDLER(sysv_signal, true)
 SETS_HANDLER(__sysv_signal, true)
 SETS_HANDLER(sigset, false)
 
+EXPORT int raise(int number)
+{
+    return signals_send(REAL(raise), true, number, number, 0, 0);
+}
+
 EXPORT int kill(pid_t target, int number)
 {
-    int result = REAL(kill)(target, number);
-    if (result == 0)
-        signals_after_kill(target, number);
-    return result;
+    return signals_send(REAL(kill), signals_reach_caller(target), number, target, number, 0);
 }
+
+EXPORT int killpg(pid_t group, int number)
+{
+    return signals_send(REAL(killpg), group >= 0 && signals_reach_caller(-group), number, group,
+                        number, 0);
+}
+
+EXPORT int pthread_kill(pthread_t thread, int number)
+{
+    return signals_send(REAL(pthread_kill), thread == pthread_self(), number, (long)thread, number,
+                        0);
+}
+
+VERSIONED int old_thread_kill(pthread_t thread, int number)
+{
+    return signals_send(REAL_OLDEST(pthread_kill), thread == pthread_self(), number, (long)thread,
+                        number, 0);
+}
+
+EXPORT_VERSION(pthread_kill, "GLIBC_2.2.5", old_thread_kill);
 
 void checked_jump(sigjmp_buf place, int value) __asm__("__longjmp_chk");
 

@@ -27,6 +27,9 @@ void journal_note(enum record_note_kind kind, const char *text, stack_id stack, 
             return;
         }
     }
+    bool is_advice = kind == RECORD_DROPPED || kind == RECORD_HUNG_FINALIZER;
+    if (is_advice && journal.note_count >= JOURNAL_NOTES / 2)
+        return;
     size_t at = journal.note_count++;
     if (at >= JOURNAL_NOTES)
         return;

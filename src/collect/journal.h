@@ -32,7 +32,8 @@ extern struct journal journal;
 /* Empties it. */
 void journal_start(void);
 
-/* A repeat is counted. Notes past JOURNAL_NOTES are left out. */
+/* A repeat is counted. Half of the room is kept for notes that bear on a verdict, and if those
+ * overflow it, the process counts as not checked. */
 void journal_note(enum record_note_kind kind, const char *text, stack_id stack, stack_id other);
 
 static inline void journal_remark(enum record_note_kind kind, const char *text)

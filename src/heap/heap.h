@@ -107,10 +107,15 @@ static inline void heap_return_small(struct block block)
         jemalloc_sdallocx((void *)block.start, block.size, 0);
 }
 
-static inline void heap_free_plain_small(struct block block)
+static inline void heap_tag_plain_small_as_freed(struct block block)
 {
     block_write_tag(block,
                     tag_seal(tag_unseal(block_read_tag(block)) | tag_state_bits(BLOCK_FREED)));
+}
+
+static inline void heap_free_plain_small(struct block block)
+{
+    heap_tag_plain_small_as_freed(block);
     heap_return_small(block);
 }
 

@@ -151,6 +151,9 @@ bool large_resize(struct block *block, size_t requested, uint64_t origin)
         clear(block->start + block_usable(*block), block->start + size, false);
         claim_pages(block->start, block->size, size);
     }
+    /* What is cut off but stays usable would go on holding blocks. */
+    if (requested < record->requested)
+        clear_if_used(block->start + requested, block->start + size - TAG_SIZE);
     atomic_store_explicit(&record->requested, requested, memory_order_release);
     if (size < block->size) {
         give_up_pages(block->start, size, block->size);

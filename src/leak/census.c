@@ -10,11 +10,22 @@ struct census_work {
     bool (*will_close)(uintptr_t start);
 };
 
+/* An overrun of a few bytes leaves a tag's state and stack. That is enough for a report. */
+static block_tag mend(struct block block, block_tag tag)
+{
+    if (tag_is_intact(tag) || !tag_has_state(tag, BLOCK_LIVE) || tag_stack(tag) == STACK_UNKNOWN ||
+        tag_stack(tag) >= depot_id_limit() || block_is_large(block))
+        return tag;
+    return tag_seal(tag >> TAG_BIRTH_SHIFT << TAG_BIRTH_SHIFT);
+}
+
 /* Damaged, ignored and inherited blocks are kept, so they are roots. */
 static void note_unreached(struct block block, block_tag tag, void *argument)
 {
     struct census_work *work = argument;
     struct marker *marker = &work->census->marker;
+    if (marker->roots_for_report)
+        tag = mend(block, tag);
     if (tag_is_freed(tag))
         vector_push(&work->census->zombies, block.start);
     else if (!tag_is_intact(tag) || tag_has_state(tag, BLOCK_IGNORED) ||
@@ -68,7 +79,8 @@ static void mark_from_roots(struct census_work *work)
         find_lost_streams(work);
 }
 
-void census_take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start))
+static void take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start),
+                 const struct ranges *roots_for_report)
 {
     struct arena *arena = roots->arena;
     *census =
@@ -77,6 +89,7 @@ void census_take(struct census *census, struct roots *roots, bool (*will_close)(
         census, roots, { .arena = arena }, depot_first_own_id(), will_close
     };
     marker_init(&census->marker, arena, &roots->pagemap);
+    census->marker.roots_for_report = roots_for_report;
     mark_from_roots(&work);
 
     census->lost = work.unreached;
@@ -92,4 +105,18 @@ void census_take(struct census *census, struct roots *roots, bool (*will_close)(
             census->lost.items[census->lost.count++] = *found;
         }
     }
+}
+
+void census_take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start))
+{
+    take(census, roots, will_close, NULL);
+}
+
+void census_take_for_report(struct census *census, struct roots *roots)
+{
+    struct ranges *ranges = arena_allocate(roots->arena, sizeof *ranges);
+    ranges->arena = roots->arena;
+    vector_each(root, &roots->list)
+        vector_push(ranges, root->range);
+    take(census, roots, NULL, ranges);
 }

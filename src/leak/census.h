@@ -29,6 +29,9 @@ struct census {
  * accepts, unless that is NULL, is lost like any other block. */
 void census_take(struct census *census, struct roots *roots, bool (*will_close)(uintptr_t start));
 
+/* The same where nothing will be reclaimed: words that are no pointers hide no loss. */
+void census_take_for_report(struct census *census, struct roots *roots);
+
 static inline enum record_kind stream_kind(block_tag tag)
 {
     return tag_has_state(tag, BLOCK_DIRECTORY) ? RECORD_DIRECTORY : RECORD_STREAM;

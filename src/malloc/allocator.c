@@ -5,6 +5,7 @@
 #include "collect/journal.h"
 #include "collect/settings.h"
 #include "malloc/native.h"
+#include "mark/doubts.h"
 #include "process/ending.h"
 #include "process/process.h"
 #include "reclaim/attachments.h"
@@ -71,6 +72,8 @@ static void *allocate_for(struct thread *self, const struct heap_request *reques
 {
     int saved_errno = errno;
     struct block block = heap_allocate(request, origin);
+    if (!block.start && heap_size_for(request) && delay_flush(self))
+        block = heap_allocate(request, origin);
     if (!block.start)
         block = collect_and_retry(request, origin);
     errno = block.start ? saved_errno : ENOMEM;
@@ -124,9 +127,10 @@ size_t usable_size(const void *pointer)
     if (is_native(pointer))
         return native_allocator.usable_size(pointer);
     struct block block;
-    return find_place_at(pointer, &block) && !tag_is_freed(block_read_tag(block))
-               ? block_usable(block)
-               : 0;
+    if (!find_place_at(pointer, &block) || tag_is_freed(block_read_tag(block)))
+        return 0;
+    doubts_note_slack_use(block_read_tag(block));
+    return block_usable(block);
 }
 
 /* What is known of an address that should have been the start of a block in use. */
@@ -220,7 +224,7 @@ void release_slowly(void *pointer, const struct call_frame *frame)
     }
     if (tag_is_freed(atomic_exchange(block.tag, tag_with_state(tag, BLOCK_FREED))))
         refuse(pointer, frame);
-    heap_return(block);
+    delay_or_return(current_thread, block);
     count_freed(block.size);
 }
 
@@ -259,7 +263,7 @@ size_t resize_in_place(void *pointer, size_t size, bool zeroed, struct caller ca
         zeroed && block_usable(block) > before)
         memset((char *)pointer + before, 0, block_usable(block) - before);
     end_visit(visit);
-    return block_usable(block);
+    return usable_size(pointer);
 }
 
 static void *resize_or_move(struct thread *self, struct block old, struct heap_request *request,

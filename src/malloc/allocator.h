@@ -4,6 +4,7 @@
 #define BILGE_MALLOC_ALLOCATOR_H
 
 #include "heap/heap.h"
+#include "malloc/delay.h"
 #include "world/thread.h"
 
 #define ALLOCATOR_INLINE static inline __attribute__((always_inline))
@@ -29,7 +30,7 @@ size_t resize_in_place(void *pointer, size_t size, bool zeroed, struct caller ca
 /* Reports a pointer that is not a block in use, and aborts. */
 void release_slowly(void *pointer, const struct call_frame *frame);
 
-/* Zero for anything that is not a block in use. */
+/* For the program. Zero for anything that is not a block in use. */
 size_t usable_size(const void *pointer);
 
 ALLOCATOR_INLINE void *allocate(size_t size, bool zeroed, struct caller caller)
@@ -67,7 +68,12 @@ ALLOCATOR_INLINE void release(void *pointer, const struct call_frame *frame)
                              heap_find_plain_small(pointer, &block),
                          1)) {
         self->usage.freed += block.size;
-        heap_free_plain_small(block);
+        if (__builtin_expect(delay_is_off, 1)) {
+            heap_free_plain_small(block);
+        } else {
+            heap_tag_plain_small_as_freed(block);
+            delay_small(self, block);
+        }
     } else if (pointer) {
         release_slowly(pointer, frame);
         KEEP_FRAME();

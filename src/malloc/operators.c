@@ -1,5 +1,6 @@
 #include "malloc/operators.h"
 
+#include "leak/replaced_new.h"
 #include "os/symbols.h"
 #include "process/process.h"
 
@@ -37,6 +38,8 @@ void *operators_next(enum operator_number number)
     if (!found) {
         found = next_symbol(names[number]);
         hidden[number] = found;
+        if (operators_decision < 0 && number < OPERATOR_ZdlPv)
+            replaced_new_is_passed_on = true;
     }
     return found;
 }

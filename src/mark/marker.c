@@ -1,6 +1,7 @@
 #include "mark/marker.h"
 
 #include "base/assert.h"
+#include "mark/doubts.h"
 
 enum {
     /* Blocks wait this many turns between their prefetch and their scan. */
@@ -21,6 +22,7 @@ void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pag
         .pagemap = pagemap,
         .pointers.arena = arena,
         .doubtful.arena = arena,
+        .deep.arena = arena,
         .unscanned.arena = arena,
         .zombies.arena = arena,
     };
@@ -39,9 +41,10 @@ void marker_add_block(struct marker *marker, uintptr_t start)
 static inline void found_pointer(void *argument, uintptr_t address, uintptr_t at, bool plain)
 {
     struct marker *marker = argument;
-    (void)at;
     if (__builtin_expect(plain, 1))
         vector_push(&marker->pointers, address);
+    else if (marker->roots_for_report && doubts_is_deep(address))
+        vector_push(&marker->deep, (struct deep_word){ address, at });
     else
         vector_push(&marker->doubtful, address);
 }
@@ -136,17 +139,29 @@ static void follow_pointers(struct marker *marker, enum colour colour)
     }
 }
 
-static void add_near_block(void *marker, uintptr_t start)
+struct near_search {
+    struct marker *marker;
+    uintptr_t pointer;
+};
+
+static void add_near_block(void *argument, uintptr_t start)
 {
-    marker_add_block(marker, start);
+    const struct near_search *search = argument;
+    if (!search->marker->roots_for_report || !doubts_is_in_unknown_slack(search->pointer, start))
+        marker_add_block(search->marker, start);
 }
 
 void marker_run(struct marker *marker, enum colour colour)
 {
     follow_pointers(marker, colour);
-    while (colour != COLOUR_REACHABLE && marker->doubtful.count > 0) {
+    while (colour != COLOUR_REACHABLE && marker->doubtful.count + marker->deep.count > 0) {
+        vector_each(word, &marker->deep)
+            if (!doubts_is_number(marker, *word))
+                vector_push(&marker->doubtful, word->pointer);
+        marker->deep.count = 0;
         vector_each(pointer, &marker->doubtful)
-            heap_each_place_near(*pointer, add_near_block, marker);
+            heap_each_place_near(*pointer, add_near_block,
+                                 &(struct near_search){ marker, *pointer });
         marker->doubtful.count = 0;
         follow_pointers(marker, colour);
     }

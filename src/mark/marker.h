@@ -9,6 +9,10 @@
  * follow a pointer that is just past the end, a word before the start, tagged or unaligned. */
 enum colour { COLOUR_NONE, COLOUR_REACHABLE, COLOUR_POSSIBLE, COLOUR_KEPT };
 
+struct deep_word {
+    uintptr_t pointer, at;
+};
+
 struct marker {
     uint8_t *colours;        /* two bits for each SMALLEST_SLOT bytes of the heap */
     struct pagemap *pagemap; /* to skip the untouched pages of large blocks; may be NULL */
@@ -17,6 +21,11 @@ struct marker {
     struct ranges unscanned;
     struct words zombies; /* met, and left uncoloured until `enters_zombies` is set */
     bool enters_zombies;
+    /* Set for a report, which weighs doubtful words as doubts.h says. */
+    const struct ranges *roots_for_report;
+    struct deep_words VECTOR_OF(struct deep_word) deep;
+    uint64_t misses;
+    bool has_counted_misses;
     struct record_amount marked; /* so far, less blocks from before a fork */
 };
 

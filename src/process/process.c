@@ -12,6 +12,7 @@
 #include "delivery/reporter.h"
 #include "heap/heap.h"
 #include "leak/streams.h"
+#include "malloc/delay.h"
 #include "malloc/native.h"
 #include "options/options.h"
 #include "os/procfs.h"
@@ -176,6 +177,7 @@ static void configure_collector(void)
         .max_heap = options->max_heap,
         .recipient = &reporter,
     };
+    delay_is_off = !options->gate || options->collect;
     if (options->quarantine)
         quarantine_start();
 }
@@ -198,6 +200,7 @@ void process_start(int argc, char **argv, char **environment)
             native_allocator_take_aliases();
     }
     streams_start();
+    modules_set_scope(&process_options.scope);
     modules_note_loaded();
     thread_self();
     stop_signal_install();

@@ -179,18 +179,47 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
     return 0;
 }
 
-void signals_after_kill(pid_t target, int number)
+bool signals_would_end_caller(int number)
 {
     struct os_signal_action action = { 0 };
     os_signal_set blocked = 0;
-    if (__libc_single_threaded || !catching_fatal || number <= 0 ||
-        !(quietly_fatal & OS_SIGNAL_BIT(number)) ||
-        (target != 0 && target != os_syscall(SYS_getpid) && target != -os_syscall(SYS_getpgrp)))
-        return;
+    if (!catching_fatal || number <= 0 || number >= NSIG ||
+        !(quietly_fatal & OS_SIGNAL_BIT(number)) || thread_storage_shared)
+        return false;
     os_signal_action(number, NULL, &action);
     os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
-    if (action.handler == on_fatal_signal && !(blocked & OS_SIGNAL_BIT(number)))
+    return action.handler == on_fatal_signal && !(blocked & OS_SIGNAL_BIT(number));
+}
+
+bool signals_reach_caller(pid_t target)
+{
+    return target == 0 || target == os_syscall(SYS_getpid) || target == -os_syscall(SYS_getpgrp);
+}
+
+struct sending {
+    signal_sender *send;
+    long arguments[3];
+};
+
+static long send_and_await(void *argument)
+{
+    const struct sending *sending = argument;
+    int result = sending->send(sending->arguments[0], sending->arguments[1], sending->arguments[2]);
+    if (result == 0 && !__libc_single_threaded)
         ending_await_signal();
+    return result;
+}
+
+static long send_below(void *sending, uintptr_t stack_pointer)
+{
+    return safepoint_run_parked(&(struct parking){ .stack_pointer = stack_pointer }, send_and_await,
+                                sending);
+}
+
+int signals_send_fatal(signal_sender *send, long first, long second, long third)
+{
+    return (int)os_call_with_registers_saved(send_below,
+                                             &(struct sending){ send, { first, second, third } });
 }
 
 static void set_catching(bool wanted)

@@ -9,8 +9,26 @@
 /* Context: the constructor, and a forked child. */
 void signals_start(long pid);
 
-/* Had the signal been left to the kernel, and ended this process, kill would not have returned. */
-void signals_after_kill(pid_t target, int number);
+/* Whether the caller would die at once if it got this signal; and whether kill would send it one.
+ */
+bool signals_would_end_caller(int number);
+bool signals_reach_caller(pid_t target);
+
+typedef int signal_sender(long, long, long);
+
+/* Makes the call of libc by which the program ends itself. The caller is parked, so that dead
+ * registers and libc's frames hide no leak, and does not run on while another thread takes the
+ * signal. */
+int signals_send_fatal(signal_sender *send, long first, long second, long third);
+
+/* Any other call becomes a jump, and so leaves no frame in a handler's backtrace. */
+static inline int signals_send(void *real, bool to_self, int number, long first, long second,
+                               long third)
+{
+    if (to_self && signals_would_end_caller(number))
+        return signals_send_fatal(real, first, second, third);
+    return ((signal_sender *)real)(first, second, third);
+}
 
 /* Leaves fatal signals to the kernel again. */
 void signals_stop_catching(void);

@@ -10,13 +10,15 @@
 
 #include <signal.h>
 
+struct delay_rings;
 struct parking;
 
 struct thread {
     struct backtrace_memo memo;
     struct usage_account usage;
-    uint64_t state_bits;   /* of its new blocks */
-    uint32_t ignore_depth; /* while above zero, those are ignored */
+    struct delay_rings *delayed; /* see malloc/delay.h; passes to the record's next thread */
+    uint64_t state_bits;         /* of its new blocks */
+    uint32_t ignore_depth;       /* while above zero, those are ignored */
 
     const struct parking *_Atomic parked; /* see safepoint.h */
     _Atomic uint32_t tid;                 /* zero while the record is spare */

@@ -1,0 +1,155 @@
+#include "leak/replaced_new.h"
+
+#include "backtrace/depot.h"
+#include "backtrace/modules.h"
+#include "backtrace/readable.h"
+#include "base/range.h"
+#include "os/symbols.h"
+#include "text/text.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+enum {
+    CALL = 0xe8,
+    JUMP = 0xe9,
+    SHORT_JUMP = 0xeb,
+    INDIRECT = 0xff,
+    CALL_THROUGH_SLOT = 0x15,
+    JUMP_THROUGH_SLOT = 0x25,
+    /* Of a function with no unwind table, and of an entry of the PLT. */
+    GUESSED_SIZE = 256,
+    STUB_SIZE = 12,
+    STUB_PREFIX = 5, /* endbr64 and bnd */
+    MOST_DEPTH = 4,
+    MOST_FUNCTIONS = 200,
+};
+
+_Atomic bool replaced_new_is_passed_on;
+
+static bool can_read(uintptr_t address, size_t size)
+{
+    return readable_around(address).size && readable_around(address + size - 1).size;
+}
+
+static bool allocates(const char *name)
+{
+    return text_after(name, "_Zn") || ((strstr(name, "alloc") || strstr(name, "memalign")) &&
+                                       symbol_first(name).module == symbols_own_module());
+}
+
+static uintptr_t dynamic_value(const struct link_map *map, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = map->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* A slot of the PLT is bound only by its first use, so its relocation is asked. */
+static bool slot_allocates(const struct link_map *map, uintptr_t slot)
+{
+    uintptr_t table = dynamic_value(map, DT_JMPREL);
+    const Elf64_Rela *first =
+        (const Elf64_Rela *)(table < map->l_addr ? table + map->l_addr : table);
+    for (size_t i = 0; i < dynamic_value(map, DT_PLTRELSZ) / sizeof *first; i++) {
+        if (map->l_addr + first[i].r_offset == slot) {
+            struct symbol_table symbols = symbols_of(map);
+            return allocates(symbols.names + symbols.first[ELF64_R_SYM(first[i].r_info)].st_name);
+        }
+    }
+    static const char *const names[] = { "malloc", "calloc", "aligned_alloc", "posix_memalign",
+                                         "memalign" };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (slot % sizeof slot == 0 && can_read(slot, sizeof slot) &&
+            *(void *const *)slot == first_symbol(names[i]))
+            return true;
+    return false;
+}
+
+static uintptr_t target_at(const uint8_t *operand)
+{
+    int32_t distance;
+    memcpy(&distance, operand, sizeof distance);
+    return (uintptr_t)operand + sizeof distance + (uintptr_t)(intptr_t)distance;
+}
+
+/* The middle of a function may be an entry of the PLT. */
+static size_t size_of_function(uintptr_t start, const struct dl_find_object *module)
+{
+    struct fde fde;
+    struct reader whole = { (uintptr_t)module->dlfo_map_start, (uintptr_t)module->dlfo_map_end };
+    if (!fde_find(&fde, start, (uintptr_t)module->dlfo_eh_frame, whole))
+        return GUESSED_SIZE;
+    return fde.function == start ? fde.size : STUB_SIZE;
+}
+
+/* It tries every byte as the start of a call or jump, and so errs towards yes. */
+static bool leads_to_allocation(uintptr_t start, unsigned depth, unsigned *functions_left)
+{
+    struct dl_find_object module;
+    if (depth > MOST_DEPTH || *functions_left == 0 || _dl_find_object((void *)start, &module) != 0)
+        return false;
+    --*functions_left;
+    size_t size = size_of_function(start, &module);
+    if (size < 2 || !can_read(start, size))
+        return false;
+    const uint8_t *code = (const uint8_t *)start;
+    for (size_t at = 0; at + 2 <= size; at++) {
+        uintptr_t target = start;
+        if (at + 6 <= size && code[at] == INDIRECT &&
+            (code[at + 1] == CALL_THROUGH_SLOT || code[at + 1] == JUMP_THROUGH_SLOT)) {
+            if (slot_allocates(module.dlfo_link_map, target_at(code + at + 2)))
+                return true;
+            /* The rest is other entries of the PLT. */
+            if (code[at + 1] == JUMP_THROUGH_SLOT && at <= STUB_PREFIX)
+                return false;
+        } else if (at + 5 <= size && (code[at] == CALL || code[at] == JUMP)) {
+            target = target_at(code + at + 1);
+        } else if (code[at] == SHORT_JUMP) {
+            target = start + at + 2 + (uintptr_t)(intptr_t)(int8_t)code[at + 1];
+        }
+        if (target - start >= size && leads_to_allocation(target, depth + 1, functions_left))
+            return true;
+    }
+    return false;
+}
+
+static bool is_on_a_stack(struct range function)
+{
+    for (stack_id id = STACK_UNKNOWN + 1; id < depot_id_limit(); id++) {
+        struct stack_trace trace;
+        depot_get(id, &trace);
+        for (const struct record_frame *frame = trace.frames; frame < trace.frames + trace.count;
+             frame++)
+            if (frame->module != RECORD_NONE &&
+                range_holds(function, modules_get(frame->module)->load_bias + frame->offset - 1))
+                return true;
+    }
+    return false;
+}
+
+static bool bypasses_malloc(struct symbol symbol)
+{
+    uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
+    unsigned functions_left = MOST_FUNCTIONS;
+    return !leads_to_allocation(start, 0, &functions_left) &&
+           !is_on_a_stack((struct range){ start, start + symbol.entry->st_size });
+}
+
+bool replaced_new_bypasses_malloc(void)
+{
+    static const char *const names[] = { "_Znwm", "_Znam", "_ZnwmSt11align_val_t",
+                                         "_ZnamSt11align_val_t" };
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        struct symbol symbol = symbol_first(names[i]);
+        if (symbol.module == symbols_own_module()) {
+            if (!replaced_new_is_passed_on)
+                continue;
+            symbol = symbol_next(names[i]);
+        }
+        if (symbol.module && bypasses_malloc(symbol))
+            return true;
+    }
+    return false;
+}

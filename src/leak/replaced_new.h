@@ -1,0 +1,14 @@
+/* Where a program's own operator new gets its memory. Calling it to find out could show.
+ * Context: the world stopped or the snapshot. */
+#ifndef BILGE_LEAK_REPLACED_NEW_H
+#define BILGE_LEAK_REPLACED_NEW_H
+
+#include <stdbool.h>
+
+/* Set once bilge's operators have passed a request on to the ones that they hide. */
+extern _Atomic bool replaced_new_is_passed_on __attribute__((visibility("hidden")));
+
+/* Whether one is on no allocation's stack, and its code leads to no allocation of bilge's. */
+bool replaced_new_bypasses_malloc(void);
+
+#endif
