@@ -25,6 +25,7 @@ void marker_init(struct marker *marker, struct arena *arena, struct pagemap *pag
         .deep.arena = arena,
         .unscanned.arena = arena,
         .zombies.arena = arena,
+        .written_off.arena = arena,
     };
 }
 
@@ -93,6 +94,8 @@ static inline void visit_queued(struct marker *marker, const struct queued *item
             vector_push(&marker->doubtful, item->pointer);
             return;
         }
+        if (__builtin_expect(tag_has_state(tag, BLOCK_LOST), 0) && colour != COLOUR_KEPT)
+            vector_push(&marker->written_off, block.start);
         if (!tag_is_inherited(tag, first_own) && !tag_says_freed(tag)) {
             marker->marked.blocks++;
             marker->marked.bytes += block_requested(block, tag);
@@ -180,7 +183,7 @@ static inline void sift(const struct sifting *sifting, size_t position)
 {
     struct block block = sifting->queue[position % QUEUE_LENGTH];
     block_tag tag = block_read_tag(block);
-    if (!tag_has_state(tag, BLOCK_FREED) || !tag_is_intact(tag))
+    if (!(tag_has_state(tag, BLOCK_FREED) || tag_has_state(tag, BLOCK_LOST)) || !tag_is_intact(tag))
         sifting->visit(block, tag, sifting->argument);
 }
 

@@ -21,6 +21,7 @@ struct marker {
     struct ranges unscanned;
     struct words zombies; /* met, and left uncoloured until `enters_zombies` is set */
     bool enters_zombies;
+    struct words written_off; /* such blocks that it has reached after all */
     /* Set for a report, which weighs doubtful words as doubts.h says. */
     const struct ranges *roots_for_report;
     struct deep_words VECTOR_OF(struct deep_word) deep;
@@ -44,8 +45,8 @@ static inline enum colour marker_colour(const struct marker *marker, uintptr_t s
     return (enum colour)(marker->colours[index / 4] >> index % 4 * 2 & 3);
 }
 
-/* Calls `visit` for each place in the heap that has no colour and is not free, in order of address.
- * Its tag may be damaged, or a zombie's. */
+/* Calls `visit` for each place in the heap that has no colour and is neither free nor written off,
+ * in order of address. Its tag may be damaged, or a zombie's. */
 void marker_each_unmarked(const struct marker *marker,
                           void (*visit)(struct block block, block_tag tag, void *argument),
                           void *argument);

@@ -129,7 +129,8 @@ AFTER_FORK(free_other_records)
         if (record == current_thread) {
             record->tid = (uint32_t)os_syscall(SYS_gettid);
         } else if (record->tid) {
-            /* Its memo may have been half written. */
+            /* Its memo and cursors may have been half written. */
+            record->cursors = (struct lane_cursors){ 0 };
             record->memo = (struct backtrace_memo){ 0 };
             record->signal_stack = (struct signal_stack){ .own = record->signal_stack.own };
             make_spare(record);

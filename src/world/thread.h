@@ -4,7 +4,7 @@
 #define BILGE_WORLD_THREAD_H
 
 #include "backtrace/backtrace.h"
-#include "heap/tag.h"
+#include "heap/lanes.h"
 #include "heap/usage.h"
 #include "world/signal_stack.h"
 
@@ -32,6 +32,7 @@ struct thread {
         uint64_t state, run_time;
     } last_stop; /* the collector's; see world_has_stalled_thread */
     struct thread *next;
+    struct lane_cursors cursors;
 };
 
 /* NULL until the thread has a record, and again while it ends. */
