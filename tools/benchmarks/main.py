@@ -15,6 +15,7 @@ from .table import render
 SUITES: list[Suite] = [
     programs.TUNED,
     programs.HELD_OUT,
+    programs.GATE,
     processes.SUITE,
     collector.SUITE,
     servers.SUITE,

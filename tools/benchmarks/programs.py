@@ -52,3 +52,6 @@ HELD_OUT = Suite("held-out", "Programs that it was not tuned on", TOOLS, has_mea
     program("cc1plus", "{cc1plus} -quiet -fsyntax-only -ftemplate-depth=2000 templates.cc -o /dev/null"),
     program("dot", "dot -Tplain tree.dot"),
 ])
+
+GATE = Suite("gate", "All those programs under the gate, which delays reuse", ("native", "run", "gate", "lsan"),
+             has_means=True, rows=[Row(f"gate-{row.name}", row.measure) for row in [*TUNED.rows, *HELD_OUT.rows]])
