@@ -60,6 +60,7 @@ static void publish(struct examination *examination, void *found)
     struct findings none = { .failure = check->failure, .probation = history.last.probation };
     struct findings *findings = found ? found : &none;
     findings->pause_ns = examination->world.pause_ns;
+    findings->exit_stack = request->exit_stack;
     publish_findings(&examination->scratch, check->recipient,
                      (struct delivery){ is_final(request) ? RECORD_FINAL : RECORD_INTERIM,
                                         request->kind, .status = request->status },

@@ -3,6 +3,7 @@
 #ifndef BILGE_COLLECT_CHECK_H
 #define BILGE_COLLECT_CHECK_H
 
+#include "backtrace/depot.h"
 #include "collect/recipient.h"
 #include "leak/profile.h"
 #include "world/activity.h"
@@ -18,6 +19,7 @@ struct check_request {
     const struct profile_request *profile; /* may be NULL */
     /* If set, takes the record in place of the usual one; it gets none if the check gave way. */
     const struct recipient *recipient;
+    stack_id exit_stack; /* of a call of exit with a failure, else STACK_UNKNOWN */
 };
 
 /* After a check at the end, nothing more is collected. False if the final record had been delivered

@@ -1,6 +1,7 @@
 #include "collect/publish.h"
 
 #include "backtrace/modules.h"
+#include "collect/callers.h"
 #include "collect/journal.h"
 #include "collect/samples.h"
 #include "heap/usage.h"
@@ -49,8 +50,9 @@ static uint32_t add_stack(struct draft *draft, stack_id id)
     if (!position) {
         struct stack_trace trace;
         depot_get(id, &trace);
-        vector_push(&draft->stacks, (struct record_stack){ (uint32_t)draft->frames.count,
-                                                           trace.count, trace.allocator });
+        vector_push(&draft->stacks,
+                    (struct record_stack){ (uint32_t)draft->frames.count, trace.count,
+                                           .allocator = trace.allocator });
         vector_append(&draft->frames, trace.frames, trace.count);
         map_set(&draft->index_of_stack, id, position = draft->stacks.count);
     }
@@ -195,12 +197,20 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
     struct draft draft;
     draft_init(&draft, arena);
     struct record_totals totals = { findings->reachable, usage_allocated(), usage_peak() };
+    struct record_exit exit;
     bool leaks = false;
     if (!findings->failure) {
         vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
         leaks = add_explanation(&draft, &findings->explanation);
+        size_t lost_stacks = draft.stacks.count;
         if (findings->profile)
             add_profile(&draft, findings);
+        callers_compare(arena, draft.stacks.items, draft.stacks.count, lost_stacks,
+                        draft.frames.items);
+        if (findings->exit_stack != STACK_UNKNOWN && lost_stacks > 0) {
+            exit.stack = add_stack(&draft, findings->exit_stack);
+            vector_push(&draft.parts, RECORD_PART(RECORD_EXIT, &exit, 1));
+        }
         add_zombies(&draft, &findings->zombies);
     } else if (delivery.purpose == RECORD_INTERIM) {
         add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,

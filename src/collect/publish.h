@@ -16,6 +16,7 @@ struct findings {
     struct zombies zombies;
     const struct live_profile *profile; /* may be NULL */
     uint64_t pause_ns;
+    stack_id exit_stack;
 };
 
 /* `delivery` gives the purpose and the ending. */

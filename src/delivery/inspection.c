@@ -87,7 +87,7 @@ static bool deliver_to_inspector(const struct delivery *delivery)
     inspection.status = INSPECTION_DONE;
     begin_reply(NULL);
     inspection.status = INSPECTION_NO_MEMORY;
-    reporter_write_record((struct record_sink){ add_to_reply, NULL, false }, delivery);
+    reporter_write_record((struct record_sink){ .write = add_to_reply }, delivery);
     inspection.status = INSPECTION_DONE;
     return true;
 }

@@ -129,12 +129,13 @@ static bool send_record(int connection, const struct delivery *message)
     header.ppid = self->ppid;
     header.clean = message->clean && message->purpose == RECORD_FINAL;
     header.text_size = (uint32_t)self->lsan_text.length;
-    reporter_write_record((struct record_sink){ count_bytes, &header.record_size, false }, message);
+    reporter_write_record((struct record_sink){ count_bytes, .destination = &header.record_size },
+                          message);
 
     struct outbox outbox = { .connection = connection };
     return post(&outbox, &header, sizeof header) &&
            post(&outbox, self->lsan_text.bytes, header.text_size) &&
-           reporter_write_record((struct record_sink){ post, &outbox, false }, message) &&
+           reporter_write_record((struct record_sink){ post, .destination = &outbox }, message) &&
            flush(&outbox);
 }
 

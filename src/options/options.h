@@ -47,6 +47,7 @@ struct options {
     const char *gen_suppressions;
     struct text_list outputs;
     struct text_list suppressions;
+    struct text_list fail_on, allow, wrappers;
     struct scope scope;
 
     /* What bilge hands down to the processes that it follows. */

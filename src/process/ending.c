@@ -1,6 +1,6 @@
 #include "process/ending.h"
 
-#include "backtrace/depot.h"
+#include "backtrace/backtrace.h"
 #include "backtrace/readable.h"
 #include "base/after_fork.h"
 #include "collect/check.h"
@@ -54,6 +54,15 @@ static void check(struct check_request *request)
     yield_to_signal();
 }
 
+/* The calls that a failing exit never returns to may have meant to free what they allocated. */
+static __attribute__((noinline)) stack_id capture_exit_stack(uint32_t status)
+{
+    if (status == 0 || !should_check() || !current_thread)
+        return STACK_UNKNOWN;
+    ending_note_foreign_malloc(); /* which goes by the depot's being empty */
+    return backtrace_capture(&current_thread->memo, CALL_FRAME(), RECORD_FREE);
+}
+
 /* Below the caller of `function` lie only the frames of libc's exit code, with whatever they did
  * not overwrite. The one frame that matters there has pushed the caller's registers first, just
  * below its return address into `function`. */
@@ -91,6 +100,8 @@ static void check_after_handlers(const char *function, int status, const uintptr
         request.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
         request.parking = &parking;
     }
+    if (request.kind == RECORD_EXITED)
+        request.exit_stack = capture_exit_stack(request.status);
     check(&request);
 }
 
@@ -142,26 +153,29 @@ static long check_and_end(void *argument)
 }
 
 /* No other thread may run between the check and the end, so the caller never unparks. */
-static void end_at_once(enum record_ending kind, uint32_t status, struct parking parking)
+static void end_at_once(struct check_request request, struct parking parking)
 {
-    struct check_request request = { kind, status, &parking, .keeps_world_stopped = true };
+    request.parking = &parking;
+    request.keeps_world_stopped = true;
     if (!should_check())
         check_and_end(&request);
     os_set_signal_mask(OS_ALL_SIGNALS);
     safepoint_run_parked(&parking, check_and_end, &request);
 }
 
-static long exit_below(void *status, uintptr_t stack_pointer)
+static long exit_below(void *request, uintptr_t stack_pointer)
 {
-    end_at_once(RECORD_EXITED, (uintptr_t)status & 0xff,
+    end_at_once(*(struct check_request *)request,
                 (struct parking){ .stack_pointer = stack_pointer });
     return 0;
 }
 
 void ending_exit_now(int status)
 {
+    struct check_request request = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
+    request.exit_stack = capture_exit_stack(request.status);
     guest_leave(guest_self());
-    os_call_with_registers_saved(exit_below, (void *)(uintptr_t)status);
+    os_call_with_registers_saved(exit_below, &request);
     __builtin_unreachable();
 }
 
@@ -187,7 +201,8 @@ void ending_by_signal(int number, const ucontext_t *frame)
     uint32_t none = 0;
     if (should_check())
         atomic_compare_exchange_strong(&dying_of, &none, (uint32_t)number);
-    end_at_once(RECORD_SIGNALLED, (uint32_t)number, (struct parking){ .frame = frame });
+    end_at_once((struct check_request){ RECORD_SIGNALLED, .status = (uint32_t)number },
+                (struct parking){ .frame = frame });
 }
 
 void ending_await_signal(void)

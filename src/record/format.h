@@ -4,7 +4,9 @@
  * one struct, little-endian, padded with zeros to a multiple of 8 bytes. Readers skip sections that
  * they do not know and take missing trailing fields as zero, so a new section or last field needs
  * no new version. Fields named as strings are offsets into RECORD_STRINGS, where offset 0 is "".
- * Other references are indexes into a section, or RECORD_NONE. */
+ * Other references are indexes into a section, or RECORD_NONE.
+ *
+ * From version 2 on, the count of RECORD_END is the record_checksum of all that comes before it. */
 #ifndef BILGE_RECORD_FORMAT_H
 #define BILGE_RECORD_FORMAT_H
 
@@ -13,7 +15,7 @@
 #define RECORD_MAGIC "BILGEREC"
 #define RECORD_NONE UINT32_MAX
 
-enum { RECORD_VERSION = 1, RECORD_MAX_FRAMES = 30, RECORD_MAX_BUILD_ID = 32 };
+enum { RECORD_VERSION = 2, RECORD_MAX_FRAMES = 30, RECORD_MAX_BUILD_ID = 32 };
 
 enum record_purpose {
     RECORD_FINAL = 1, /* the check at the end of a process */
@@ -54,6 +56,7 @@ enum record_section_type {
     RECORD_LIVE,
     RECORD_LINKS,
     RECORD_LIVE_CYCLES,
+    RECORD_EXIT, /* one struct record_exit, if exit was called with a failure */
     RECORD_SECTION_TYPES,
     /* Sections that the command line adds to a saved record start here. */
     RECORD_FIRST_SAVED_SECTION = 256,
@@ -161,10 +164,19 @@ enum record_allocator {
     RECORD_ALLOCATORS,
 };
 
+enum { RECORD_COMPARED_FRAMES = 12 };
+
 /* Frames run from the allocator's caller outward. */
 struct record_stack {
     uint32_t first_frame, frame_count;
     uint32_t allocator;
+    /* A bit for each of the first RECORD_COMPARED_FRAMES. Of all allocations that came by the same
+     * frames up to that one: they had several callers; some caller's lost no block. */
+    uint32_t shared_frames, spared_frames;
+};
+
+struct record_exit {
+    uint32_t stack;
 };
 
 enum record_kind {

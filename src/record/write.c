@@ -1,9 +1,41 @@
 #include "record/write.h"
 
-static void put(struct record_sink *sink, const void *bytes, size_t size)
+#include <string.h>
+
+/* Each step is one to one, so a change within any one word changes the result. */
+static uint64_t add_word(uint64_t sum, uint64_t word)
+{
+    sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+    return sum ^ sum >> 32;
+}
+
+uint64_t record_checksum(uint64_t sum, const void *bytes, size_t size)
+{
+    const char *at = bytes;
+    uint64_t word;
+    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        sum = add_word(sum, word);
+    }
+    if (size == 0)
+        return sum;
+    word = 0;
+    memcpy(&word, at, size);
+    return add_word(sum, word);
+}
+
+static void emit(struct record_sink *sink, const void *bytes, size_t size)
 {
     if (size > 0 && !sink->failed)
         sink->failed = !sink->write(sink->destination, bytes, size);
+}
+
+static void put(struct record_sink *sink, const void *bytes, size_t size)
+{
+    static const char padding[8];
+    sink->checksum = record_checksum(sink->checksum, bytes, size);
+    emit(sink, bytes, size);
+    emit(sink, padding, -size % sizeof padding);
 }
 
 void record_write_header(struct record_sink *sink, enum record_purpose purpose)
@@ -14,19 +46,17 @@ void record_write_header(struct record_sink *sink, enum record_purpose purpose)
 
 void record_write_part(struct record_sink *sink, struct record_part part)
 {
-    static const char padding[8];
     if (part.count == 0)
         return;
     struct record_section section = { part.type, part.item_size, part.count };
-    size_t size = part.item_size * part.count;
     put(sink, &section, sizeof section);
-    put(sink, part.items, size);
-    put(sink, padding, -size % sizeof padding);
+    put(sink, part.items, part.item_size * part.count);
 }
 
 bool record_write_end(struct record_sink *sink)
 {
     struct record_section end = { .type = RECORD_END };
-    put(sink, &end, sizeof end);
+    end.count = record_checksum(sink->checksum, &end, offsetof(struct record_section, count));
+    emit(sink, &end, sizeof end);
     return !sink->failed;
 }

@@ -11,6 +11,7 @@ struct record_sink {
     bool (*write)(void *destination, const void *bytes, size_t size);
     void *destination;
     bool failed; /* after which nothing more is written */
+    uint64_t checksum;
 };
 
 /* One section as it lies in memory. */
@@ -23,6 +24,9 @@ struct record_part {
 
 #define RECORD_PART(type, items, count)                                                            \
     ((struct record_part){ (type), sizeof *(items), (count), (items) })
+
+/* Continues a checksum over these bytes and the zeros that pad them to a multiple of 8. */
+uint64_t record_checksum(uint64_t sum, const void *bytes, size_t size);
 
 void record_write_header(struct record_sink *sink, enum record_purpose purpose);
 

@@ -10,13 +10,16 @@ cli_sources += \
 	src/report/model/live_heap.h \
 	src/report/model/model.c src/report/model/model.h \
 	src/report/model/saved.h \
+	src/report/model/verdict.h \
 	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
 	src/report/symbols/fields.c src/report/symbols/fields.h \
+	src/report/symbols/functions.c src/report/symbols/functions.h \
 	src/report/symbols/globals.c src/report/symbols/globals.h \
 	src/report/symbols/places.c src/report/symbols/places.h \
 	src/report/symbols/ranges.c src/report/symbols/ranges.h \
 	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
 	src/report/symbols/signature.c src/report/symbols/signature.h \
+	src/report/symbols/site.c src/report/symbols/site.h \
 	src/report/symbols/sources.c src/report/symbols/sources.h \
 	src/report/symbols/symbols.c src/report/symbols/symbols.h \
 	src/report/load/catalog.c src/report/load/catalog.h \
@@ -35,6 +38,17 @@ cli_sources += \
 	src/report/findings/digest.c src/report/findings/digest.h \
 	src/report/findings/fold.c src/report/findings/fold.h \
 	src/report/findings/words.c src/report/findings/words.h \
+	src/report/policy/baseline.h \
+	src/report/policy/baseline_file.c \
+	src/report/policy/baseline_match.c \
+	src/report/policy/baseline_similar.c src/report/policy/baseline_similar.h \
+	src/report/policy/chain.c src/report/policy/chain.h \
+	src/report/policy/facts.c src/report/policy/facts.h \
+	src/report/policy/policy.c src/report/policy/policy.h \
+	src/report/policy/rules.c src/report/policy/rules.h \
+	src/report/policy/state.h \
+	src/report/policy/suppress.c \
+	src/report/policy/verdict.c \
 	src/report/live/phrases.c src/report/live/phrases.h \
 	src/report/live/trend.c src/report/live/trend.h \
 	src/report/live/view.c src/report/live/view.h \
@@ -56,15 +70,7 @@ cli_sources += \
 	src/report/logs/github.c src/report/logs/github.h \
 	src/report/logs/losses.c src/report/logs/losses.h \
 	src/report/logs/lsan_log.c src/report/logs/lsan_log.h \
-	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h \
-	src/report/policy/baseline.h \
-	src/report/policy/baseline_file.c \
-	src/report/policy/baseline_match.c \
-	src/report/policy/rules.c src/report/policy/rules.h \
-	src/report/policy/site.c src/report/policy/site.h \
-	src/report/policy/state.h \
-	src/report/policy/suppress.c \
-	src/report/policy/verdict.c
+	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h
 
 page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js \
 	src/report/formats/page_live.js

@@ -1,6 +1,7 @@
 #include "text/scope.h"
 
 #include "text/glob.h"
+#include "text/text.h"
 
 #include <string.h>
 
@@ -16,12 +17,15 @@ static bool any_matches(const struct text_list *patterns, const char *path)
     return false;
 }
 
+/* Where packages install programs and libraries. Images keep projects in /usr/src and /usr/app. */
 static bool in_system_folder(const char *path)
 {
-    static const char *const folders[] = { "/usr/*", "/lib/*", "/lib64/*", "/bin/*", "/sbin/*" };
+    static const char *const folders[] = { "/bin/*",   "/sbin/*",    "/lib/*",   "/lib32/*",
+                                           "/lib64/*", "/libexec/*", "/games/*", "/share/*" };
+    const char *rest = text_after(path, "/usr") ?: path;
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
-        if (glob_matches(folders[i], path))
-            return !glob_matches("/usr/local/*", path);
+        if (glob_matches(folders[i], rest))
+            return true;
     return false;
 }
 

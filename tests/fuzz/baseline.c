@@ -19,25 +19,38 @@ static struct baseline *parse(struct pool *pool, const uint8_t *bytes, size_t si
 /* The leaks of the sample, and one for each entry. */
 static struct sighting *sightings_of(const struct baseline *source, size_t *count)
 {
-    static struct site_namer namer;
-    if (!namer.report)
-        namer.report = sample_report();
-    const struct process *process = namer.report->processes[0];
+    static struct chain_namer namer;
+    static struct report *sample;
+    if (!sample) {
+        sample = sample_report();
+        namer.pool = sample->pool;
+    }
+    const struct process *process = sample->processes[0];
     struct sighting *sightings =
         POOL_NEW(source->pool, struct sighting, process->finding_count + source->count);
     *count = 0;
     for (size_t i = 0; i < process->finding_count; i++) {
         const struct group *group = process->findings[i];
-        sightings[*count] = (struct sighting){ site_of(&namer, group->stack), group->amount, NULL };
-        *count += sightings[*count].site.count > 0;
+        sightings[(*count)++] =
+            (struct sighting){ GATE_LEAKS, chain_of_finding(&namer, source->pool, group),
+                               .amount = group->amount };
     }
     for (size_t i = 0; i < source->count; i++) {
-        struct site site = source->entries[i]->site;
-        site.module = "[shop]";
-        sightings[(*count)++] = (struct sighting){ site, source->entries[i]->most, NULL };
+        const struct baseline_entry *entry = source->entries[i];
+        struct chain chain = entry->chain;
+        chain.module = "[shop]";
+        chain.stack = process->findings[0]->stack;
+        sightings[(*count)++] = (struct sighting){ entry->kind, chain, .amount = entry->most };
     }
     return sightings;
 }
+
+static bool is_gone(void *context, const struct stack *stack, const char *name)
+{
+    return !context && stack && strlen(name) % 2;
+}
+
+static const struct program_names names = { is_gone, NULL };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -50,13 +63,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (baseline && lost) {
         size_t count;
         struct sighting *sightings = sightings_of(lost, &count);
-        baseline_match(baseline, sightings, count);
+        baseline_match(baseline, sightings, count, &names);
 
         baseline = parse(pool, bytes, own);
         baseline_learn(baseline, sightings, count);
-        baseline_match(baseline, sightings, count);
+        baseline_match(baseline, sightings, count, &names);
         for (size_t i = 0; i < count; i++)
-            assert(sightings[i].entry);
+            assert(sightings[i].answer.state == BASELINE_KNOWN || baseline->is_format_1);
     }
     pool_free(pool);
     return 0;

@@ -11,6 +11,8 @@
 #include "report/suppressions/suppressions.h"
 
 #include <jansson.h>
+#include <libiberty/libiberty.h>
+#include <stdlib.h>
 
 static void judge(struct report *report, const char *ready_syntax)
 {
@@ -19,7 +21,7 @@ static void judge(struct report *report, const char *ready_syntax)
     struct rules *rules = rules_load(report, &settings, &failure);
     for (size_t i = 0; i < report->process_count; i++)
         rules_apply(rules, report->processes[i]);
-    rules_conclude(rules, false);
+    rules_conclude(rules, 0);
 }
 
 static const char *render(void (*write)(FILE *, const struct digest *), const struct digest *digest,
@@ -74,6 +76,15 @@ static void write_everything(struct report *report)
     report_free(again);
 }
 
+/* Version 1 has no checksum, which would turn every mutation away. */
+static uint8_t *as_version_1(const uint8_t *input, size_t size)
+{
+    uint8_t *bytes = memcpy(xmalloc(size), input, size);
+    for (uint8_t *at = bytes; (at = memmem(at, size - (size_t)(at - bytes), RECORD_MAGIC "\2", 9));)
+        at[offsetof(struct record_header, version)] = 1;
+    return bytes;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     /* The reader ignores the last byte of a record, so that is free to pick the settings. */
@@ -82,7 +93,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         report_new(&(struct report_settings){ .show_contents = true, .show_possible = choice & 1 });
     struct report *earlier = NULL;
     struct failure failure;
-    if (report_load_bytes(report, bytes, size, &failure)) {
+    uint8_t *older = as_version_1(bytes, size);
+    if (report_load_bytes(report, bytes, size, &failure) ||
+        (report->process_count == 0 && report_load_bytes(report, older, size, &failure))) {
         judge(report, choice & 2 ? "lsan" : "valgrind");
         report->earlier = earlier = choice & 4 ? sample_report() : NULL;
         report->since = choice & 8 ? report : NULL;
@@ -90,6 +103,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         for (size_t i = 0; i < report->process_count; i++)
             write_logs(report, report->processes[i]);
     }
+    free(older);
     report_free(report);
     if (earlier)
         report_free(earlier);

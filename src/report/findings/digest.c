@@ -27,6 +27,7 @@ enum category category_of(enum record_kind kind)
 {
     return kind_is_lost(kind)        ? CATEGORY_LOST
            : kind == RECORD_POSSIBLE ? CATEGORY_POSSIBLE
+
                                      : CATEGORY_UNCLOSED;
 }
 
@@ -101,21 +102,26 @@ static uint32_t fingerprint(hashval_t hash, const struct call_list *calls, const
     return hash;
 }
 
-static struct finding *finding_for(struct builder *builder, const struct group *group)
+static struct finding *finding_for(struct builder *builder, struct loss loss)
 {
+    const struct group *group = loss.group;
+    bool is_probable = group->kind == RECORD_POSSIBLE && loss.process->has_unknown_roots;
     struct digest *digest = builder->digest;
     const struct call_list *calls = call_list_of(digest->labeller, group->stack);
     const struct group *part = finding_users_part(group);
     const struct call_list *users_calls =
         part && part != group ? call_list_of(digest->labeller, part->stack) : NULL;
     struct {
-        uint16_t kind, shape, standing, allocator;
+        uint8_t kind, shape, standing, gate_kind;
+        uint16_t allocator, is_probable;
         const struct label *users_site;
         const struct label *labels[MAX_CAUSE];
-    } key = { (uint16_t)group->kind,
-              (uint16_t)(group->cycle ? group->cycle->shape : 0),
-              (uint16_t)group->judgement.standing,
+    } key = { (uint8_t)group->kind,
+              (uint8_t)(group->cycle ? group->cycle->shape : 0),
+              (uint8_t)group->judgement.standing,
+              (uint8_t)group->judgement.kind,
               (uint16_t)group->stack->allocator,
+              is_probable,
               users_calls ? users_calls->site : NULL,
               { 0 } };
     size_t count = distinct_labels(calls, group, key.labels);
@@ -127,6 +133,7 @@ static struct finding *finding_for(struct builder *builder, const struct group *
             .root = { .kind = group->kind, .calls = calls },
             .group = group,
             .users_calls = users_calls,
+            .is_probable = is_probable,
             .fails_verdict =
                 digest->report->has_verdict && group->judgement.standing == STANDING_FAILS,
         };
@@ -233,7 +240,7 @@ static void gather_findings(struct builder *builder)
         qsort(losses, count, sizeof *losses, compare_losses);
     for (size_t i = 0; i < count; i++) {
         progress_show("folding findings", i, count);
-        struct finding *finding = finding_for(builder, losses[i].group);
+        struct finding *finding = finding_for(builder, losses[i]);
         *table_slot_of(digest->finding_of_group, losses[i].group) = finding;
         add_affected(builder, &finding->affected, losses[i].process);
         fold_groups(digest, builder->branches, finding, losses[i].group);
@@ -328,6 +335,11 @@ static void gather_notices(struct builder *builder)
     identify_notices(digest);
 }
 
+bool digest_leaves_out(const struct digest *digest, const struct judgement *judgement)
+{
+    return digest->report->has_verdict && judgement->standing == STANDING_SYSTEM;
+}
+
 void summary_add(struct summary *summary, const struct process *process)
 {
     const struct record_collector *collector = &process->collector;
@@ -340,6 +352,8 @@ void summary_add(struct summary *summary, const struct process *process)
     for (size_t kind = 0; kind < RECORD_KINDS; kind++)
         amount_add(&summary->by_kind[kind], process->by_kind[kind]);
     amount_add(&summary->lost, process->lost);
+    if (process->has_unknown_roots)
+        amount_add(&summary->probably_lost, process->by_kind[RECORD_POSSIBLE]);
     amount_add(&summary->suppressed, process->suppressed);
     summary->cycle_count += process->cycle_count;
 

@@ -34,6 +34,7 @@ struct finding {
     const struct group *group; /* the largest of the model's findings that it unites */
     /* If the root's stack is wholly the system's, one of the user's under it; else NULL. */
     const struct call_list *users_calls;
+    bool is_probable;   /* possibly lost only because its process has unknown roots */
     bool fails_verdict; /* it fails, and a verdict was asked for */
     struct affected_processes affected;
     struct record_amount reclaimed;
@@ -69,7 +70,8 @@ struct summary {
     uint64_t by_trigger[RECORD_TRIGGERS], streams_closed;
     struct record_amount by_kind[RECORD_KINDS];
     struct record_amount lost, suppressed, reclaimed;
-    enum record_mode mode; /* the boldest of any process */
+    struct record_amount probably_lost; /* of the possibly lost, those beside unknown roots */
+    enum record_mode mode;              /* the boldest of any process */
     uint64_t max_pause_ns, total_pause_ns;
 };
 
@@ -101,9 +103,18 @@ static inline const struct call_list *finding_calls(const struct finding *findin
     return finding->users_calls ? finding->users_calls : finding->root.calls;
 }
 
+/* Whether a brief report only counts it: under a verdict, the system's findings are no news. */
+bool digest_leaves_out(const struct digest *digest, const struct judgement *judgement);
+
 void summary_add(struct summary *summary, const struct process *process);
 
-enum category { CATEGORY_LOST, CATEGORY_UNCLOSED, CATEGORY_POSSIBLE, CATEGORIES };
+enum category {
+    CATEGORY_LOST,
+    CATEGORY_UNCLOSED,
+    CATEGORY_POSSIBLE,
+
+    CATEGORIES
+};
 
 enum category category_of(enum record_kind kind);
 

@@ -71,7 +71,10 @@ const char *words_finding(struct pool *pool, const struct finding *finding)
     const char *amount = words_amount(pool, root->retained);
     if (root->cycles.count > 0)
         return pool_format(pool, "%s lost in %s", amount, words_cycles(pool, &root->cycles));
-    return pool_format(pool, "%s %slost", amount, root->kind == RECORD_POSSIBLE ? "possibly " : "");
+    return pool_format(pool, "%s %s", amount,
+                       finding->is_probable            ? "probably lost"
+                       : root->kind == RECORD_POSSIBLE ? "possibly lost"
+                                                       : "lost");
 }
 
 const char *words_branch(struct pool *pool, const struct branch *branch)
@@ -158,19 +161,77 @@ const char *words_change(struct pool *pool, const struct finding *finding)
                        words_amount(pool, finding->earlier));
 }
 
-static const char *words_outcome(struct pool *pool, const struct summary *summary)
+static bool has_users_leaks(const struct digest *digest)
 {
-    if (summary->checked == 0)
-        return "no process was checked";
-    const char *text = summary->lost.blocks
-                           ? pool_format(pool, "%s lost", words_amount(pool, summary->lost))
-                           : "no leaks";
+    for (size_t i = 0; i < digest->finding_count; i++)
+        if (!digest_leaves_out(digest, &digest->findings[i]->group->judgement))
+            return true;
+    return false;
+}
+
+static const char *words_losses(const struct digest *digest)
+{
+    struct pool *pool = digest->pool;
+    const struct summary *summary = &digest->summary;
+    if (!summary->lost.blocks && !summary->probably_lost.blocks)
+        return "no leaks";
+    if (!has_users_leaks(digest))
+        return "no leaks in your code";
+    const char *lost = pool_format(pool, "%s lost", words_amount(pool, summary->lost));
+    const char *probably =
+        pool_format(pool, "%s probably lost", words_amount(pool, summary->probably_lost));
+    const char *text = !summary->probably_lost.blocks ? lost
+                       : summary->lost.blocks         ? pool_format(pool, "%s, %s", probably, lost)
+                                                      : probably;
     if (summary->cycle_count > 0)
         text = pool_format(pool, "%s, with %s", text,
                            words_count(pool, summary->cycle_count, "cycle"));
-    return pool_format(pool, "%s; checked %s and %s", text,
+    return text;
+}
+
+static const char *words_outcome(const struct digest *digest)
+{
+    struct pool *pool = digest->pool;
+    const struct summary *summary = &digest->summary;
+    if (summary->checked == 0)
+        return "no process was checked";
+    return pool_format(pool, "%s; checked %s and %s", words_losses(digest),
                        words_count(pool, summary->checked, "process"),
                        words_count(pool, summary->blocks_checked, "block"));
+}
+
+static const char *joined(struct pool *pool, const char *first, const char *second)
+{
+    return first && second ? pool_format(pool, "%s; %s", first, second) : first ?: second;
+}
+
+/* One line for all that is only counted, or NULL. */
+static const char *words_counted(const struct digest *digest)
+{
+    struct pool *pool = digest->pool;
+    const struct summary *summary = &digest->summary;
+    size_t left_out = 0;
+    for (size_t i = 0; i < digest->finding_count; i++)
+        left_out += digest_leaves_out(digest, &digest->findings[i]->group->judgement);
+    for (size_t i = 0; i < digest->notice_count; i++)
+        left_out += digest_leaves_out(digest, &digest->notices[i]->judgement);
+    struct record_amount possible = summary->by_kind[RECORD_POSSIBLE];
+    possible.blocks -= summary->probably_lost.blocks;
+    possible.bytes -= summary->probably_lost.bytes;
+
+    const char *text = NULL;
+    if (left_out > 0)
+        text = pool_format(pool, "%s in system modules%s", words_count(pool, left_out, "finding"),
+                           digest->report->settings.show_all ? "" : " (see --show-all)");
+    if (possible.blocks > 0)
+        text = joined(
+            pool, text,
+            pool_format(pool, "%s possibly lost%s", words_amount(pool, possible),
+                        digest->report->settings.show_possible ? "" : "; see --show-possible"));
+    if (summary->suppressed.blocks > 0)
+        text = joined(pool, text,
+                      pool_format(pool, "%s suppressed", words_amount(pool, summary->suppressed)));
+    return text;
 }
 
 static const char *words_collector(struct pool *pool, const struct summary *summary)
@@ -221,7 +282,7 @@ const char *const *words_summary(const struct digest *digest)
     const struct summary *summary = &digest->summary;
     const char **lines = POOL_NEW(pool, const char *, OWN_LINES + report->remark_count);
     const char **line = lines;
-    *line++ = words_outcome(pool, summary);
+    *line++ = words_outcome(digest);
     if (summary->checked > 0 && summary->unchecked > 0)
         *line++ = pool_format(pool, "%s could not be checked",
                               words_count(pool, summary->unchecked, "process"));
@@ -229,17 +290,14 @@ const char *const *words_summary(const struct digest *digest)
         if (summary->by_kind[kind].blocks > 0)
             *line++ = pool_format(pool, "%s lost while open",
                                   words_unclosed(pool, kind, summary->by_kind[kind].blocks));
-    if (summary->by_kind[RECORD_POSSIBLE].blocks > 0)
-        *line++ = pool_format(pool, "%s possibly lost%s",
-                              words_amount(pool, summary->by_kind[RECORD_POSSIBLE]),
-                              report->settings.show_possible ? "" : "; see --show-possible");
-    if (summary->suppressed.blocks > 0)
-        *line++ = pool_format(pool, "%s suppressed", words_amount(pool, summary->suppressed));
+    if ((*line = words_counted(digest)))
+        line++;
     if (summary->mode != RECORD_CHECKING)
         *line++ = words_collector(pool, summary);
     if (digest->earlier)
         *line++ = words_comparison(digest);
     for (size_t i = 0; i < report->remark_count; i++)
         *line++ = printable(pool, report->remarks[i]);
+    *line = report->verdict.line;
     return lines;
 }

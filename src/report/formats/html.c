@@ -168,6 +168,10 @@ static json_t *page_value(const struct digest *digest)
         summary->mode == RECORD_RECLAIMING ? amount_value(summary->reclaimed) : NULL, "findings",
         findings_value(digest), "notices", notices_value(digest), "samples", samples_value(digest),
         "timelines", timelines_value(digest));
+    if (report->verdict.line)
+        json_object_set_new(
+            page, "verdict",
+            json_pack("{si ss}", "status", report->verdict.status, "line", report->verdict.line));
     json_object_set_new(page, "fixed", fixed_value(digest));
     json_object_set_new(page, "live", live_page_value(digest));
     /* Last, since the rest may add labels. */

@@ -59,7 +59,8 @@ static json_t *site_value(struct pool *pool, const struct stack *stack)
 
 static json_t *judgement_value(struct pool *pool, const struct judgement *judgement)
 {
-    return json_pack("{ss so* so*}", "standing", standing_names[judgement->standing], "reason",
+    return json_pack("{ss sb so* so*}", "standing", standing_names[judgement->standing], "fails",
+                     judgement->standing == STANDING_FAILS, "reason",
                      text_value(pool, judgement->reason), "rule",
                      text_value(pool, judgement->rule));
 }
@@ -175,7 +176,8 @@ static json_t *summary_value(const struct summary *summary)
         json_object_set_new(triggers, trigger_names[i], number_value(summary->by_trigger[i]));
     json_object_set_new(collector, "triggers", triggers);
     json_object_set_new(collector, "streams_closed", number_value(summary->streams_closed));
-    return json_pack("{so so so so so so}", "lost", amount_value(summary->lost), "cycles",
+    return json_pack("{so so so so so so so}", "lost", amount_value(summary->lost), "probably_lost",
+                     amount_value(summary->probably_lost), "cycles",
                      number_value(summary->cycle_count), "possible",
                      amount_value(summary->by_kind[RECORD_POSSIBLE]), "suppressed",
                      amount_value(summary->suppressed), "blocks_checked",
@@ -190,7 +192,8 @@ static json_t *check_value(struct writer *writer, const struct process *process)
     json_t *collector = json_object_get(value, "collector");
     json_object_set_new(collector, "dropped", number_value(process->collector.dropped));
     json_object_set_new(collector, "timeline", timeline_value(process));
-    bool show_possible = writer->digest->report->settings.show_possible;
+    bool show_possible =
+        writer->digest->report->settings.show_possible || process->has_unknown_roots;
     return with(value,
                 json_pack("{so so so so so*}", "reachable", amount_value(process->totals.reachable),
                           "peak_bytes", number_value(process->totals.peak_bytes), "leaks",
@@ -221,6 +224,14 @@ static json_t *process_value(struct writer *writer, const struct process *proces
     return with(value, json_pack("{so}", "notes", notes_value(writer, process)));
 }
 
+static json_t *verdict_value(struct pool *pool, const struct verdict *verdict)
+{
+    if (!verdict->line)
+        return NULL;
+    return json_pack("{si so}", "status", verdict->status, "reasons",
+                     texts_value(pool, verdict->reasons, verdict->reason_count));
+}
+
 void write_json(FILE *stream, const struct digest *digest)
 {
     const struct report *report = digest->report;
@@ -231,10 +242,13 @@ void write_json(FILE *stream, const struct digest *digest)
     json_t *summary = with(json_pack("{so so}", "checked", number_value(digest->summary.checked),
                                      "unchecked", number_value(digest->summary.unchecked)),
                            summary_value(&digest->summary));
+    json_t *remarks = texts_value(digest->pool, report->remarks, report->remark_count);
+    if (report->verdict.line)
+        json_array_append_new(remarks, text_value(digest->pool, report->verdict.line));
     write_value(stream,
-                json_pack("{si so so so so* so}", "version", 1, "summary", summary, "remarks",
-                          texts_value(digest->pool, report->remarks, report->remark_count),
-                          "findings", findings_value(digest, false), "fixed",
+                json_pack("{si so* so so so so* so}", "version", 1, "verdict",
+                          verdict_value(digest->pool, &report->verdict), "summary", summary,
+                          "remarks", remarks, "findings", findings_value(digest, false), "fixed",
                           digest->earlier ? findings_value(digest->earlier, true) : NULL,
                           "processes", processes));
     json_decref(writer.shared);

@@ -48,13 +48,23 @@ static enum outcome notice_outcome(const struct notice *notice)
     return note_kind_is_bad_free(notice->kind) ? FAILED : ERRED;
 }
 
-static void write_counts(FILE *stream, const char *element, const struct digest *digest)
+/* The summary stands for whatever fails the gate and has no case of its own. */
+static enum outcome count_outcomes(const struct digest *digest, size_t counts[OUTCOMES])
 {
-    size_t counts[OUTCOMES] = { 0 };
+    const struct verdict *verdict = &digest->report->verdict;
     for (size_t i = 0; i < digest->finding_count; i++)
         counts[finding_outcome(digest->findings[i])]++;
     for (size_t i = 0; i < digest->notice_count; i++)
         counts[notice_outcome(digest->notices[i])]++;
+    bool is_told = !verdict->command_status && counts[FAILED] + counts[ERRED] > 0;
+    enum outcome summary = verdict->status == VERDICT_PASSED || is_told ? PASSED : ERRED;
+    counts[summary]++;
+    return summary;
+}
+
+static void write_counts(FILE *stream, const char *element, const struct digest *digest,
+                         const size_t counts[OUTCOMES])
+{
     fprintf(stream,
             "%s name=\"bilge\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n",
             element, 1 + digest->finding_count + digest->notice_count, counts[FAILED],
@@ -81,9 +91,12 @@ void write_junit(FILE *stream, const struct digest *digest)
 {
     struct pool *pool = digest->pool;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", stream);
-    write_counts(stream, "<testsuites", digest);
-    write_counts(stream, "  <testsuite", digest);
-    write_case(stream, "summary", "summary", PASSED, NULL, summary_text(digest));
+    size_t counts[OUTCOMES] = { 0 };
+    enum outcome outcome = count_outcomes(digest, counts);
+    write_counts(stream, "<testsuites", digest, counts);
+    write_counts(stream, "  <testsuite", digest, counts);
+    write_case(stream, "summary", "summary", outcome, digest->report->verdict.line,
+               summary_text(digest));
 
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];

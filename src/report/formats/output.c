@@ -95,8 +95,13 @@ static void symbolize_everything(struct report *report)
 {
     for (size_t p = 0; p < report->process_count; p++) {
         progress_show("finding symbols", p, report->process_count);
-        for (size_t i = 0; i < report->processes[p]->group_count; i++)
-            report_symbolize(report, report->processes[p]->groups[i].stack);
+        for (size_t i = 0; i < report->processes[p]->group_count; i++) {
+            struct stack *stack = report->processes[p]->groups[i].stack;
+            report_symbolize(report, stack);
+            for (size_t f = 0; f < stack->frame_count; f++)
+                if (stack->frames[f]->module && stack->frames[f]->module->is_users)
+                    report_list_functions(report, stack->frames[f]->module);
+        }
     }
     progress_end();
 }

@@ -15,6 +15,7 @@
 /** @typedef {{name: string, own: boolean, bytes: number, caller?: Flame, callees: Map<string, Flame>}} Flame */
 
 /** @type {{title: string, summary: string[], lost: Amount, reclaimed?: Amount, cycles: number,
+ *     verdict?: {status: number, line: string},
  *     checked: number, labels: Label[], findings: Finding[], fixed: Finding[], notices: Entry[],
  *     samples: (Trace & Amount)[], timelines: {title: string, moments: Moment[]}[]}} */
 const data = JSON.parse(byId("data").textContent ?? "");
@@ -68,10 +69,13 @@ function labelText(id) {
 const siteText = (trace) => labelText(trace.labels[trace.site]);
 
 function showSummary() {
+  const { verdict } = data;
   document.title = `bilge: ${data.title}`;
+  if (verdict)
+    byId("tiles").before(element("p", `verdict ${verdict.status ? "bad" : "good"}`, verdict.line));
   byId("command").textContent = data.title;
   const tiles = [
-    ["Lost", formatBytes(data.lost.bytes), data.lost.blocks ? "bad" : data.checked ? "good" : ""],
+    ["Lost", formatBytes(data.lost.bytes), verdict ? "" : data.lost.blocks ? "bad" : data.checked ? "good" : ""],
     ["Blocks", formatCount(data.lost.blocks), ""],
     ["Findings", formatCount(data.findings.length), ""],
     ["Cycles", formatCount(data.cycles), ""],
@@ -80,7 +84,7 @@ function showSummary() {
   if (data.reclaimed) tiles.push(["Reclaimed", formatBytes(data.reclaimed.bytes), "good"]);
   for (const [name, value, tone] of tiles)
     byId("tiles").append(element("div", "", element("dt", "", name), element("dd", tone, value)));
-  for (const line of data.summary) byId("summary").append(element("li", "", line));
+  for (const line of verdict ? data.summary.slice(0, -1) : data.summary) byId("summary").append(element("li", "", line));
 }
 
 /**

@@ -16,6 +16,7 @@ enum figure {
     CHECKED_AT,
     LOST_BYTES,
     LOST_BLOCKS,
+    PROBABLY_LOST_BYTES,
     LIVE_BYTES,
     LIVE_BLOCKS,
     PEAK,
@@ -36,6 +37,7 @@ static const struct metric {
     { "last_check_timestamp_seconds", "When the latest check was made.", true },
     { "lost_bytes", "Bytes lost so far, reclaimed ones included.", false },
     { "lost_blocks", "Blocks lost so far, reclaimed ones included.", false },
+    { "probably_lost_bytes", "Of the lost bytes, those that the kernel may yet point to.", false },
     { "live_bytes", "Bytes in reachable blocks.", false },
     { "live_blocks", "Reachable blocks.", false },
     { "heap_peak_bytes", "The most that the heap has held.", false },
@@ -109,8 +111,9 @@ static void add_figures(struct subject *subject, const struct process *process)
         summary.checked,
         summary.unchecked,
         summary.checked ? process->about.written_ns : 0,
-        summary.lost.bytes,
-        summary.lost.blocks,
+        summary.lost.bytes + summary.probably_lost.bytes,
+        summary.lost.blocks + summary.probably_lost.blocks,
+        summary.probably_lost.bytes,
         process->totals.reachable.bytes,
         process->totals.reachable.blocks,
         process->totals.peak_bytes,
@@ -130,7 +133,9 @@ static void add_breakdowns(const struct digest *digest, struct shares *breakdown
 {
     for (const struct group *group = process->groups;
          group < process->groups + process->group_count; group++)
-        if (kind_is_lost(group->kind) && !group->suppressed_by)
+        if (!group->suppressed_by &&
+            (kind_is_lost(group->kind) ||
+             (group->kind == RECORD_POSSIBLE && process->has_unknown_roots)))
             add_site(digest, &breakdowns[LOST_BY_SITE], group->stack, group->amount.bytes);
     const struct live_view *view = live_view_of(digest, process);
     if (!view)

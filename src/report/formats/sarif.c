@@ -155,6 +155,38 @@ static json_t *driver_value(void)
                      descriptions);
 }
 
+/* Returns how many fitted. Those that fail come first, so that they always do. */
+static size_t add_findings(const struct writer *writer)
+{
+    size_t added = 0;
+    for (int fails = 1; fails >= 0; fails--)
+        for (size_t i = 0; i < writer->digest->finding_count; i++) {
+            const struct finding *finding = writer->digest->findings[i];
+            if (finding->fails_verdict == fails && json_array_size(writer->results) < MAX_RESULTS) {
+                add_finding(writer, finding);
+                added++;
+            }
+        }
+    return added;
+}
+
+/* A gate that found leaks has done its job, and its results say so. Any other failure has not. */
+static json_t *invocation_value(const struct writer *writer)
+{
+    const struct verdict *verdict = &writer->digest->report->verdict;
+    bool succeeded = verdict->status == VERDICT_PASSED ||
+                     (verdict->status == VERDICT_LEAKED && !verdict->command_status &&
+                      json_array_size(writer->results) > 0);
+    if (!succeeded)
+        json_array_append_new(writer->notifications,
+                              json_pack("{ss so}", "level", "error", "message",
+                                        message_value(writer->pool, verdict->line)));
+    return json_pack("{sb so* s{ss} so}", "executionSuccessful", succeeded, "exitCode",
+                     verdict->line ? json_integer(verdict->status) : NULL, "workingDirectory",
+                     "uri", uri_of(writer->pool, pool_format(writer->pool, "%s/", writer->root)),
+                     "toolExecutionNotifications", writer->notifications);
+}
+
 void write_sarif(FILE *stream, const struct digest *digest)
 {
     struct pool *pool = digest->pool;
@@ -168,17 +200,13 @@ void write_sarif(FILE *stream, const struct digest *digest)
             json_pack("{so}", "location", location_value(&writer, digest->labeller->labels[i])));
     for (size_t i = 0; i < digest->notice_count && i < MAX_RESULTS; i++)
         add_notice(&writer, digest->notices[i]);
-    size_t added = 0;
-    while (added < digest->finding_count && json_array_size(writer.results) < MAX_RESULTS)
-        add_finding(&writer, digest->findings[added++]);
+    size_t added = add_findings(&writer);
     if (added < digest->finding_count)
         json_array_append_new(writer.notifications,
                               json_pack("{ss s{ss+}}", "level", "warning", "message", "text",
                                         words_count(pool, digest->finding_count - added, "finding"),
                                         " did not fit in this file"));
-    json_t *invocation = json_pack("{sb s{ss} so}", "executionSuccessful", true, "workingDirectory",
-                                   "uri", uri_of(pool, pool_format(pool, "%s/", writer.root)),
-                                   "toolExecutionNotifications", writer.notifications);
+    json_t *invocation = invocation_value(&writer);
     write_value(stream, json_pack("{ss ss s[{s{so} ss s[o] so}]}", "$schema",
                                   "https://json.schemastore.org/sarif-2.1.0.json", "version",
                                   "2.1.0", "runs", "tool", "driver", driver_value(), "columnKind",

@@ -12,6 +12,7 @@ struct saver {
     struct record_part parts[RECORD_PARTS];
     struct table *strings;
     struct table *indexes; /* of modules, stacks and cycles, and of each frame's first place */
+    struct table *listed;  /* the modules whose functions the file has already */
 };
 
 static struct record_part *part_of(struct saver *saver, uint32_t type)
@@ -79,7 +80,14 @@ static uint32_t save_module(struct saver *saver, const struct module *module)
     for (const char *digit = module->build_id; *digit; digit += 2)
         raw.build_id[raw.build_id_size++] =
             (uint8_t)strtoul((char[]){ digit[0], digit[1], '\0' }, NULL, 16);
-    struct saved_module saved = { module->is_users, module->symbols };
+    struct saved_module saved = { module->is_users, .symbols = module->symbols };
+    void **listed = table_slot_of(saver->listed, module);
+    if (!*listed || !*module->build_id) {
+        *listed = listed;
+        saved.function_count = (uint32_t)module->function_count;
+        saved.first_function = add_items(saver, SAVED_FUNCTIONS, module->functions,
+                                         sizeof *module->functions, module->function_count);
+    }
     ADD(saver, SAVED_MODULES, saved);
     return *index = ADD(saver, RECORD_MODULES, raw);
 }
@@ -88,7 +96,10 @@ static void save_place(struct saver *saver, const struct place *place)
 {
     struct saved_place saved = { .line = place->line,
                                  .is_wrapper = place->is_wrapper,
-                                 .signature = place->signature };
+                                 .signature = place->signature,
+                                 .is_library = place->is_library,
+                                 .is_inlined_widely = place->is_inlined_widely,
+                                 .result = place->result };
     saved.function = save_string(saver, place->function);
     saved.symbol = save_string(saver, place->symbol);
     saved.file = save_string(saver, place->file);
@@ -103,9 +114,12 @@ static void save_frame(struct saver *saver, const struct frame *frame)
         *first_place = next_index(saver, SAVED_PLACES);
         for (size_t i = 0; i < frame->place_count; i++)
             save_place(saver, &frame->places[i]);
+        if (frame->callee)
+            save_place(saver, frame->callee);
     }
     struct record_frame raw = { frame->offset, save_module(saver, frame->module), 0 };
-    struct saved_frame saved = { *first_place, (uint32_t)frame->place_count };
+    struct saved_frame saved = { *first_place, (uint32_t)frame->place_count,
+                                 frame->callee != NULL };
     ADD(saver, RECORD_FRAMES, raw);
     ADD(saver, SAVED_FRAMES, saved);
 }
@@ -118,7 +132,7 @@ static uint32_t save_stack(struct saver *saver, const struct stack *stack)
     if (!claim(saver, table_slot_of(saver->indexes, stack), &index))
         return *index;
     struct record_stack raw = { next_index(saver, RECORD_FRAMES), (uint32_t)stack->frame_count,
-                                stack->allocator };
+                                stack->allocator, stack->shared_frames, stack->spared_frames };
     for (size_t i = 0; i < stack->frame_count; i++)
         save_frame(saver, stack->frames[i]);
     return *index = ADD(saver, RECORD_STACKS, raw);
@@ -166,7 +180,8 @@ static void save_group(struct saver *saver, const struct process *process,
     raw.cycle = save_cycle(saver, process, group->cycle);
     raw.contents_start =
         add_items(saver, RECORD_CONTENTS, group->contents, 1, group->contents_size);
-    struct saved_group saved = { .suppressed_by = save_string(saver, group->suppressed_by) };
+    struct saved_group saved = { .suppressed_by = save_string(saver, group->suppressed_by),
+                                 .baseline = group->baseline.state };
     saved.judgement = save_judgement(saver, &group->judgement);
     ADD(saver, RECORD_GROUPS, raw);
     ADD(saver, SAVED_GROUPS, saved);
@@ -195,7 +210,7 @@ static void save_note(struct saver *saver, const struct note *note)
     raw.other_stack = save_stack(saver, note->other_stack);
     if (note->path)
         raw.path = save_path(saver, note->path);
-    struct saved_note saved = { save_judgement(saver, &note->judgement) };
+    struct saved_note saved = { save_judgement(saver, &note->judgement), note->baseline.state };
     ADD(saver, RECORD_NOTES, raw);
     ADD(saver, SAVED_NOTES, saved);
 }
@@ -232,7 +247,8 @@ static void save_live_heap(struct saver *saver, const struct live_heap *heap)
 static void save_process(struct saver *saver, const struct process *process)
 {
     struct saved_process saved = { .unchecked = save_string(saver, process->unchecked),
-                                   .may_be_killed = process->may_be_killed };
+                                   .absence = process->absence,
+                                   .baseline = process->baseline.state };
     saved.judgement = save_judgement(saver, &process->judgement);
     ADD(saver, SAVED_PROCESS, saved);
     ADD(saver, RECORD_PROCESS, process->about);
@@ -250,6 +266,10 @@ static void save_process(struct saver *saver, const struct process *process)
         save_group(saver, process, &process->groups[i]);
     for (size_t i = 0; i < process->note_count; i++)
         save_note(saver, &process->notes[i]);
+    if (process->exit_stack) {
+        struct record_exit exit = { save_stack(saver, process->exit_stack) };
+        ADD(saver, RECORD_EXIT, exit);
+    }
     if (process->live)
         save_live_heap(saver, process->live);
 }
@@ -269,7 +289,7 @@ static bool write_to_stream(void *stream, const void *bytes, size_t size)
 
 static void finish_record(FILE *stream, struct saver *saver, enum record_purpose purpose)
 {
-    struct record_sink sink = { write_to_stream, stream, false };
+    struct record_sink sink = { write_to_stream, .destination = stream };
     record_write_header(&sink, purpose);
     for (size_t i = 0; i < RECORD_PARTS; i++)
         record_write_part(&sink, saver->parts[i]);
@@ -289,11 +309,13 @@ static void write_count(FILE *stream, enum record_purpose purpose, size_t proces
 void write_saved(FILE *stream, const struct digest *digest)
 {
     const struct report *report = digest->report;
+    struct table *listed = table_new(digest->pool);
     write_count(stream, RECORD_FINAL, report->process_count);
     for (size_t i = 0; i < report->process_count; i++) {
         if (report->processes[i]->run_size > 0)
             write_count(stream, RECORD_INTERIM, report->processes[i]->run_size);
         struct saver saver = start_record();
+        saver.listed = listed;
         save_process(&saver, report->processes[i]);
         finish_record(stream, &saver, report->processes[i]->purpose);
     }

@@ -328,6 +328,11 @@ static bool is_old_news(const struct finding *finding)
            (finding->change == CHANGE_NONE && !finding->fails_verdict);
 }
 
+static bool is_left_out(const struct printer *printer, const struct judgement *judgement)
+{
+    return !printer->complete && digest_leaves_out(printer->digest, judgement);
+}
+
 static void print_rest(const struct printer *printer, size_t count, const char *noun,
                        const char *detail)
 {
@@ -344,7 +349,8 @@ static void print_category(struct printer *printer, enum category category)
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];
         bool is_old = is_old_news(finding);
-        if (category_of(finding->root.kind) != category)
+        if (category_of(finding->root.kind) != category ||
+            is_left_out(printer, &finding->group->judgement))
             continue;
         if (printer->complete || (!is_old && shown++ < FINDINGS)) {
             print_finding(printer, finding);
@@ -376,6 +382,20 @@ static void print_fixed(struct printer *printer, const struct digest *earlier)
         print_rest(printer, count - FINDINGS, "more fixed finding", "");
 }
 
+static void print_notices(struct printer *printer)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < printer->digest->notice_count; i++) {
+        const struct notice *notice = printer->digest->notices[i];
+        if (is_left_out(printer, &notice->judgement) || (count++ >= FINDINGS && !printer->complete))
+            continue;
+        print_notice(printer, notice);
+        fputc('\n', printer->out);
+    }
+    if (!printer->complete && count > FINDINGS)
+        print_rest(printer, count - FINDINGS, "more note", "");
+}
+
 static void print_hint(const struct printer *printer, const struct module *module)
 {
     const char *advice = module->symbols == SYMBOLS_GONE
@@ -395,12 +415,7 @@ void text_report(FILE *stream, const struct digest *digest, struct text_style st
         print_category(&printer, category);
     if (digest->earlier)
         print_fixed(&printer, digest->earlier);
-    size_t shown = 0;
-    for (; shown < digest->notice_count && (style.complete || shown < FINDINGS); shown++) {
-        print_notice(&printer, digest->notices[shown]);
-        fputc('\n', stream);
-    }
-    print_rest(&printer, digest->notice_count - shown, "more note", "");
+    print_notices(&printer);
     if (printer.lacks_symbols)
         print_hint(&printer, printer.lacks_symbols);
     for (const char *const *line = words_summary(digest); *line; line++)

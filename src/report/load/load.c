@@ -4,15 +4,12 @@
 #include "report/load/order.h"
 #include "report/support/file.h"
 #include "report/support/progress.h"
+#include "report/symbols/functions.h"
 #include "report/symbols/symbols.h"
 
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
 #include <string.h>
-
-_Static_assert(SAVED_STANDINGS == STANDING_SUPPRESSED + 1, "the reader checks standings");
-_Static_assert(SAVED_SYMBOL_STATES == SYMBOLS_GONE + 1, "the reader checks symbol states");
-_Static_assert(SAVED_SIGNATURES == SIGNATURE_CLOSED + 1, "the reader checks signatures");
 
 struct loader {
     struct report *report;
@@ -39,17 +36,25 @@ static const char *string_at(struct loader *loader, uint32_t offset)
     return loader->strings + offset;
 }
 
-static struct judgement load_judgement(struct loader *loader, struct saved_judgement saved,
-                                       bool can_fail, bool is_users)
+/* The rules judge everything afresh, but for a ready suppression. */
+static struct judgement load_judgement(struct loader *loader, struct saved_judgement saved)
 {
-    bool by_owner_alone =
-        can_fail && (saved.standing == STANDING_FAILS || saved.standing == STANDING_SYSTEM);
-    if (loader->saved && !(by_owner_alone && loader->report->settings.is_users))
-        return (struct judgement){ saved.standing, string_at(loader, saved.reason),
-                                   string_at(loader, saved.rule) };
-    if (!can_fail)
-        return (struct judgement){ .standing = STANDING_LISTED };
-    return (struct judgement){ .standing = is_users ? STANDING_FAILS : STANDING_SYSTEM };
+    return (struct judgement){ saved.standing, string_at(loader, saved.reason),
+                               .rule = string_at(loader, saved.rule) };
+}
+
+/* What a baseline said stands, unless another is asked. Version 1 has only the judgement. */
+static struct baseline_answer load_answer(const struct loader *loader, enum baseline_state state,
+                                          struct judgement judgement)
+{
+    if (loader->record->version == 1 && judgement.standing == STANDING_KNOWN)
+        state = BASELINE_KNOWN;
+    else if (loader->record->version == 1 && judgement.reason &&
+             strstr(judgement.reason, "baseline"))
+        state = strstr(judgement.reason, "not in") ? BASELINE_NEW : BASELINE_GROWN;
+    if (state == BASELINE_NEW && judgement.standing != STANDING_FAILS)
+        return (struct baseline_answer){ state, "not in the baseline" };
+    return (struct baseline_answer){ state, state == BASELINE_UNASKED ? NULL : judgement.reason };
 }
 
 static void load_command(struct loader *loader)
@@ -73,10 +78,34 @@ static void load_modules(struct loader *loader)
                            raw.build_id_size, keeps_owner ? &(bool){ saved.is_users } : NULL);
         if (loader->saved && module->symbols == SYMBOLS_UNREAD)
             module->symbols = saved.symbols;
+        if (module->function_count == 0 && saved.function_count > 0) {
+            module->function_count = saved.function_count;
+            module->functions = POOL_NEW(loader->pool, uint32_t, saved.function_count);
+            for (size_t f = 0; f < saved.function_count; f++)
+                record_item(record, SAVED_FUNCTIONS, saved.first_function + f,
+                            &module->functions[f], sizeof *module->functions);
+        }
         POOL_APPEND(loader->pool, loader->process->modules, loader->process->module_count) = module;
     }
 }
 
+static struct place load_place(struct loader *loader, size_t index)
+{
+    struct saved_place raw = RECORD_ITEM(loader->record, SAVED_PLACES, saved_place, index);
+    const char *function = string_at(loader, raw.function), *symbol = string_at(loader, raw.symbol);
+    return (struct place){ .function = function,
+                           .symbol = function && symbol ? symbol : function,
+                           .file = string_at(loader, raw.file),
+                           .line = raw.line,
+                           .source = string_at(loader, raw.source),
+                           .is_wrapper = raw.is_wrapper,
+                           .is_library = raw.is_library,
+                           .is_inlined_widely = raw.is_inlined_widely,
+                           .signature = raw.signature,
+                           .result = raw.result };
+}
+
+/* Another record may have had the frame, but not all that is read only on demand. */
 static void load_places(struct loader *loader, struct frame *frame, struct saved_frame saved)
 {
     bool is_new = frame->place_count == 0;
@@ -84,22 +113,30 @@ static void load_places(struct loader *loader, struct frame *frame, struct saved
         frame->place_count = saved.place_count ? saved.place_count : 1;
         frame->places = POOL_NEW(loader->pool, struct place, frame->place_count);
     }
+    frame->has_results = true;
     for (size_t i = 0; i < saved.place_count && i < frame->place_count; i++) {
-        struct saved_place raw =
-            RECORD_ITEM(loader->record, SAVED_PLACES, saved_place, saved.first_place + i);
-        struct place *place = &frame->places[i];
-        if (is_new) {
-            const char *function = string_at(loader, raw.function);
-            const char *symbol = string_at(loader, raw.symbol);
-            *place = (struct place){ .function = function,
-                                     .symbol = function && symbol ? symbol : function,
-                                     .file = string_at(loader, raw.file),
-                                     .line = raw.line,
-                                     .is_wrapper = raw.is_wrapper,
-                                     .signature = raw.signature };
-        }
-        if (!place->source)
-            place->source = string_at(loader, raw.source);
+        struct place loaded = load_place(loader, saved.first_place + i), *place = &frame->places[i];
+        if (is_new)
+            *place = loaded;
+        place->source = place->source ?: loaded.source;
+        place->result = place->result ?: loaded.result;
+    }
+    if (is_new && saved.has_callee) {
+        struct place callee = load_place(loader, saved.first_place + saved.place_count);
+        frame->callee = callee.function ? pool_copy(loader->pool, &callee, sizeof callee) : NULL;
+    }
+}
+
+/* Each process adds to what is known of a stack's callers, and that may move its site. */
+static void add_callers(struct loader *loader, struct stack *stack, struct record_stack raw)
+{
+    bool is_news =
+        (raw.shared_frames & ~stack->shared_frames) || (raw.spared_frames & ~stack->spared_frames);
+    stack->shared_frames |= raw.shared_frames;
+    stack->spared_frames |= raw.spared_frames;
+    if (is_news && stack->site) {
+        stack->site = NULL;
+        report_symbolize(loader->report, stack);
     }
 }
 
@@ -121,8 +158,9 @@ static void load_stacks(struct loader *loader)
         progress_show("reading stacks", i, record_count(loader->record, RECORD_STACKS));
         for (size_t f = 0; f < raw.frame_count; f++)
             frames[f] = load_frame(loader, raw.first_frame + f);
-        POOL_APPEND(loader->pool, loader->process->stacks, loader->process->stack_count) =
-            catalog_stack(loader->report, raw.allocator, frames, raw.frame_count);
+        struct stack *stack = catalog_stack(loader->report, raw.allocator, frames, raw.frame_count);
+        add_callers(loader, stack, raw);
+        POOL_APPEND(loader->pool, loader->process->stacks, loader->process->stack_count) = stack;
     }
 }
 
@@ -170,11 +208,26 @@ static void load_cycles(struct loader *loader, struct group *groups)
     }
 }
 
+/* A GObject points to its own private part. That is no reference, so it is no cycle. */
+static bool only_points_into_itself(const struct group *group)
+{
+    enum { ALLOCATOR_FRAMES = 5 };
+    const struct stack *stack = group->stack;
+    if (!group->cycle || group->cycle->shape != RECORD_SELF_LOOP)
+        return false;
+    for (size_t i = 0; i < stack->frame_count && i < ALLOCATOR_FRAMES; i++) {
+        const char *function = frame_function(stack->frames[i])->function;
+        if (function && strcmp(function, "g_type_create_instance") == 0)
+            return true;
+    }
+    return false;
+}
+
 static void load_group(struct loader *loader, struct group *groups, size_t i, const char *contents)
 {
     struct record_group raw = RECORD_ITEM(loader->record, RECORD_GROUPS, record_group, i);
     struct saved_group saved = RECORD_ITEM(loader->record, SAVED_GROUPS, saved_group, i);
-    bool is_shown = report_shows_kind(loader->report, raw.kind);
+    bool is_shown = report_shows_kind(loader->report, loader->process, raw.kind);
     struct group *group = &groups[i];
     *group = (struct group){
         .kind = raw.kind,
@@ -186,8 +239,14 @@ static void load_group(struct loader *loader, struct group *groups, size_t i, co
         .suppressed_by = string_at(loader, saved.suppressed_by),
     };
     memcpy(group->generations, raw.generations, sizeof raw.generations);
-    group->judgement = load_judgement(loader, saved.judgement, kind_is_lost(raw.kind),
-                                      stack_counts_as_users(group->stack, loader->process));
+    group->judgement = load_judgement(loader, saved.judgement);
+    group->baseline = load_answer(loader, saved.baseline, group->judgement);
+    /* A cycle's other members come after the one that stands for it, and go the same way. */
+    if (group->cycle && (group->cycle->group == group ? only_points_into_itself(group)
+                                                      : !group->cycle->group->cycle)) {
+        group->kind = group->owner ? RECORD_INDIRECT : RECORD_DIRECT;
+        group->cycle = NULL;
+    }
     if (contents && raw.contents_size > 0) {
         group->contents = (const unsigned char *)contents + raw.contents_start;
         group->contents_size = raw.contents_size;
@@ -234,9 +293,11 @@ static void load_notes(struct loader *loader)
             .count = raw.count,
             .path = path_load(loader->report, process, loader->record, raw.path),
         };
-        note.judgement = load_judgement(
-            loader, RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i).judgement,
-            note_is_bad_free(&note), !note.stack || stack_counts_as_users(note.stack, process));
+        struct saved_note saved = RECORD_ITEM(loader->record, SAVED_NOTES, saved_note, i);
+        note.judgement = load_judgement(loader, saved.judgement);
+        note.baseline = load_answer(loader, saved.baseline, note.judgement);
+        note.is_suppressed = note.judgement.standing == STANDING_SUPPRESSED;
+        process->has_unknown_roots |= note.kind == RECORD_ROOTS_UNKNOWN;
         if (note.kind == RECORD_NOT_CHECKED)
             process->unchecked = note.text ? note.text : "no cause was recorded";
         else
@@ -260,12 +321,15 @@ static void load_outcome(struct loader *loader)
         process->unchecked = string_at(loader, saved.unchecked);
     if (!process->unchecked && record_count(record, RECORD_TOTALS) == 0)
         process->unchecked = "its record holds no check";
-    process->may_be_killed = saved.may_be_killed;
-    /* Whose it is may have changed, and the rules give the excuse again. */
-    if (saved.may_be_killed && loader->report->settings.is_users)
-        saved.judgement.standing = STANDING_FAILS;
-    process->judgement = load_judgement(loader, saved.judgement, true,
-                                        !process->module_count || process->modules[0]->is_users);
+    process->judgement = load_judgement(loader, saved.judgement);
+    process->baseline = load_answer(loader, saved.baseline, process->judgement);
+    process->absence = saved.absence;
+    if (record->version == 1 && process->judgement.reason &&
+        strstr(process->judgement.reason, "turned off"))
+        process->absence = ABSENCE_TURNED_OFF;
+    if (record_count(record, RECORD_EXIT) > 0 && process->group_count > 0)
+        process->exit_stack =
+            shown_stack(loader, RECORD_ITEM(record, RECORD_EXIT, record_exit, 0).stack);
 }
 
 struct process *report_load_process(struct report *report, const struct record *record)
@@ -285,8 +349,8 @@ struct process *report_load_process(struct report *report, const struct record *
     load_command(&loader);
     load_modules(&loader);
     load_stacks(&loader);
-    load_groups(&loader);
     load_notes(&loader);
+    load_groups(&loader);
     load_outcome(&loader);
     process->live = live_heap_load(report, process, record);
     process_settle(report, process);
@@ -348,7 +412,7 @@ struct report *report_new(const struct report_settings *settings)
         .modules = table_new(pool),
         .frames = table_new(pool),
         .stacks = table_new(pool),
-        .symbolizer = symbolizer_new(pool, settings->debug_folder),
+        .symbolizer = symbolizer_new(pool, &report->settings),
     };
     return report;
 }
@@ -371,7 +435,6 @@ struct process *report_unchecked_process(struct report *report, const char *cons
     if (program) {
         struct module *module = catalog_module(report, program, NULL, 0, NULL);
         POOL_APPEND(report->pool, process->modules, process->module_count) = module;
-        process->judgement.standing = module->is_users ? STANDING_FAILS : STANDING_SYSTEM;
     }
     return process;
 }
@@ -379,4 +442,15 @@ struct process *report_unchecked_process(struct report *report, const char *cons
 void report_symbolize(struct report *report, struct stack *stack)
 {
     symbolize_stack(report->catalog->symbolizer, stack);
+}
+
+void report_list_functions(struct report *report, struct module *module)
+{
+    symbolize_functions(report->catalog->symbolizer, module);
+}
+
+bool report_module_lacks(struct report *report, struct module *module, const char *function)
+{
+    report_list_functions(report, module);
+    return module_lacks_function(module, function);
 }

@@ -16,6 +16,10 @@ struct process *report_unchecked_process(struct report *report, const char *cons
 
 void report_symbolize(struct report *report, struct stack *stack);
 
+/* See symbols/functions.h. */
+void report_list_functions(struct report *report, struct module *module);
+bool report_module_lacks(struct report *report, struct module *module, const char *function);
+
 /* The settled process of a record that record_read accepted, of any purpose. It is not yet listed
  * (see report_add_process), and does not refer to the record's bytes. Debug information is opened
  * only for stacks that will be shown. Without RECORD_TOTALS the process is `unchecked`, with the

@@ -1,5 +1,7 @@
 #include "report/load/read.h"
 
+#include "report/model/model.h"
+
 #include <string.h>
 
 enum {
@@ -69,10 +71,11 @@ static bool is_amount(struct record_amount amount)
     return amount.blocks <= max_amount && amount.bytes <= max_amount;
 }
 
-static bool is_judgement(const struct record *record, struct saved_judgement judgement)
+static bool is_judgement(const struct record *record, struct saved_judgement judgement,
+                         uint32_t baseline)
 {
-    return judgement.standing < SAVED_STANDINGS && is_string(record, judgement.reason) &&
-           is_string(record, judgement.rule);
+    return judgement.standing <= STANDING_SUPPRESSED && is_string(record, judgement.reason) &&
+           is_string(record, judgement.rule) && baseline <= BASELINE_GROWN;
 }
 
 static bool valid_process(const struct record *record, size_t i)
@@ -82,14 +85,17 @@ static bool valid_process(const struct record *record, size_t i)
     return process.ending < RECORD_ENDINGS && process.mode <= RECORD_RECLAIMING &&
            is_amount(RECORD_ITEM(record, RECORD_TOTALS, record_totals, i).reachable) &&
            is_amount(RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, i).reclaimed) &&
-           is_string(record, saved.unchecked) && is_judgement(record, saved.judgement);
+           is_string(record, saved.unchecked) && saved.absence <= ABSENCE_TURNED_OFF &&
+           is_judgement(record, saved.judgement, saved.baseline);
 }
 
 static bool valid_module(const struct record *record, size_t i)
 {
     struct record_module module = RECORD_ITEM(record, RECORD_MODULES, record_module, i);
+    struct saved_module saved = RECORD_ITEM(record, SAVED_MODULES, saved_module, i);
     return is_string(record, module.path) && module.build_id_size <= RECORD_MAX_BUILD_ID &&
-           RECORD_ITEM(record, SAVED_MODULES, saved_module, i).symbols < SAVED_SYMBOL_STATES;
+           saved.symbols <= SYMBOLS_GONE &&
+           is_run(record, SAVED_FUNCTIONS, saved.first_function, saved.function_count);
 }
 
 static bool valid_frame(const struct record *record, size_t i)
@@ -97,8 +103,8 @@ static bool valid_frame(const struct record *record, size_t i)
     struct record_frame frame = RECORD_ITEM(record, RECORD_FRAMES, record_frame, i);
     struct saved_frame saved = RECORD_ITEM(record, SAVED_FRAMES, saved_frame, i);
     return is_index_or_none(record, RECORD_MODULES, frame.module) &&
-           saved.place_count <= SAVED_MAX_PLACES &&
-           is_run(record, SAVED_PLACES, saved.first_place, saved.place_count);
+           saved.place_count <= SAVED_MAX_PLACES && saved.has_callee <= 1 &&
+           is_run(record, SAVED_PLACES, saved.first_place, saved.place_count + saved.has_callee);
 }
 
 static bool valid_stack(const struct record *record, size_t i)
@@ -106,6 +112,12 @@ static bool valid_stack(const struct record *record, size_t i)
     struct record_stack stack = RECORD_ITEM(record, RECORD_STACKS, record_stack, i);
     return stack.allocator < RECORD_ALLOCATORS && stack.frame_count <= RECORD_MAX_FRAMES &&
            is_run(record, RECORD_FRAMES, stack.first_frame, stack.frame_count);
+}
+
+static bool valid_exit(const struct record *record, size_t i)
+{
+    return RECORD_ITEM(record, RECORD_EXIT, record_exit, i).stack <
+           record_count(record, RECORD_STACKS);
 }
 
 static bool valid_owner(const struct record *record, const struct record_group *group, size_t i)
@@ -125,7 +137,8 @@ static bool valid_group(const struct record *record, size_t i)
            (group.kind != RECORD_CYCLE || group.cycle < record_count(record, RECORD_CYCLES)) &&
            is_amount(group.amount) && is_amount(group.reclaimed) &&
            is_run(record, RECORD_CONTENTS, group.contents_start, group.contents_size) &&
-           is_string(record, saved.suppressed_by) && is_judgement(record, saved.judgement);
+           is_string(record, saved.suppressed_by) &&
+           is_judgement(record, saved.judgement, saved.baseline);
 }
 
 static bool valid_cycle(const struct record *record, size_t i)
@@ -153,11 +166,11 @@ static bool is_path(const struct record *record, struct record_path path)
 static bool valid_note(const struct record *record, size_t i)
 {
     struct record_note note = RECORD_ITEM(record, RECORD_NOTES, record_note, i);
+    struct saved_note saved = RECORD_ITEM(record, SAVED_NOTES, saved_note, i);
     return note.kind < RECORD_NOTE_KINDS && is_string(record, note.text) &&
            is_index_or_none(record, RECORD_STACKS, note.stack) &&
            is_index_or_none(record, RECORD_STACKS, note.other_stack) &&
-           is_path(record, note.path) &&
-           is_judgement(record, RECORD_ITEM(record, SAVED_NOTES, saved_note, i).judgement);
+           is_path(record, note.path) && is_judgement(record, saved.judgement, saved.baseline);
 }
 
 static bool valid_place(const struct record *record, size_t i)
@@ -165,7 +178,7 @@ static bool valid_place(const struct record *record, size_t i)
     struct saved_place place = RECORD_ITEM(record, SAVED_PLACES, saved_place, i);
     return is_string(record, place.function) && is_string(record, place.symbol) &&
            is_string(record, place.file) && is_string(record, place.source) &&
-           place.signature < SAVED_SIGNATURES;
+           place.signature <= SIGNATURE_CLOSED && place.result <= RESULT_KEPT;
 }
 
 static bool valid_live_profile(const struct record *record, size_t i)
@@ -246,6 +259,7 @@ static const char *check_items(const struct record *record)
         { RECORD_MODULES, valid_module, "the record's modules are damaged" },
         { RECORD_FRAMES, valid_frame, "the record's frames are damaged" },
         { RECORD_STACKS, valid_stack, "the record's stacks are damaged" },
+        { RECORD_EXIT, valid_exit, "the record's stacks are damaged" },
         { RECORD_GROUPS, valid_group, "the record's blocks are damaged" },
         { RECORD_CYCLES, valid_cycle, "the record's cycles are damaged" },
         { RECORD_EDGES, valid_edge, "the record's loops are damaged" },
@@ -307,6 +321,17 @@ static const char *read_sections(struct record *record, const char *bytes, size_
     }
 }
 
+/* Version 1 has none. */
+static const char *check_sum(const struct record *record, const char *bytes)
+{
+    uint64_t stated;
+    size_t size = record->size - sizeof stated;
+    memcpy(&stated, bytes + size, sizeof stated);
+    return record->version == 1 || stated == record_checksum(0, bytes, size)
+               ? NULL
+               : "the record is damaged: its checksum is wrong";
+}
+
 const char *record_read(struct record *record, const void *bytes, size_t size)
 {
     struct record_header header;
@@ -324,7 +349,7 @@ const char *record_read(struct record *record, const void *bytes, size_t size)
         return "the record is from a newer version of bilge";
     if (header.version == 0 || header.purpose < RECORD_FINAL || header.purpose > RECORD_QUERY)
         return "the record's header is damaged";
+    record->version = header.version;
     record->purpose = header.purpose;
-    const char *problem = read_sections(record, bytes, size);
-    return problem ? problem : check_items(record);
+    return read_sections(record, bytes, size) ?: check_sum(record, bytes) ?: check_items(record);
 }

@@ -15,6 +15,7 @@ enum { RECORD_PARTS = RECORD_SECTION_TYPES + SAVED_END - RECORD_FIRST_SAVED_SECT
 
 /* Points into the bytes that it was read from. */
 struct record {
+    uint32_t version;
     enum record_purpose purpose;
     size_t size; /* another record may follow */
     struct record_part parts[RECORD_PARTS];

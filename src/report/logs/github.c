@@ -22,6 +22,7 @@ struct item {
 struct page {
     struct pool *pool;
     const char *verdict;
+    bool failed;     /* for a reason of bilge's */
     char *workspace; /* or NULL */
     struct item items[MAX_ITEMS];
     size_t count, omitted;
@@ -42,11 +43,11 @@ static void add_item(struct page *page, struct item item, bool failing)
 /* NULL for what is not worth an annotation. */
 static const char *finding_title(const struct finding *finding)
 {
-    static const char *const titles[CATEGORIES] = {
-        [CATEGORY_LOST] = "Leak", [CATEGORY_UNCLOSED] = "Unclosed stream"
-    };
-    return finding->root.kind == RECORD_CYCLE ? "Leaked cycle"
-                                              : titles[category_of(finding->root.kind)];
+    static const char *const titles[CATEGORIES] = { "Leak", "Unclosed stream", "Possible leak" };
+    enum category category = category_of(finding->root.kind);
+    if (category == CATEGORY_POSSIBLE && !finding->fails_verdict && !finding->is_probable)
+        return NULL;
+    return finding->root.kind == RECORD_CYCLE ? "Leaked cycle" : titles[category];
 }
 
 static const char *notice_title(const struct notice *notice)
@@ -143,7 +144,7 @@ static void write_annotations(FILE *stream, void *context)
         put_escaped(stream, message_of(page, item), "%\n");
         putc('\n', stream);
     }
-    if (!page->count)
+    if (page->failed && !(page->count && page->items[0].judgement->standing == STANDING_FAILS))
         fprintf(stream, "::error title=bilge::%s\n", page->verdict);
 }
 
@@ -176,16 +177,18 @@ static void write_summary(FILE *stream, void *context)
         fprintf(stream, "- and %zu more\n", page->omitted);
 }
 
-bool github_publish(const struct digest *digest, bool failed, const char *verdict,
-                    struct failure *failure)
+bool github_publish(const struct digest *digest, struct failure *failure)
 {
     const char *in_actions = getenv("GITHUB_ACTIONS"), *workspace = getenv("GITHUB_WORKSPACE");
     if (!in_actions || strcmp(in_actions, "true") != 0)
         return true;
-    struct page page = { .pool = digest->pool, .verdict = verdict };
+    const struct verdict *verdict = &digest->report->verdict;
+    struct page page = { .pool = digest->pool,
+                         .verdict = verdict->line,
+                         .failed = verdict->status != VERDICT_PASSED && !verdict->command_status };
     add_items(&page, digest, true);
     add_items(&page, digest, false);
-    if (!page.count && !failed)
+    if (!page.count && !page.failed)
         return true;
 
     page.workspace = realpath(workspace ?: ".", NULL);

@@ -7,7 +7,6 @@
 
 /* Does nothing outside Actions, or for a run with nothing to point at. Annotations go to standard
  * error, since standard output is the program's. */
-bool github_publish(const struct digest *digest, bool failed, const char *verdict,
-                    struct failure *failure);
+bool github_publish(const struct digest *digest, struct failure *failure);
 
 #endif

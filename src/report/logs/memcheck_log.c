@@ -181,7 +181,7 @@ uint64_t memcheck_print(struct report *report, const struct process *process,
 {
     struct log log = { report->pool, stream, process->about.pid, settings, 0, 0 };
     for (size_t i = 0; i < process->note_count; i++)
-        if (note_is_bad_free(&process->notes[i]))
+        if (note_is_bad_free(&process->notes[i]) && !process->notes[i].is_suppressed)
             print_bad_free(&log, &process->notes[i]);
     if (process->unchecked) {
         line(&log, "bilge could not check this process: %s",

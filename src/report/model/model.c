@@ -84,16 +84,19 @@ void process_settle(struct report *report, struct process *process)
         struct group *group = &process->groups[i];
         if (group->owner)
             amount_add(&group->owner->retained, group->retained);
-        else if (group->retained.blocks > 0 && report_shows_kind(report, group->kind))
+        else if (group->retained.blocks > 0 && report_shows_kind(report, process, group->kind))
             POOL_APPEND(report->pool, process->findings, process->finding_count) = group;
     }
     if (process->finding_count > 1)
         qsort(process->findings, process->finding_count, sizeof(struct group *), compare_findings);
 }
 
-bool report_shows_kind(const struct report *report, enum record_kind kind)
+bool report_shows_kind(const struct report *report, const struct process *process,
+                       enum record_kind kind)
 {
-    return kind == RECORD_POSSIBLE ? report->settings.show_possible : kind != RECORD_REACHABLE;
+    if (kind == RECORD_POSSIBLE)
+        return report->settings.show_possible || process->has_unknown_roots;
+    return kind != RECORD_REACHABLE;
 }
 
 bool module_is_users_by_default(const char *path)
@@ -115,7 +118,7 @@ bool module_is_bilge(const struct module *module)
 
 static bool frame_is_in(const struct frame *frame, const char *function)
 {
-    const char *name = frame->place_count ? frame->places[frame->place_count - 1].function : NULL;
+    const char *name = frame->place_count ? frame_function(frame)->function : NULL;
     return name && strncmp(name, function, strlen(function)) == 0;
 }
 
@@ -138,11 +141,9 @@ bool stack_is_users(const struct stack *stack)
     return false;
 }
 
-bool stack_counts_as_users(const struct stack *stack, const struct process *process)
+bool stack_is_cut(const struct stack *stack)
 {
-    bool is_cut_off = stack->frame_count == RECORD_MAX_FRAMES;
-    return stack_is_users(stack) ||
-           (is_cut_off && process->module_count > 0 && process->modules[0]->is_users);
+    return stack->frame_count == RECORD_MAX_FRAMES;
 }
 
 const struct group *finding_users_part(const struct group *finding)
@@ -155,19 +156,6 @@ const struct group *finding_users_part(const struct group *finding)
     return NULL;
 }
 
-struct judgement judgement_by_owner(const struct group *finding, const struct process *process)
-{
-    if (finding_users_part(finding))
-        return (struct judgement){ .standing = STANDING_FAILS };
-    for (size_t i = 0; i <= finding->descendant_count; i++)
-        if ((i == 0 || !finding[i].suppressed_by) &&
-            stack_counts_as_users(finding[i].stack, process))
-            return (struct judgement){ STANDING_FAILS,
-                                       "the stack is cut off, so it counts as your program's",
-                                       NULL };
-    return (struct judgement){ .standing = STANDING_SYSTEM };
-}
-
 bool process_has_users_code(const struct process *process)
 {
     /* Every process has the kernel's vDSO, which has no path. */
@@ -175,6 +163,12 @@ bool process_has_users_code(const struct process *process)
         if (process->modules[i]->is_users && process->modules[i]->path[0] == '/')
             return true;
     return false;
+}
+
+bool process_may_be_users(const struct process *process)
+{
+    return process->module_count == 0 || process->modules[0]->is_users ||
+           process_has_users_code(process);
 }
 
 const char *process_program_name(const struct process *process)

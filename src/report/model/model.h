@@ -6,6 +6,7 @@
 #define BILGE_REPORT_MODEL_MODEL_H
 
 #include "record/format.h"
+#include "report/model/verdict.h"
 #include "report/support/pool.h"
 
 #include <stdbool.h>
@@ -25,6 +26,8 @@ struct module {
     const char *build_id; /* in hexadecimal, or "" */
     bool is_users;
     enum module_symbols symbols;
+    uint32_t *functions; /* see symbols/functions.h; none until they are needed */
+    size_t function_count;
     struct debug_info *debug_info; /* private to symbols/ */
 };
 
@@ -37,15 +40,21 @@ enum signature {
     SIGNATURE_CLOSED,          /* it has no way to */
 };
 
+/* What a function does with the block that a call gives it. */
+enum result_use { RESULT_UNKNOWN, RESULT_RETURNED, RESULT_KEPT };
+
 /* One function at a call. */
 struct place {
     const char *function; /* demangled */
     const char *symbol;   /* as the linker knows it; NULL only if `function` is */
     const char *file;
-    uint32_t line;      /* or 0 */
-    const char *source; /* the text of that line, once the place has been a stack's site */
-    bool is_wrapper;    /* it allocates for its caller, as xmalloc and std::vector do */
+    uint32_t line;          /* or 0 */
+    const char *source;     /* the text of that line, once the place has been a stack's site */
+    bool is_wrapper;        /* it allocates for its caller, as xmalloc and std::vector do */
+    bool is_library;        /* of a language's standard library, wherever that is linked */
+    bool is_inlined_widely; /* it is inlined here, and at some other call */
     enum signature signature;
+    enum result_use result;
 };
 
 struct frame {
@@ -54,32 +63,25 @@ struct frame {
     /* Inlined functions first. At least one, perhaps empty, once the frame has its symbols. */
     struct place *places;
     size_t place_count;
+    const struct place *callee; /* the function that the call instruction names, or NULL */
+    bool has_results;           /* the code has been read for each place's `result` */
 };
+
+/* The one that the others are inlined into. */
+static inline struct place *frame_function(const struct frame *frame)
+{
+    return &frame->places[frame->place_count - 1];
+}
 
 struct stack {
     enum record_allocator allocator;
     struct frame **frames; /* from the allocator's caller outward */
     size_t frame_count;
-    /* Where to look first: the user's own code, past wrappers. NULL if there are no frames. */
+    uint32_t shared_frames, spared_frames; /* as in struct record_stack, from every process */
+    /* Where to look first: the user's own code, past wrappers and constructors. NULL if there are
+     * no frames. */
     const struct frame *site_frame;
     const struct place *site;
-};
-
-enum standing {
-    STANDING_FAILS,
-    STANDING_GROWN,  /* in the baseline, with fewer blocks */
-    STANDING_LISTED, /* does not fail, for the reason given */
-    STANDING_SYSTEM, /* wholly in system modules */
-    STANDING_KNOWN,  /* in the baseline */
-    STANDING_SUPPRESSED,
-};
-
-/* The model starts with FAILS or SYSTEM for lost blocks, bad frees and unchecked processes, and
- * with LISTED for the rest. The rules may change it. */
-struct judgement {
-    enum standing standing;
-    const char *reason; /* a phrase, as in "the baseline allows 3 blocks" */
-    const char *rule;   /* a ready suppression, shown if set; may have several lines */
 };
 
 /* A block from `stack` points to the block of the next edge. */
@@ -110,8 +112,9 @@ struct group {
     struct cycle *cycle; /* of each member */
     struct group *owner;
     size_t descendant_count; /* all that it owns follows it: group[1] to group[descendant_count] */
-    const char *suppressed_by;  /* the rule; see group_suppress */
-    struct judgement judgement; /* of a finding */
+    const char *suppressed_by;       /* the rule; see group_suppress */
+    struct baseline_answer baseline; /* this and the next, of a finding */
+    struct judgement judgement;
 };
 
 struct note {
@@ -120,7 +123,16 @@ struct note {
     struct stack *stack, *other_stack; /* or NULL */
     uint64_t count;
     const struct path *path; /* to a zombie, or NULL */
+    bool is_suppressed;
+    struct baseline_answer baseline;
     struct judgement judgement;
+};
+
+/* Why a process has no check. */
+enum absence {
+    ABSENCE_OTHER,
+    ABSENCE_KILLED, /* SIGKILL is, or could be, all that kept it from its check */
+    ABSENCE_TURNED_OFF,
 };
 
 struct process {
@@ -132,9 +144,13 @@ struct process {
     /* In the command of a run: how many processes the run listed, from this one on. Else 0. */
     size_t run_size;
 
-    const char *unchecked;      /* the cause and what to do; NULL if it was checked */
-    struct judgement judgement; /* of its being unchecked */
-    bool may_be_killed;         /* SIGKILL is, or could be, all that kept it from its check */
+    const char *unchecked; /* the cause and what to do; NULL if it was checked */
+    enum absence absence;
+    struct baseline_answer baseline; /* this and the next, of its being unchecked */
+    struct judgement judgement;
+    /* The kernel may hold pointers, so what it has probably lost is recorded as possibly lost. */
+    bool has_unknown_roots;
+    struct stack *exit_stack; /* if it called exit with a failure, or NULL */
 
     struct module **modules; /* the program first */
     size_t module_count;
@@ -167,8 +183,10 @@ struct process {
 struct report_settings {
     bool show_contents;
     bool show_possible;
-    bool show_all;            /* every finding and frame in text, not only the first */
-    const char *debug_folder; /* searched for separate debug files, before /usr/lib/debug */
+    bool show_all;               /* every finding and frame in text, not only the first */
+    const char *debug_folder;    /* searched for separate debug files, before /usr/lib/debug */
+    const char *const *wrappers; /* patterns for functions that are never the site */
+    size_t wrapper_count;
     /* Asked once for each module. NULL means module_is_users_by_default, or what a saved record
      * says. */
     bool (*is_users)(const char *path, void *context);
@@ -180,9 +198,10 @@ struct report {
     struct report_settings settings;
     struct process **processes; /* the first is the one that was started */
     size_t process_count;
-    const char **remarks; /* lines that close the report: the verdict, unused rules */
+    const char **remarks; /* lines that close the report, such as unused rules */
     size_t remark_count;
-    bool has_verdict;
+    bool has_verdict; /* one is wanted; rules_conclude fills it in */
+    struct verdict verdict;
     const struct report *earlier; /* if set, findings are compared with this report's */
     const struct report *since;   /* if set, live heaps' growth is measured from this report's */
     struct catalog *catalog;      /* private: the shared modules, frames and stacks */
@@ -203,24 +222,25 @@ void group_suppress(struct group *group, const char *rule, bool with_what_it_own
 void process_settle(struct report *report, struct process *process);
 
 /* Whether groups of this kind are findings. */
-bool report_shows_kind(const struct report *report, enum record_kind kind);
+bool report_shows_kind(const struct report *report, const struct process *process,
+                       enum record_kind kind);
 
 bool module_is_users_by_default(const char *path);
 
 /* Whether any frame is in a module of the user's. */
 bool stack_is_users(const struct stack *stack);
 
-/* The same, or it is cut off in a program of the user's, whose frames may be the missing ones. */
-bool stack_counts_as_users(const struct stack *stack, const struct process *process);
+/* Whether outer frames are missing. */
+bool stack_is_cut(const struct stack *stack);
 
 /* The root if its stack is the user's, else the first unsuppressed group under it whose stack is,
  * else NULL. */
 const struct group *finding_users_part(const struct group *finding);
 
-/* FAILS if the root or anything unsuppressed under it counts as the user's, else SYSTEM. */
-struct judgement judgement_by_owner(const struct group *finding, const struct process *process);
-
 bool process_has_users_code(const struct process *process);
+
+/* The same, or nothing is known of its code. */
+bool process_may_be_users(const struct process *process);
 
 /* Its executable's name without the folder, or "". */
 const char *process_program_name(const struct process *process);

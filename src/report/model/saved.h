@@ -16,6 +16,7 @@ enum saved_section_type {
     SAVED_GROUPS,
     SAVED_NOTES,
     SAVED_PLACES,
+    SAVED_FUNCTIONS, /* uint32_t: runs of `module.functions`, each once in a file */
     SAVED_END,
 };
 
@@ -31,16 +32,19 @@ struct saved_judgement {
 struct saved_process {
     uint32_t unchecked; /* string */
     struct saved_judgement judgement;
-    uint32_t may_be_killed;
+    uint32_t absence;
+    uint32_t baseline; /* enum baseline_state; its detail is the reason */
 };
 
 struct saved_module {
     uint32_t is_users;
     uint32_t symbols;
+    uint32_t first_function, function_count;
 };
 
 struct saved_frame {
     uint32_t first_place, place_count;
+    uint32_t has_callee; /* it is the next place */
 };
 
 struct saved_edge {
@@ -50,10 +54,12 @@ struct saved_edge {
 struct saved_group {
     uint32_t suppressed_by; /* string */
     struct saved_judgement judgement;
+    uint32_t baseline;
 };
 
 struct saved_note {
     struct saved_judgement judgement;
+    uint32_t baseline;
 };
 
 struct saved_place {
@@ -61,8 +67,9 @@ struct saved_place {
     uint32_t line;
     uint32_t is_wrapper;
     uint32_t signature;
+    uint32_t is_library, is_inlined_widely, result;
 };
 
-enum { SAVED_STANDINGS = 6, SAVED_SYMBOL_STATES = 5, SAVED_SIGNATURES = 5, SAVED_MAX_PLACES = 64 };
+enum { SAVED_MAX_PLACES = 64 };
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef BILGE_REPORT_POLICY_BASELINE_H
 #define BILGE_REPORT_POLICY_BASELINE_H
 
-#include "report/policy/site.h"
+#include "report/policy/chain.h"
 #include "report/support/lines.h"
 
 struct comment {
@@ -11,34 +11,56 @@ struct comment {
 };
 
 struct baseline_entry {
-    struct site site;
-    struct record_amount most; /* the most blocks that one process lost here, and their bytes */
+    enum gate_kind kind;
+    struct chain chain;
+    struct record_amount most; /* the most that one process lost here */
+    bool allows_any;           /* its count is `*` */
+    uint64_t places;           /* how many lines of its keeper leak, by this chain or another */
+    size_t line;               /* in the file */
     struct comment *comments;  /* the lines above it */
-    bool seen, raised;
+
+    bool seen, raised, removed;
+    bool accounted_for; /* some process lost all its blocks by this very chain */
+    const struct chain_node *keeper;
+    size_t last_visit; /* of a search for neighbours */
 
     /* Of the process that was matched last. */
     size_t process_number;
-    struct record_amount found, resembling;
-    const struct sighting *last_found, *last_resembled, *odd_one_out;
+    struct record_amount exact, found, resembling;
+    const struct sighting *odd_one_out;
+};
+
+/* The chains of one kind form a tree, from their innermost names outward. */
+struct chain_node {
+    struct baseline_entry *entry; /* that ends here, or NULL */
+    uint64_t places;              /* the most of any entry from here outward; 0 without one */
+    uint64_t places_seen;
 };
 
 struct baseline {
     struct pool *pool;
-    struct table *by_site;
+    /* bilge 0.1 wrote it. There three names tell entries apart, only lost blocks are listed, and
+     * neither bytes nor places are limited. */
+    bool is_format_1;
+    struct table *nodes;
     struct baseline_entry **entries;
     size_t count;
     struct comment *closing_comments;
 
-    size_t process_number;
+    size_t process_number, visits;
+    struct table *places_seen;
     struct table *index; /* built by baseline_match, after which no entry is added */
-    bool index_has_parts;
 };
 
 /* One finding of a process. */
 struct sighting {
-    struct site site;
+    enum gate_kind kind;
+    struct chain chain;
     struct record_amount amount;
-    struct baseline_entry *entry; /* the answer: NULL for a new leak */
+
+    struct baseline_answer answer;
+    const char *old_name, *new_name; /* of a function that was renamed, or NULL */
+    struct baseline_entry *entry;    /* that it counts against, or NULL */
 };
 
 /* ---- The file ---- */
@@ -46,8 +68,24 @@ struct sighting {
 struct baseline *baseline_new(struct pool *pool);
 bool baseline_parse(struct baseline *baseline, struct lines *lines);
 
-/* The entry whose first SITE_KEY_NAMES names are the site's, made without blocks if need be. */
-struct baseline_entry *baseline_entry_for(struct baseline *baseline, const struct site *site);
+/* "block", "stream"; and whether such an entry has bytes. */
+const char *baseline_unit(enum gate_kind kind);
+bool baseline_counts_bytes(enum gate_kind kind);
+
+/* Fills in a node for each link, as far as the entries go, and returns how many. */
+size_t baseline_follow(struct baseline *baseline, enum gate_kind kind, const struct chain *chain,
+                       struct chain_node *nodes[CHAIN_MAX_NAMES]);
+
+/* The entry with the longest start of the chain, or NULL. */
+struct baseline_entry *baseline_covering(struct baseline *baseline, enum gate_kind kind,
+                                         const struct chain *chain);
+
+/* The entry with this very chain, made without blocks if need be. */
+struct baseline_entry *baseline_entry_for(struct baseline *baseline, enum gate_kind kind,
+                                          const struct chain *chain);
+
+bool baseline_allows(const struct baseline *baseline, const struct baseline_entry *entry,
+                     struct record_amount amount);
 
 struct baseline_changes {
     size_t added, raised, removed;
@@ -60,8 +98,15 @@ bool baseline_save(struct baseline *baseline, const char *path, bool prune,
 
 /* ---- Each call takes all the sightings of one process ---- */
 
-/* Afterwards an entry's `found` is the sum of its sightings. */
-void baseline_match(struct baseline *baseline, struct sighting *sightings, size_t count);
+/* Says whether a function, by its plain name, is surely gone from the modules of a stack. */
+struct program_names {
+    bool (*is_gone)(void *context, const struct stack *stack, const char *name);
+    void *context;
+};
+
+/* Answers each. One process can show that another's finding is new, so match them all twice. */
+void baseline_match(struct baseline *baseline, struct sighting *sightings, size_t count,
+                    const struct program_names *names);
 
 /* Adds or raises an entry for each. */
 void baseline_learn(struct baseline *baseline, struct sighting *sightings, size_t count);

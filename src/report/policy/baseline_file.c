@@ -4,81 +4,212 @@
 #include "report/support/file.h"
 #include "text/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define HEADING                                                                                    \
+    "# Known leaks, for bilge (format 2). FUNCTION < ITS CALLER < ...: the most in one process"
+#define FORMAT_1_HEADING                                                                           \
     "# Known leaks, for bilge. FUNCTION < ITS CALLER < ...: the most lost in one process"
 #define EXAMPLE "an entry such as 'parse < load < main: 2 blocks, 48 bytes'"
+
+enum { FORMAT_1_NAMES = 3 };
+
+static const char *const units[GATE_KINDS] = {
+    [GATE_LEAKS] = "block",
+    [GATE_CUT_SHORT] = "cut-short block",
+    [GATE_POSSIBLE] = "possible block",
+
+    [GATE_STREAMS] = "stream",
+    [GATE_BAD_FREES] = "bad free",
+    [GATE_KILLED] = "kill",
+};
+
+const char *baseline_unit(enum gate_kind kind)
+{
+    return units[kind];
+}
+
+bool baseline_counts_bytes(enum gate_kind kind)
+{
+    return strstr(units[kind], "block");
+}
 
 struct baseline *baseline_new(struct pool *pool)
 {
     struct baseline *baseline = POOL_NEW(pool, struct baseline, 1);
     baseline->pool = pool;
-    baseline->by_site = table_new(pool);
+    baseline->nodes = table_new(pool);
+    baseline->places_seen = table_new(pool);
     return baseline;
 }
 
-struct baseline_entry *baseline_entry_for(struct baseline *baseline, const struct site *site)
+static size_t walk(struct baseline *baseline, enum gate_kind kind, const struct chain *chain,
+                   struct chain_node *nodes[CHAIN_MAX_NAMES], bool makes_nodes)
 {
-    void **slot = names_slot(baseline->by_site, 0, site->names, site->count);
-    if (!*slot) {
-        struct baseline_entry *entry = *slot = POOL_NEW(baseline->pool, struct baseline_entry, 1);
-        entry->site = *site;
-        POOL_APPEND(baseline->pool, baseline->entries, baseline->count) = entry;
+    size_t count =
+        baseline->is_format_1 && chain->count > FORMAT_1_NAMES ? FORMAT_1_NAMES : chain->count;
+    for (size_t i = 0; i < count; i++) {
+        struct {
+            uintptr_t inner;
+            char name[LINES_MAX_LENGTH];
+        } key;
+        key.inner = i ? (uintptr_t)nodes[i - 1] : kind;
+        const char *name = chain->links[i].name;
+        char *end = mempcpy(key.name, name, strnlen(name, sizeof key.name));
+        void **slot = table_slot(baseline->nodes, &key, (size_t)(end - (char *)&key));
+        if (!*slot && !makes_nodes)
+            return i;
+        nodes[i] = *slot = *slot ?: POOL_NEW(baseline->pool, struct chain_node, 1);
     }
-    return *slot;
+    return count;
 }
 
-static bool parse_names(char *text, struct site *site)
+size_t baseline_follow(struct baseline *baseline, enum gate_kind kind, const struct chain *chain,
+                       struct chain_node *nodes[CHAIN_MAX_NAMES])
+{
+    return walk(baseline, kind, chain, nodes, false);
+}
+
+struct baseline_entry *baseline_covering(struct baseline *baseline, enum gate_kind kind,
+                                         const struct chain *chain)
+{
+    struct chain_node *nodes[CHAIN_MAX_NAMES];
+    for (size_t i = baseline_follow(baseline, kind, chain, nodes); i-- > 0;)
+        if (nodes[i]->entry)
+            return nodes[i]->entry;
+    return NULL;
+}
+
+struct baseline_entry *baseline_entry_for(struct baseline *baseline, enum gate_kind kind,
+                                          const struct chain *chain)
+{
+    struct chain_node *nodes[CHAIN_MAX_NAMES];
+    size_t count = walk(baseline, kind, chain, nodes, true);
+    assert(count > 0);
+    struct baseline_entry *entry = nodes[count - 1]->entry;
+    if (!entry) {
+        entry = nodes[count - 1]->entry = POOL_NEW(baseline->pool, struct baseline_entry, 1);
+        entry->kind = kind;
+        entry->chain.links =
+            pool_copy(baseline->pool, chain->links, chain->count * sizeof *chain->links);
+        entry->chain.count = chain->count;
+        POOL_APPEND(baseline->pool, baseline->entries, baseline->count) = entry;
+    }
+    for (size_t i = 0; i < chain->count && !baseline->is_format_1; i++)
+        entry->chain.links[i].may_hide |= chain->links[i].may_hide;
+    return entry;
+}
+
+bool baseline_allows(const struct baseline *baseline, const struct baseline_entry *entry,
+                     struct record_amount amount)
+{
+    return entry->allows_any || (amount.blocks <= entry->most.blocks &&
+                                 (baseline->is_format_1 || amount.bytes <= 2 * entry->most.bytes));
+}
+
+static bool is_listed(const struct baseline_entry *entry)
+{
+    return !entry->removed && (entry->most.blocks || entry->allows_any);
+}
+
+/* Brings the limits of `other` into the baseline's entry of that chain, and returns that. */
+static struct baseline_entry *absorb(struct baseline *baseline, const struct baseline_entry *other)
+{
+    struct baseline_entry *entry = baseline_entry_for(baseline, other->kind, &other->chain);
+    entry->most.blocks = MAX(entry->most.blocks, other->most.blocks);
+    entry->most.bytes = MAX(entry->most.bytes, other->most.bytes);
+    entry->places = MAX(entry->places, other->places);
+    entry->allows_any |= other->allows_any;
+    entry->comments = entry->comments ?: other->comments;
+    entry->line = entry->line ?: other->line;
+    struct chain_node *nodes[CHAIN_MAX_NAMES];
+    for (size_t i = baseline_follow(baseline, entry->kind, &entry->chain, nodes); i-- > 0;)
+        nodes[i]->places = MAX(nodes[i]->places, entry->places);
+    return entry;
+}
+
+static bool parse_names(const struct baseline *baseline, char *text, struct chain *chain)
 {
     char *rest;
+    bool may_hide = false;
     for (char *name = strtok_r(text, " \t", &rest); name; name = strtok_r(NULL, " \t", &rest)) {
-        if (*name == '<' || site->count == SITE_NAMES)
+        if (*name == '<' || chain->count == CHAIN_MAX_NAMES)
             return false;
-        site->names[site->count++] = name;
+        chain->links[chain->count++] = (struct chain_link){ name, may_hide };
         const char *separator = strtok_r(NULL, " \t", &rest);
-        if (!separator || strcmp(separator, "<") != 0)
+        if (!separator || (strcmp(separator, "<") != 0 && strcmp(separator, "<<") != 0))
             return !separator;
+        may_hide = separator[1] || baseline->is_format_1;
     }
     return false;
 }
 
-/* Reads "1 block" or "2 blocks", and returns what follows, or NULL. */
-static const char *parse_count(const char *text, const char *unit, uint64_t *count)
+static const char *after_blanks(const char *text)
 {
-    text += strspn(text, " \t");
-    size_t digits = strspn(text, "0123456789");
-    if (digits == 0 || digits > 18)
-        return NULL;
-    *count = strtoull(text, NULL, 10);
-    text = text_after(text + digits + strspn(text + digits, " \t"), unit);
-    return text ? text + (*text == 's') : NULL;
+    return text + strspn(text, " \t");
 }
 
-static bool parse_entry(char *line, struct site *site, struct record_amount *amount)
+/* Each of these reads its part and returns true, or leaves `*text` where it was. */
+static bool parse_number(const char **text, uint64_t *number)
+{
+    const char *start = after_blanks(*text);
+    size_t digits = strspn(start, "0123456789");
+    if (digits == 0 || digits > 18)
+        return false;
+    *number = strtoull(start, NULL, 10);
+    *text = start + digits;
+    return true;
+}
+
+static bool parse_word(const char **text, const char *word)
+{
+    const char *end = text_after(after_blanks(*text), word);
+    if (end)
+        *text = end + (*end == 's');
+    return end;
+}
+
+/* ", 48 bytes" */
+static bool parse_extra(const char **text, const char *unit, uint64_t *number)
+{
+    const char *at = *text + (**text == ',');
+    uint64_t value;
+    if (at == *text || !parse_number(&at, &value) || !parse_word(&at, unit))
+        return false;
+    *number = value;
+    *text = at;
+    return true;
+}
+
+static bool parse_entry(const struct baseline *baseline, char *line, struct baseline_entry *entry)
 {
     char *colon = strrchr(line, ':');
     if (!colon)
         return false;
     *colon = '\0';
-    const char *rest = parse_count(colon + 1, "block", &amount->blocks);
-    rest = rest && *rest == ',' ? parse_count(rest + 1, "byte", &amount->bytes) : NULL;
-    return rest && !*rest && amount->blocks && parse_names(line, site);
-}
-
-static bool raise_entry(struct baseline_entry *entry, struct record_amount amount)
-{
-    if (amount.blocks <= entry->most.blocks)
+    const char *rest = colon + 1;
+    entry->allows_any = parse_word(&rest, "*");
+    if (!entry->allows_any && !(parse_number(&rest, &entry->most.blocks) && entry->most.blocks))
         return false;
-    entry->most = amount;
-    return true;
+    enum gate_kind kind = 0;
+    while (kind < GATE_KINDS && !(units[kind] && parse_word(&rest, units[kind])))
+        kind++;
+    if (kind == GATE_KINDS && !entry->allows_any)
+        return false;
+    entry->kind = kind == GATE_KINDS ? GATE_LEAKS : kind;
+    bool has_bytes = parse_extra(&rest, "byte", &entry->most.bytes);
+    parse_extra(&rest, "place", &entry->places);
+    return !*rest && (entry->allows_any || has_bytes == baseline_counts_bytes(entry->kind)) &&
+           parse_names(baseline, line, &entry->chain);
 }
 
 /* Reads the comments that belong to the next entry, and returns that entry's line. */
@@ -87,7 +218,7 @@ static char *read_comments(struct baseline *baseline, struct lines *lines)
     struct comment **last = &baseline->closing_comments;
     char *line;
     while ((line = lines_next(lines)) && *line == '#') {
-        if (strcmp(line, HEADING) == 0)
+        if (strcmp(line, HEADING) == 0 || strcmp(line, FORMAT_1_HEADING) == 0)
             continue;
         *last = POOL_NEW(baseline->pool, struct comment, 1);
         (*last)->line = line;
@@ -98,17 +229,18 @@ static char *read_comments(struct baseline *baseline, struct lines *lines)
 
 bool baseline_parse(struct baseline *baseline, struct lines *lines)
 {
+    baseline->is_format_1 = strstr(lines->rest, FORMAT_1_HEADING) && !strstr(lines->rest, HEADING);
     for (const char *line; (line = read_comments(baseline, lines));) {
         if (text_after(line, "<<<<<<<"))
             return lines_expected(lines, "the merge to be finished (keep both sides)", line);
-        struct site site = { 0 };
-        struct record_amount amount;
-        if (!parse_entry(pool_string(baseline->pool, line), &site, &amount))
+        struct chain_link links[CHAIN_MAX_NAMES];
+        struct baseline_entry entry = { .chain.links = links,
+                                        .line = lines->number,
+                                        .comments = baseline->closing_comments };
+        if (!parse_entry(baseline, pool_string(baseline->pool, line), &entry))
             return lines_expected(lines, EXAMPLE, line);
-        /* A merge may leave one site twice. */
-        struct baseline_entry *entry = baseline_entry_for(baseline, &site);
-        raise_entry(entry, amount);
-        entry->comments = entry->comments ?: baseline->closing_comments;
+        entry.places = MAX(entry.places, 1);
+        absorb(baseline, &entry); /* a merge may leave one chain twice */
         baseline->closing_comments = NULL;
     }
     return true;
@@ -117,7 +249,7 @@ bool baseline_parse(struct baseline *baseline, struct lines *lines)
 static int compare_entries(const void *left, const void *right)
 {
     const struct baseline_entry *const *a = left, *const *b = right;
-    return site_compare(&(*a)->site, &(*b)->site);
+    return chain_compare(&(*a)->chain, &(*b)->chain) ?: COMPARE((*a)->kind, (*b)->kind);
 }
 
 static void write_comments(FILE *stream, const struct comment *comment)
@@ -126,23 +258,42 @@ static void write_comments(FILE *stream, const struct comment *comment)
         fprintf(stream, "%s\n", comment->line);
 }
 
+static void write_count(FILE *stream, const char *before, uint64_t count, const char *unit)
+{
+    fprintf(stream, "%s%" PRIu64 " %s%s", before, count, unit, count == 1 ? "" : "s");
+}
+
+static void write_entry(FILE *stream, const struct baseline *baseline,
+                        const struct baseline_entry *entry)
+{
+    write_comments(stream, entry->comments);
+    for (size_t i = 0; i < entry->chain.count; i++) {
+        const struct chain_link *link = &entry->chain.links[i];
+        if (i > 0)
+            fputs(link->may_hide && !baseline->is_format_1 ? " << " : " < ", stream);
+        fputs(link->name, stream);
+    }
+    if (entry->allows_any) {
+        fprintf(stream, ": * %ss\n", units[entry->kind]);
+        return;
+    }
+    write_count(stream, ": ", entry->most.blocks, units[entry->kind]);
+    if (baseline_counts_bytes(entry->kind))
+        write_count(stream, ", ", entry->most.bytes, "byte");
+    if (entry->places > 1)
+        write_count(stream, ", ", entry->places, "place");
+    fputc('\n', stream);
+}
+
 static void write_baseline(FILE *stream, void *context)
 {
     struct baseline *baseline = context;
     if (baseline->count)
         qsort(baseline->entries, baseline->count, sizeof(void *), compare_entries);
-    fputs(HEADING "\n", stream);
-    for (size_t i = 0; i < baseline->count; i++) {
-        const struct baseline_entry *entry = baseline->entries[i];
-        if (!entry->most.blocks)
-            continue;
-        write_comments(stream, entry->comments);
-        for (size_t j = 0; j < entry->site.count; j++)
-            fprintf(stream, "%s%s", j ? " < " : "", entry->site.names[j]);
-        fprintf(stream, ": %" PRIu64 " block%s, %" PRIu64 " byte%s\n", entry->most.blocks,
-                entry->most.blocks == 1 ? "" : "s", entry->most.bytes,
-                entry->most.bytes == 1 ? "" : "s");
-    }
+    fputs(baseline->is_format_1 ? FORMAT_1_HEADING "\n" : HEADING "\n", stream);
+    for (size_t i = 0; i < baseline->count; i++)
+        if (is_listed(baseline->entries[i]))
+            write_entry(stream, baseline, baseline->entries[i]);
     write_comments(stream, baseline->closing_comments);
 }
 
@@ -150,16 +301,43 @@ static void merge(struct baseline *current, const struct baseline *ours, bool pr
                   struct baseline_changes *changes)
 {
     for (size_t i = 0; i < ours->count; i++) {
-        const struct baseline_entry *entry = ours->entries[i];
-        struct baseline_entry *saved = baseline_entry_for(current, &entry->site);
-        bool present = saved->most.blocks;
-        if (entry->raised && raise_entry(saved, entry->most))
+        struct baseline_entry *entry = ours->entries[i];
+        struct baseline_entry *saved = baseline_entry_for(current, entry->kind, &entry->chain);
+        bool present = is_listed(saved);
+        entry->places = MAX(entry->keeper ? entry->keeper->places_seen : 0, 1);
+        bool exceeds = !baseline_allows(current, saved, entry->most) ||
+                       (!saved->allows_any && entry->places > saved->places);
+        if (entry->raised && exceeds) {
+            absorb(current, entry);
             ++*(present ? &changes->raised : &changes->added);
+        }
         if (prune && present && !entry->seen) {
-            saved->most.blocks = 0;
+            saved->removed = true;
             changes->removed++;
         }
     }
+}
+
+/* Whole chains take the place of the entries that covered them, and take their comments. */
+static struct baseline *upgrade(struct baseline *old, const struct baseline *ours, bool prune,
+                                struct baseline_changes *changes)
+{
+    struct baseline *current = baseline_new(old->pool);
+    current->closing_comments = old->closing_comments;
+    for (size_t i = 0; i < ours->count; i++) {
+        struct baseline_entry *entry = ours->entries[i];
+        struct baseline_entry *covering = baseline_covering(old, entry->kind, &entry->chain);
+        if (covering && !covering->removed)
+            entry->comments = covering->comments;
+        if (covering)
+            covering->removed = !covering->allows_any;
+    }
+    for (size_t i = 0; i < old->count; i++)
+        if (prune || old->entries[i]->removed)
+            changes->removed++;
+        else
+            absorb(current, old->entries[i]);
+    return current;
 }
 
 /* The file is replaced while others wait for it, so the lock counts only if the path still leads
@@ -193,9 +371,13 @@ bool baseline_save(struct baseline *baseline, const char *path, bool prune,
     struct lines lines;
     bool saved =
         lines_open_file(&lines, baseline->pool, path, failure) && baseline_parse(current, &lines);
+    bool upgrades = saved && current->is_format_1 && !baseline->is_format_1;
+    if (upgrades)
+        current = upgrade(current, baseline, prune, changes);
     if (saved)
         merge(current, baseline, prune, changes);
-    if (saved && (changes->added || changes->raised || changes->removed || file.st_size == 0))
+    if (saved &&
+        (changes->added || changes->raised || changes->removed || upgrades || file.st_size == 0))
         saved = file_replace(path, file.st_mode & 0777, write_baseline, current, failure);
     close(lock);
     return saved;

@@ -1,12 +1,12 @@
-/* Judges one process. */
+/* Judges one process: gathers the facts about each finding, and asks the policy. */
 #include "report/policy/state.h"
 
+#include "report/load/load.h"
+#include "report/policy/facts.h"
 #include "report/support/file.h"
 #include "report/support/printable.h"
-#include "text/scope.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,8 +29,14 @@ static bool load_baseline(struct rules *rules, struct failure *failure)
                fail(failure, "the baseline %s does not exist; --update-baseline creates it",
                     printable(pool, settings->baseline));
     struct lines lines;
-    return lines_open_file(&lines, pool, settings->baseline, failure) &&
-           baseline_parse(rules->baseline, &lines);
+    if (!lines_open_file(&lines, pool, settings->baseline, failure) ||
+        !baseline_parse(rules->baseline, &lines))
+        return false;
+    /* An update learns whole chains afresh, and saving them replaces the old entries. */
+    if (rules->baseline->is_format_1 && settings->update_baseline)
+        rules->baseline = baseline_new(pool);
+    rules->namer.as_format_1 = rules->baseline->is_format_1;
+    return true;
 }
 
 struct rules *rules_load(struct report *report, const struct rules_settings *settings,
@@ -43,175 +49,162 @@ struct rules *rules_load(struct report *report, const struct rules_settings *set
         return NULL;
     }
     struct rules *rules = POOL_NEW(report->pool, struct rules, 1);
-    rules->report = rules->namer.report = report;
+    rules->report = report;
+    rules->namer.pool = report->pool;
     rules->settings = *settings;
+    rules->renames = table_new(report->pool);
+    if (!policy_from_options(&rules->policy, &settings->policy, failure))
+        return NULL;
     report->has_verdict = settings->gate;
+    report->settings.show_possible |= policy_fails_on(rules->policy, GATE_POSSIBLE);
     return rules_load_suppressions(rules, failure) && load_baseline(rules, failure) ? rules : NULL;
 }
 
-static void fail_if_strict(const struct rules *rules, struct judgement *judgement,
-                           enum standing otherwise, const char *reason)
-{
-    judgement->standing = rules->settings.strict ? STANDING_FAILS : otherwise;
-    judgement->reason = reason;
-}
+/* What one process puts to the baseline, and where each answer goes. */
+struct questions {
+    struct pool *scratch;
+    struct sighting *sightings;
+    struct baseline_answer **answers;
+    size_t count;
+};
 
-/* Past the C library, as in strdup. */
-static bool is_from_hiding_library(const struct stack *stack)
-{
-    for (size_t i = 0; i < stack->frame_count && stack->frames[i]->module; i++)
-        if (!module_is_glibc(stack->frames[i]->module))
-            return module_hides_pointers(stack->frames[i]->module->path);
-    return false;
-}
-
-/* Suppressions decide which parts count. A saved excuse is dropped too, to be weighed again under
- * this run's options; a saved verdict of the baseline stands. */
-static void judge_by_owner(const struct process *process, struct group *finding)
-{
-    struct judgement *judgement = &finding->judgement;
-    if (judgement->standing == STANDING_GROWN || judgement->standing == STANDING_KNOWN)
-        return;
-    struct judgement by_owner = judgement_by_owner(finding, process);
-    by_owner.rule = judgement->rule;
-    if (by_owner.standing != judgement->standing || !judgement->reason)
-        *judgement = by_owner;
-}
-
-static void judge_finding(const struct rules *rules, const struct process *process,
-                          struct group *finding)
-{
-    struct judgement *judgement = &finding->judgement;
-    bool bailed_out = process->about.ending == RECORD_EXITED && process->about.status != 0;
-    if (kind_is_lost(finding->kind))
-        judge_by_owner(process, finding);
-    if (finding->kind == RECORD_STREAM || finding->kind == RECORD_DIRECTORY) {
-        if (rules->settings.strict && stack_counts_as_users(finding->stack, process))
-            judgement->standing = STANDING_FAILS;
-    } else if (judgement->standing == STANDING_GROWN) { /* in a saved record */
-        fail_if_strict(rules, judgement, STANDING_GROWN, judgement->reason);
-    } else if (judgement->standing != STANDING_FAILS) {
-        return;
-    } else if (finding->suppressed_by) {
-        *judgement = (struct judgement){ STANDING_LISTED, "its owner is suppressed", NULL };
-    } else if (is_from_hiding_library(finding->stack)) {
-        fail_if_strict(rules, judgement, STANDING_LISTED,
-                       "this library stores pointers as offsets, so the blocks may be in use");
-    } else if (bailed_out) {
-        fail_if_strict(rules, judgement, STANDING_LISTED,
-                       "the process bailed out through exit, and may have had no more use for "
-                       "the pointer");
-    }
-}
-
-/* Such a process calls its lost blocks possibly lost, so only having none shows that it is clean.
+/* Whatever fails or is listed could fail some gate. What is merely counted stays out of the file.
  */
-static void judge_doubt(const struct process *process, struct note *note)
+static bool concerns_baseline(const struct rules *rules, struct facts facts)
 {
-    note->judgement = (struct judgement){ .standing = STANDING_LISTED };
-    if (process->by_kind[RECORD_POSSIBLE].blocks > 0 && process_has_users_code(process))
-        note->judgement =
-            (struct judgement){ STANDING_FAILS,
-                                "not checked: its possibly lost blocks may be leaks", NULL };
-}
-
-/* The member of a cycle that stands for it differs between builds, so the least name is taken. A
- * leak that starts in a system module goes by the first block of the user's that it owns. */
-static struct site site_of_finding(struct site_namer *namer, const struct group *finding)
-{
-    struct site least = site_of(namer, finding->stack);
-    for (size_t i = 1; finding->cycle && i <= finding->descendant_count; i++) {
-        if (finding[i].cycle != finding->cycle)
-            continue;
-        struct site site = site_of(namer, finding[i].stack);
-        if (site.count && (!least.count || site_compare(&site, &least) < 0))
-            least = site;
-    }
-    const struct group *part = least.count ? NULL : finding_users_part(finding);
-    if (part)
-        least = site_of(namer, part->stack);
-    if (!least.count)
-        least = (struct site){ .names = { "[unknown]" }, .count = 1, .module = "[unknown]" };
-    return least;
-}
-
-static bool concerns_baseline(const struct rules *rules, const struct group *finding)
-{
-    switch (finding->judgement.standing) {
-    case STANDING_FAILS:
-    case STANDING_GROWN:
-    case STANDING_KNOWN:
-        return true;
-    case STANDING_LISTED: /* it may be known, but is too doubtful to be added */
-        return kind_is_lost(finding->kind) && !finding->suppressed_by &&
-               !rules->settings.update_baseline;
-    default:
+    facts.baseline = (struct baseline_answer){ 0 };
+    struct judgement judgement = policy_judge(rules->policy, &facts);
+    if (facts.kind >= GATE_UNCHECKED || facts.has_suppressed_root)
         return false;
-    }
+    bool is_counted = facts.kind == GATE_POSSIBLE && !facts.has_unknown_roots;
+    return judgement.standing == STANDING_FAILS ||
+           (judgement.standing == STANDING_LISTED && !is_counted);
 }
 
-static void judge_by_entry(const struct rules *rules, struct judgement *judgement,
-                           const struct baseline_entry *entry)
+static void add_question(const struct rules *rules, struct questions *questions,
+                         const struct facts *facts, struct chain chain, struct record_amount amount,
+                         struct baseline_answer *answer)
 {
-    if (!entry && judgement->standing != STANDING_LISTED)
-        *judgement = (struct judgement){ STANDING_FAILS, "not in the baseline", NULL };
-    else if (entry && entry->found.blocks <= entry->most.blocks)
-        *judgement = (struct judgement){ STANDING_KNOWN, NULL, NULL };
-    else if (entry)
-        fail_if_strict(rules, judgement, STANDING_GROWN,
-                       pool_format(rules->report->pool,
-                                   "%" PRIu64 " blocks, where the baseline has %" PRIu64,
-                                   entry->found.blocks, entry->most.blocks));
+    enum gate_kind kind = rules->baseline->is_format_1 ? facts->kind : policy_kind_of(facts);
+    amount.bytes = baseline_counts_bytes(kind) ? amount.bytes : 0;
+    questions->answers[questions->count] = answer;
+    questions->sightings[questions->count++] = (struct sighting){ kind, chain, .amount = amount };
 }
 
-static void apply_baseline(struct rules *rules, struct process *process)
+static void gather_questions(struct rules *rules, struct process *process,
+                             struct questions *questions)
 {
-    struct report *report = rules->report;
-    struct sighting *sightings = POOL_NEW(report->pool, struct sighting, process->finding_count);
-    struct group **findings = POOL_NEW(report->pool, struct group *, process->finding_count);
-    size_t count = 0;
+    struct pool *scratch = questions->scratch;
     for (size_t i = 0; i < process->finding_count; i++) {
         struct group *finding = process->findings[i];
-        if (!concerns_baseline(rules, finding))
-            continue;
-        findings[count] = finding;
-        sightings[count++] =
-            (struct sighting){ site_of_finding(&rules->namer, finding), finding->retained, NULL };
+        struct facts facts = facts_of_finding(process, finding);
+        if (concerns_baseline(rules, facts))
+            add_question(rules, questions, &facts,
+                         chain_of_finding(&rules->namer, scratch, finding), finding->retained,
+                         &finding->baseline);
     }
-    (rules->settings.update_baseline ? baseline_learn : baseline_match)(rules->baseline, sightings,
-                                                                        count);
-    for (size_t i = 0; i < count; i++)
-        judge_by_entry(rules, &findings[i]->judgement, sightings[i].entry);
+    for (struct note *note = process->notes; note < process->notes + process->note_count; note++) {
+        struct facts facts = facts_of_note(process, note);
+        if (concerns_baseline(rules, facts))
+            add_question(rules, questions, &facts,
+                         chain_of_stack(&rules->namer, scratch, note->stack),
+                         (struct record_amount){ note->count ?: 1, 0 }, &note->baseline);
+    }
+    struct facts facts = facts_of_unchecked(process);
+    if (process->unchecked && concerns_baseline(rules, facts))
+        add_question(rules, questions, &facts, chain_of_program(rules->report->pool, process),
+                     (struct record_amount){ 1, 0 }, &process->baseline);
+}
+
+static bool is_gone(void *report, const struct stack *stack, const char *name)
+{
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        struct module *module = stack->frames[i]->module;
+        if (module && module->is_users && !report_module_lacks(report, module, name))
+            return false;
+    }
+    return true;
+}
+
+static void remark_on_rename(struct rules *rules, const struct sighting *sighting)
+{
+    struct pool *pool = rules->report->pool;
+    const char *remark =
+        pool_format(pool, "the baseline's %s was renamed %s; --update-baseline records that",
+                    sighting->old_name, sighting->new_name);
+    void **slot = table_slot(rules->renames, remark, strlen(remark));
+    if (!*slot)
+        report_add_remark(rules->report, remark);
+    *slot = slot;
+}
+
+static void ask_baseline(struct rules *rules, struct process *process, bool is_last_time)
+{
+    size_t most = process->finding_count + process->note_count + 1;
+    struct pool *scratch = pool_new();
+    struct questions questions = { scratch, POOL_NEW(scratch, struct sighting, most),
+                                   POOL_NEW(scratch, struct baseline_answer *, most), 0 };
+    gather_questions(rules, process, &questions);
+    if (rules->settings.update_baseline)
+        baseline_learn(rules->baseline, questions.sightings, questions.count);
+    else
+        baseline_match(rules->baseline, questions.sightings, questions.count,
+                       &(struct program_names){ is_gone, rules->report });
+    for (size_t i = 0; i < questions.count; i++) {
+        *questions.answers[i] = questions.sightings[i].answer;
+        if (questions.sightings[i].old_name && is_last_time)
+            remark_on_rename(rules, &questions.sightings[i]);
+    }
+    pool_free(scratch);
 }
 
 static const char *ready_rule(const struct rules *rules, const struct group *finding)
 {
     struct pool *pool = rules->report->pool;
+    if (!rules->settings.ready_syntax)
+        return finding->judgement.rule; /* from a saved record */
     if (finding->suppressed_by)
         return NULL;
     if (strcmp(rules->settings.ready_syntax, "lsan") == 0)
         return lsan_ready_rule(pool, finding->stack);
-    enum leak_kinds kind = finding->kind == RECORD_POSSIBLE ? LEAK_POSSIBLE : LEAK_DEFINITE;
+    enum leak_kinds kind = finding->kind == RECORD_POSSIBLE ? LEAK_POSSIBLE
+
+                                                            : LEAK_DEFINITE;
     return valgrind_ready_rule(pool, finding->stack, kind, READY_RULE_FRAMES);
+}
+
+/* bilge 0.1 adopted no stream, and nothing of a process that called exit with a failure. */
+static bool is_beyond_baseline(const struct rules *rules, const struct process *process,
+                               const struct facts *facts)
+{
+    bool exit_failed = process->about.ending == RECORD_EXITED && process->about.status != 0;
+    return rules->baseline && rules->baseline->is_format_1 &&
+           (facts->kind == GATE_STREAMS || (facts->kind == GATE_LEAKS && exit_failed));
+}
+
+void rules_judge(struct rules *rules, struct process *process, bool is_last_time)
+{
+    if (rules->baseline)
+        ask_baseline(rules, process, is_last_time);
+    for (size_t i = 0; i < process->finding_count; i++) {
+        struct group *finding = process->findings[i];
+        struct facts facts = facts_of_finding(process, finding);
+        facts.is_beyond_baseline = is_beyond_baseline(rules, process, &facts);
+        const char *rule = ready_rule(rules, finding);
+        finding->judgement = policy_judge(rules->policy, &facts);
+        finding->judgement.rule = rule;
+    }
+    for (struct note *note = process->notes; note < process->notes + process->note_count; note++) {
+        struct facts facts = facts_of_note(process, note);
+        note->judgement = policy_judge(rules->policy, &facts);
+    }
+    struct facts facts = facts_of_unchecked(process);
+    process->judgement = policy_judge(rules->policy, &facts);
 }
 
 void rules_apply(struct rules *rules, struct process *process)
 {
-    if (process->may_be_killed && process->judgement.standing != STANDING_SYSTEM)
-        fail_if_strict(rules, &process->judgement, STANDING_LISTED,
-                       process->about.ending == RECORD_SIGNALLED
-                           ? "test suites kill on purpose"
-                           : "a crash cannot be told from a kill, and test suites kill on purpose");
-
     rules_suppress(rules, process);
     process_settle(rules->report, process);
-    for (size_t i = 0; i < process->finding_count; i++)
-        judge_finding(rules, process, process->findings[i]);
-    for (size_t i = 0; i < process->note_count; i++)
-        if (process->notes[i].kind == RECORD_ROOTS_UNKNOWN)
-            judge_doubt(process, &process->notes[i]);
-    if (rules->baseline)
-        apply_baseline(rules, process);
-    for (size_t i = 0; rules->settings.ready_syntax && i < process->finding_count; i++)
-        process->findings[i]->judgement.rule = ready_rule(rules, process->findings[i]);
+    rules_judge(rules, process, false);
 }

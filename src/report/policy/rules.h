@@ -3,10 +3,7 @@
 #define BILGE_REPORT_POLICY_RULES_H
 
 #include "report/model/model.h"
-#include "report/support/failure.h"
-
-/* Each is also the gate's exit status. */
-enum verdict { VERDICT_PASSED = 0, VERDICT_LEAKED = 23, VERDICT_UNCHECKED = 125 };
+#include "report/policy/policy.h"
 
 /* Strings are borrowed. */
 struct rules_settings {
@@ -17,8 +14,8 @@ struct rules_settings {
     bool list_unused;
     const char *baseline;
     bool update_baseline, prune_baseline;
-    bool strict;
-    bool gate; /* a verdict is wanted: it closes the report, and goes to GitHub Actions */
+    struct policy_options policy;
+    bool gate; /* a verdict is wanted */
 };
 
 struct rules;
@@ -31,14 +28,15 @@ struct rules *rules_load(struct report *report, const struct rules_settings *set
 void rules_answer(struct rules *rules, const struct process *query, uint8_t *reply);
 
 /* Applies the suppressions, the process's own too, settles it, and judges its findings. Call it
- * once for each process, checked or not, when `about` says how it ended. An unchecked process that
- * the caller has judged STANDING_LISTED, such as one that is still running, stays so. */
+ * once for each process, checked or not, when `about` says how it ended. */
 void rules_apply(struct rules *rules, struct process *process);
 
-/* After the last process is listed and before the report is written: updates or prunes the
- * baseline and adds the closing remarks. The program's own failure comes before the verdict in the
- * gate's status. Whatever goes wrong here is a remark, and turns a pass into VERDICT_UNCHECKED.
- * The result means nothing without `gate`. */
-enum verdict rules_conclude(struct rules *rules, bool program_failed);
+/* After the last process is listed and before the report is written: judges them all in the light
+ * of one another, updates or prunes the baseline, adds the closing remarks, and with `gate` sets
+ * `report->verdict`. `command_status` is as a shell would give it. */
+void rules_conclude(struct rules *rules, int command_status);
+
+/* Afterwards: turns a pass into VERDICT_UNCHECKED. Returns whether the verdict changed. */
+bool rules_add_trouble(struct rules *rules, const char *trouble);
 
 #endif

@@ -11,12 +11,17 @@ struct rules {
     struct rules_settings settings;
     struct suppressions files, built_in;
     struct table *programs_own; /* the text that a process supplies, to its suppressions */
-    bool has_bad_rules;         /* in such a text */
     struct baseline *baseline;  /* or NULL */
-    struct site_namer namer;
+    struct chain_namer namer;
+    struct table *renames; /* that have been remarked on */
+    struct policy policy;
+    struct tally tally;
 };
 
 bool rules_load_suppressions(struct rules *rules, struct failure *failure);
 void rules_suppress(struct rules *rules, struct process *process);
+
+/* May be repeated. */
+void rules_judge(struct rules *rules, struct process *process, bool is_last_time);
 
 #endif

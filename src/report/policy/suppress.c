@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* LeakSanitizer's: the loader keeps a thread's dynamic TLS in blocks that it frees late. */
-#define BUILT_IN_RULES LSAN_RULE_PREFIX "*tls_get_addr*"
+/* The loader keeps a thread's dynamic TLS in blocks that it frees late. fontconfig links its
+ * patterns by offsets, which no scan can follow. */
+#define BUILT_IN_RULES LSAN_RULE_PREFIX "*tls_get_addr*\n" LSAN_RULE_PREFIX "/libfontconfig*.so"
 
 static bool parse_text(struct suppressions *set, const char *name, const char *text,
                        struct failure *failure)
@@ -50,7 +51,7 @@ static struct own_rules *own_rules_of(struct rules *rules, const struct process 
         own->valid = parse_text(&own->set, name, text, &failure);
         if (!own->valid) {
             report_add_remark(rules->report, pool_string(pool, failure.text));
-            rules->has_bad_rules = true;
+            rules->tally.trouble = "see the error above";
         }
     }
     return *slot;
@@ -115,12 +116,15 @@ void rules_suppress(struct rules *rules, struct process *process)
     bool has_rules = rules->files.count || own->set.count;
     for (size_t i = 0; i < process->group_count; i++) {
         struct group *group = &process->groups[i];
-        if (group->suppressed_by || group->kind == RECORD_REACHABLE ||
-            (group->kind == RECORD_POSSIBLE && !has_rules))
+        if (group->suppressed_by || !(report_shows_kind(rules->report, process, group->kind) ||
+                                      (group->kind == RECORD_POSSIBLE && has_rules)))
             continue;
         report_symbolize(rules->report, group->stack);
         const struct suppression *rule = use_rule(rules, own, group->stack, kinds_of(group));
         if (rule)
             suppress(group, rule);
     }
+    for (struct note *note = process->notes; note < process->notes + process->note_count; note++)
+        if (note_is_bad_free(note) && note->stack && use_rule(rules, own, note->stack, BAD_FREE))
+            note->is_suppressed = true;
 }

@@ -1,7 +1,7 @@
 /* Closes a run: one verdict for all of its processes, and the upkeep of the rules. */
 #include "report/policy/state.h"
 
-#include "report/logs/github.h"
+#include "report/findings/digest.h"
 #include "report/support/printable.h"
 
 #include <string.h>
@@ -9,41 +9,39 @@
 #define REMARK(rules, ...)                                                                         \
     report_add_remark((rules)->report, pool_format((rules)->report->pool, __VA_ARGS__))
 
-struct tally {
-    size_t leaks, bad_frees, unchecked; /* that fail */
-    size_t missed;                /* processes of the user's that went unchecked, excused too */
-    size_t runs, first_blind_run; /* from 1: the first to check none of the user's code, or 0 */
-    bool is_blind;                /* that, or there is no such code in the whole report */
-};
-
-static bool fails_in_doubt(const struct process *process)
+/* Returns whether some process that may be the user's went unchecked, excused or not. */
+static bool count_unchecked(struct tally *tally, const struct report *report)
 {
-    for (size_t i = 0; i < process->note_count; i++)
-        if (process->notes[i].kind == RECORD_ROOTS_UNKNOWN &&
-            process->notes[i].judgement.standing == STANDING_FAILS)
-            return true;
-    return false;
-}
-
-static void count_process(struct tally *tally, const struct process *process)
-{
-    if (fails_in_doubt(process)) {
-        tally->unchecked++;
-        tally->missed++;
-    } else if (process->unchecked) {
-        tally->unchecked += process->judgement.standing == STANDING_FAILS;
-        tally->missed += process->judgement.standing != STANDING_SYSTEM;
+    bool missed = false;
+    for (size_t p = 0; p < report->process_count; p++) {
+        const struct process *process = report->processes[p];
+        const struct judgement *judgement = process->unchecked ? &process->judgement : NULL;
+        for (size_t i = 0; i < process->note_count; i++)
+            if (process->notes[i].judgement.kind == GATE_UNCHECKED)
+                judgement = &process->notes[i].judgement;
+        if (judgement) {
+            tally->failing[judgement->kind] += judgement->standing == STANDING_FAILS;
+            missed |= judgement->standing != STANDING_SYSTEM;
+        }
     }
+    return missed;
 }
 
 /* As the report numbers them: once, however many processes had them. */
-static void count_failures(struct tally *tally, const struct digest *digest)
+static void count_findings(struct tally *tally, const struct report *report)
 {
-    for (size_t i = 0; i < digest->finding_count; i++)
-        tally->leaks += digest->findings[i]->group->judgement.standing == STANDING_FAILS;
-    for (size_t i = 0; i < digest->notice_count; i++)
-        tally->bad_frees += note_kind_is_bad_free(digest->notices[i]->kind) &&
-                            digest->notices[i]->judgement.standing == STANDING_FAILS;
+    struct pool *pool = pool_new();
+    const struct digest *digest = digest_new(pool, report);
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        const struct judgement *judgement = &digest->findings[i]->group->judgement;
+        tally->failing[judgement->kind] += judgement->standing == STANDING_FAILS;
+    }
+    for (size_t i = 0; i < digest->notice_count; i++) {
+        const struct notice *notice = digest->notices[i];
+        tally->failing[notice->judgement.kind] +=
+            note_kind_is_bad_free(notice->kind) && notice->judgement.standing == STANDING_FAILS;
+    }
+    pool_free(pool);
 }
 
 static bool checked_users_code(struct process *const *processes, size_t count)
@@ -85,21 +83,22 @@ static void list_unused(struct rules *rules)
 }
 
 /* An entry that such a run did not see may still leak. */
-static const char *reason_not_to_prune(const struct tally *tally, bool program_failed)
+static const char *reason_not_to_prune(struct pool *pool, const struct tally *tally, bool missed)
 {
-    if (program_failed)
+    if (tally->command_status)
         return "the command failed";
-    if (tally->leaks || tally->bad_frees)
+    if (policy_conclude(pool, tally).status == VERDICT_LEAKED)
         return "the gate failed";
-    return tally->missed || tally->is_blind ? "not everything was checked" : NULL;
+    return missed || tally->is_blind ? "not everything was checked" : NULL;
 }
 
 /* Returns whether all that was asked for was done. */
-static bool maintain_baseline(struct rules *rules, const struct tally *tally, bool program_failed)
+static bool maintain_baseline(struct rules *rules, bool missed)
 {
     const struct rules_settings *settings = &rules->settings;
-    const char *refusal =
-        settings->prune_baseline ? reason_not_to_prune(tally, program_failed) : NULL;
+    const char *refusal = settings->prune_baseline
+                              ? reason_not_to_prune(rules->report->pool, &rules->tally, missed)
+                              : NULL;
     if (refusal)
         REMARK(rules, "the baseline was not pruned, because %s", refusal);
     bool prune = settings->prune_baseline && !refusal;
@@ -118,76 +117,39 @@ static bool maintain_baseline(struct rules *rules, const struct tally *tally, bo
     return !refusal;
 }
 
-static const char *add_cause(struct pool *pool, const char *causes, size_t count, const char *one,
-                             const char *many)
-{
-    return count ? pool_format(pool, "%s%s%zu %s", causes, *causes ? ", " : "", count,
-                               count == 1 ? one : many)
-                 : causes;
-}
-
-static const char *verdict_line(const struct rules *rules, const struct tally *tally,
-                                enum verdict verdict, bool program_failed)
-{
-    struct pool *pool = rules->report->pool;
-    const char *causes = rules->baseline
-                             ? add_cause(pool, "", tally->leaks, "new leak", "new leaks")
-                             : add_cause(pool, "", tally->leaks, "leak", "leaks");
-    causes = add_cause(pool, causes, tally->bad_frees, "bad free", "bad frees");
-    causes =
-        add_cause(pool, causes, tally->unchecked, "process not checked", "processes not checked");
-    if (program_failed)
-        return pool_format(pool, "gate failed: the command failed%s%s", *causes ? "; " : "",
-                           causes);
-    if (*causes)
-        return pool_format(pool, "gate failed: %s", causes);
-    if (tally->is_blind)
-        return pool_format(
-            pool,
-            "gate failed: none of your code was checked%s. Put bilge inside any sudo or "
-            "container, or name installed programs with --only or --system",
-            tally->runs > 1
-                ? pool_format(pool, " in run %zu of %zu", tally->first_blind_run, tally->runs)
-                : "");
-    return verdict == VERDICT_PASSED ? "gate passed" : "gate failed: see the error above";
-}
-
-static enum verdict reach_verdict(struct rules *rules, const struct digest *digest,
-                                  bool program_failed)
-{
-    struct report *report = rules->report;
-    struct tally tally = { 0 };
-    for (size_t i = 0; i < report->process_count; i++)
-        count_process(&tally, report->processes[i]);
-    count_failures(&tally, digest);
-    count_runs(&tally, report);
-    bool maintained = maintain_baseline(rules, &tally, program_failed);
-
-    enum verdict verdict = VERDICT_PASSED;
-    if (tally.leaks || tally.bad_frees)
-        verdict = VERDICT_LEAKED;
-    else if (tally.unchecked || tally.is_blind || !maintained || rules->has_bad_rules)
-        verdict = VERDICT_UNCHECKED;
-    if (!rules->settings.gate)
-        return verdict;
-
-    const char *line = verdict_line(rules, &tally, verdict, program_failed);
-    struct failure failure;
-    if (!github_publish(digest, verdict != VERDICT_PASSED && !program_failed, line, &failure))
-        REMARK(rules, "%s", failure.text);
-    REMARK(rules, "%s", line);
-    return verdict;
-}
-
-enum verdict rules_conclude(struct rules *rules, bool program_failed)
+void rules_conclude(struct rules *rules, int command_status)
 {
     const struct rules_settings *settings = &rules->settings;
+    struct report *report = rules->report;
+    struct tally *tally = &rules->tally;
     if (settings->list_unused)
         list_unused(rules);
+    for (size_t i = 0; rules->baseline && !settings->update_baseline && i < report->process_count;
+         i++)
+        rules_judge(rules, report->processes[i], true);
     if (!settings->gate && !settings->update_baseline && !settings->prune_baseline)
-        return VERDICT_PASSED;
-    struct pool *pool = pool_new();
-    enum verdict verdict = reach_verdict(rules, digest_new(pool, rules->report), program_failed);
-    pool_free(pool);
-    return verdict;
+        return;
+
+    tally->command_status = command_status;
+    tally->has_baseline = rules->baseline;
+    bool missed = count_unchecked(tally, report);
+    count_findings(tally, report);
+    count_runs(tally, report);
+    if (rules->baseline && rules->baseline->is_format_1)
+        REMARK(rules, "the baseline has an old format, which lets some new leaks pass; renew it "
+                      "with --update-baseline --prune-baseline");
+    if (!maintain_baseline(rules, missed))
+        tally->trouble = "see the error above";
+    if (settings->gate)
+        report->verdict = policy_conclude(report->pool, tally);
+}
+
+bool rules_add_trouble(struct rules *rules, const char *trouble)
+{
+    struct report *report = rules->report;
+    if (!report->has_verdict || report->verdict.status != VERDICT_PASSED)
+        return false;
+    rules->tally.trouble = trouble;
+    report->verdict = policy_conclude(report->pool, &rules->tally);
+    return true;
 }

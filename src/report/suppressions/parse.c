@@ -12,8 +12,8 @@ static const char *const KIND_NAMES[] = { "definite", "indirect", "possible", "r
 
 /* The errors that Memcheck reports and bilge does not. */
 static const char *const OTHER_ERRORS[] = {
-    "Addr?", "Addr??", "Value?",  "Value??", "Cond",       "Jump",        "Free",     "Overlap",
-    "Param", "User",   "CoreMem", "Mempool", "FishyValue", "ReallocZero", "BadAlign", "BadSize",
+    "Addr?", "Addr??",  "Value?",  "Value??",    "Cond",        "Jump",     "Overlap", "Param",
+    "User",  "CoreMem", "Mempool", "FishyValue", "ReallocZero", "BadAlign", "BadSize",
 };
 
 const char *leak_kind_name(enum leak_kinds kind)
@@ -130,7 +130,7 @@ static bool is_frame(const char *line)
     return text_after(line, "fun:") || text_after(line, "obj:") || text_after(line, "src:");
 }
 
-/* What follows "Memcheck:Leak". */
+/* What follows "Memcheck:Leak" or "Memcheck:Free". */
 static bool parse_leak(struct suppressions *set, struct lines *lines, struct suppression *rule)
 {
     char *line = next_line(lines);
@@ -158,7 +158,7 @@ static bool parse_leak(struct suppressions *set, struct lines *lines, struct sup
     return names_a_frame || lines_expected(lines, "at least one fun:, obj: or src: line", line);
 }
 
-/* What follows "{". Leaves `rule` without patterns if the entry is not about leaks. */
+/* What follows "{". Leaves `rule` without patterns if the entry is about some other error. */
 static bool parse_entry(struct suppressions *set, struct lines *lines, struct suppression *rule)
 {
     rule->syntax = SYNTAX_VALGRIND;
@@ -173,7 +173,9 @@ static bool parse_entry(struct suppressions *set, struct lines *lines, struct su
     const char *tools = pool_copy(set->pool, line, (size_t)(colon - line));
     if (!names_memcheck(tools) || is_other_error(colon + 1))
         return skip_entry(lines);
-    if (!is_line(colon + 1, "Leak"))
+    if (is_line(colon + 1, "Free"))
+        rule->kinds = BAD_FREE;
+    else if (!is_line(colon + 1, "Leak"))
         return lines_expected(lines, "a kind that Memcheck knows, such as Memcheck:Leak", line);
     return parse_leak(set, lines, rule);
 }

@@ -14,6 +14,7 @@ enum leak_kinds {
     LEAK_POSSIBLE = 1 << 2,
     LEAK_REACHABLE = 1 << 3,
     LEAK_ALL = (1 << 4) - 1,
+    BAD_FREE = 1 << 4, /* only a Memcheck:Free entry covers it */
 };
 
 /* "all", "none", or a list such as "definite,possible". */

@@ -123,6 +123,8 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
     info->path = pool_string(pool, path);
     info->quality = SYMBOLS_STRIPPED;
     info->signatures = table_new(pool);
+    info->inlinings = table_new(pool);
+    info->callees = table_new(pool);
     info->typed_units = table_new(pool);
     if (!open_elf(info, debug_folder) || !has_build_id(info, module->build_id)) {
         debug_info_close(info);
@@ -168,6 +170,16 @@ const char *debug_info_symbol(const struct debug_info *info, uint64_t address)
     return name;
 }
 
+static const struct inlining *note_inlining(struct debug_info *info, Dwarf_Die *die)
+{
+    uint64_t call = die_number(die, DW_AT_call_file) << 32 | die_number(die, DW_AT_call_line);
+    void **slot = table_slot_of(info->inlinings, die_origin(die).addr);
+    struct inlining *inlining = *slot =
+        *slot ?: pool_copy(info->pool, &(struct inlining){ call, false }, sizeof *inlining);
+    inlining->has_other_calls |= inlining->first_call != call;
+    return inlining;
+}
+
 static void index_scopes(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
                          struct code_scope *outer, int depth)
 {
@@ -181,7 +193,10 @@ static void index_scopes(struct debug_info *info, struct unit *unit, Dwarf_Die *
         struct code_scope *scope = outer;
         if (is_code && (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges))) {
             scope = POOL_NEW(info->pool, struct code_scope, 1);
-            *scope = (struct code_scope){ die, tag == DW_TAG_subprogram ? NULL : outer };
+            *scope =
+                (struct code_scope){ die, tag == DW_TAG_subprogram ? NULL : outer,
+                                     tag == DW_TAG_inlined_subroutine ? note_inlining(info, &die)
+                                                                      : NULL };
             add_die_ranges(info, &unit->scopes, &die, scope);
         }
         if (may_hold_code && depth < MAX_DIE_DEPTH)
@@ -209,6 +224,14 @@ struct code_scope *debug_info_scope(struct debug_info *info, uint64_t address)
     return range ? range->value : NULL;
 }
 
+struct code_scope *debug_info_function(struct debug_info *info, uint64_t address)
+{
+    struct code_scope *scope = debug_info_scope(info, address);
+    while (scope && scope->outer)
+        scope = scope->outer;
+    return scope;
+}
+
 Dwarf_Line *debug_info_line(const struct debug_info *info, uint64_t address, Dwarf_Die *unit)
 {
     struct unit *found = unit_at(info, address);
@@ -227,4 +250,19 @@ const uint8_t *debug_info_code(const struct debug_info *info, uint64_t address, 
         return NULL;
     *size = data->d_size - address;
     return (const uint8_t *)data->d_buf + address;
+}
+
+/* Other instructions may end in bytes like a call's, but they will not lead to a function. */
+uint64_t debug_info_call_target(const struct debug_info *info, uint64_t return_address)
+{
+    enum { CALL_OPCODE = 0xe8, CALL_SIZE = 5 };
+    size_t size;
+    int32_t distance;
+    const uint8_t *code = debug_info_code(info, return_address - CALL_SIZE, &size);
+    if (!code || size < CALL_SIZE || *code != CALL_OPCODE)
+        return 0;
+    memcpy(&distance, code + 1, sizeof distance);
+    uint64_t target = return_address + (uint64_t)(int64_t)distance;
+    const struct range *function = ranges_find(&info->symbols, target);
+    return function && function->start == target ? target : 0;
 }

@@ -10,10 +10,16 @@
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
+struct inlining {
+    uint64_t first_call; /* its file and line */
+    bool has_other_calls;
+};
+
 /* A function, an inlined call or a block. */
 struct code_scope {
     Dwarf_Die die;
-    struct code_scope *outer; /* NULL for a function */
+    struct code_scope *outer;        /* NULL for a function */
+    const struct inlining *inlining; /* of an inlined call, shared by all of its function */
 };
 
 struct debug_info {
@@ -27,7 +33,8 @@ struct debug_info {
     Dwfl_Module *module;
     Dwarf_Addr dwarf_bias;
     struct ranges symbols, units;
-    struct globals *globals;                /* once one has been looked for */
+    struct globals *globals; /* once one has been looked for */
+    struct table *inlinings, *callees;
     struct table *signatures, *typed_units; /* what signature.c has read, by DIE */
 };
 
@@ -45,8 +52,12 @@ bool debug_info_is_stale(const struct debug_info *info);
 /* Each is NULL if there is none at the address. The scope is the innermost. */
 const char *debug_info_symbol(const struct debug_info *info, uint64_t address);
 struct code_scope *debug_info_scope(struct debug_info *info, uint64_t address);
+struct code_scope *debug_info_function(struct debug_info *info, uint64_t address);
 Dwarf_Line *debug_info_line(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);
 const uint8_t *debug_info_code(const struct debug_info *info, uint64_t address, size_t *size);
+
+/* The start of the function that a direct call names, or 0. */
+uint64_t debug_info_call_target(const struct debug_info *info, uint64_t return_address);
 
 /* The type of a variable, member or function, or what a pointer points to, without typedefs and
  * qualifiers. Returns its tag, or 0 for void. `type` may be `die`. */

@@ -147,18 +147,10 @@ static void visit(void *context, const struct holders *holders)
     consider_variables(search, debug_info_scope(search->info, holders->address), holders);
 }
 
-static struct code_scope *function_at(struct debug_info *info, uint64_t address)
-{
-    struct code_scope *scope = debug_info_scope(info, address);
-    while (scope && scope->outer)
-        scope = scope->outer;
-    return scope;
-}
-
 static const uint8_t *code_in_function(void *context, uint64_t address, size_t *size)
 {
     const struct search *search = context;
-    return function_at(search->info, address) == search->function
+    return debug_info_function(search->info, address) == search->function
                ? debug_info_code(search->info, address, size)
                : NULL;
 }
@@ -274,7 +266,7 @@ const char *find_field(struct pool *pool, struct debug_info *info, uint64_t retu
 {
     struct code_scope *scope = debug_info_scope(info, return_address - 1);
     struct search search = { .info = info,
-                             .function = function_at(info, return_address - 1),
+                             .function = debug_info_function(info, return_address - 1),
                              .block_size = edge->block_size };
     *returned =
         follow_result(&(struct flow_client){ code_in_function, visit, &search }, return_address);
@@ -287,4 +279,77 @@ const char *find_field(struct pool *pool, struct debug_info *info, uint64_t retu
         return NULL;
     return name_member(pool, pool_format(pool, "%s%s", search.keyword, search.name), false,
                        search.type, edge->offset);
+}
+
+/* The type that a variable or a function's result points to, or false for void and the rest. */
+static bool find_pointee(Dwarf_Die *holder, Dwarf_Die *type)
+{
+    return die_type(holder, type) == DW_TAG_pointer_type && die_type(type, type) != 0;
+}
+
+/* A structure may be returned as its bytes, as a string is after its header. Types of two units
+ * compare by name. */
+static bool cannot_return(Dwarf_Die *function, Dwarf_Die *holder)
+{
+    Dwarf_Die returned, held;
+    if (!find_pointee(function, &returned) || !find_pointee(holder, &held) ||
+        (type_size(&returned) == 1 && dwarf_tag(&held) != DW_TAG_pointer_type))
+        return false;
+    return dwarf_tag(&returned) != dwarf_tag(&held) ||
+           strcmp(dwarf_diename(&returned) ?: "", dwarf_diename(&held) ?: "") != 0;
+}
+
+struct receivers {
+    struct search search;        /* first, for code_in_function */
+    struct code_scope *function; /* the innermost at the call, inlined or not */
+    bool has_fitting, has_other; /* variables that it could return, and that it could not */
+};
+
+static struct code_scope *enclosing_function(struct code_scope *scope)
+{
+    while (scope && scope->outer && !scope->inlining)
+        scope = scope->outer;
+    return scope;
+}
+
+static void visit_receivers(void *context, const struct holders *holders)
+{
+    struct receivers *receivers = context;
+    struct code_scope *scope = debug_info_scope(receivers->search.info, holders->address);
+    Dwarf_Die die, type;
+    for (; scope && enclosing_function(scope) == receivers->function; scope = scope->outer)
+        die_each_child(&die, &scope->die)
+            if (is_variable(&die) && variable_holds(&receivers->search, &die, holders) &&
+                find_pointee(&die, &type))
+                *(cannot_return(&receivers->function->die, &die) ? &receivers->has_other
+                                                                 : &receivers->has_fitting) = true;
+}
+
+void find_results(struct debug_info *info, struct frame *frame)
+{
+    bool is_open = false;
+    for (size_t i = 0; i < frame->place_count; i++)
+        is_open |= frame->places[i].result == RESULT_UNKNOWN;
+    if (!is_open)
+        return;
+    struct code_scope *scope = enclosing_function(debug_info_scope(info, frame->offset - 1));
+    struct receivers receivers = { { .info = info,
+                                     .function = debug_info_function(info, frame->offset - 1) },
+                                   .function = scope };
+    bool is_returned = follow_result(
+        &(struct flow_client){ code_in_function, visit_receivers, &receivers }, frame->offset);
+
+    uint64_t target = debug_info_call_target(info, frame->offset);
+    struct code_scope *callee = target ? debug_info_function(info, target) : NULL;
+    for (size_t i = 0; i < frame->place_count; i++) {
+        struct place *place = &frame->places[i];
+        bool is_other_type = (i == 0 && receivers.has_other && !receivers.has_fitting) ||
+                             (scope && callee && cannot_return(&scope->die, &callee->die));
+        if (place->result == RESULT_UNKNOWN)
+            place->result = is_returned     ? RESULT_RETURNED
+                            : is_other_type ? RESULT_KEPT
+                                            : RESULT_UNKNOWN;
+        callee = scope;
+        scope = scope ? enclosing_function(scope->outer) : NULL;
+    }
 }

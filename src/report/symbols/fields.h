@@ -1,4 +1,4 @@
-/* Names the field that holds an edge's pointer, from the type that a block was given. */
+/* What the type that a block is given tells: the name of a field, and who may return the block. */
 #ifndef BILGE_REPORT_SYMBOLS_FIELDS_H
 #define BILGE_REPORT_SYMBOLS_FIELDS_H
 
@@ -13,5 +13,8 @@ const char *find_field(struct pool *pool, struct debug_info *info, uint64_t retu
  * `is_named` says whether the path is enough by itself, as a variable's name is. */
 const char *name_member(struct pool *pool, const char *path, bool is_named, Dwarf_Die type,
                         uint64_t offset);
+
+/* Settles each place's `result` that the code after the call, or the types there, can. */
+void find_results(struct debug_info *info, struct frame *frame);
 
 #endif

@@ -49,6 +49,24 @@ static bool is_wrapper(const struct place *place, Dwarf_Die *function)
            (function && has_allocator_signature(function));
 }
 
+/* Those that is_wrapper does not know: Rust's, Zig's, and C++ headers in other folders. */
+static bool is_library(const struct place *place)
+{
+    static const char *const names[] = { "std::*",     "core::*",   "alloc::*", "<std::*",
+                                         "<core::*",   "<alloc::*", "__rust_*", "__rdl_*",
+                                         "__rustc::*", NULL };
+    static const char *const files[] = { "/rustc/*",
+                                         "*/rustc-*/library/*",
+                                         "*/rust/library/*",
+                                         "/rust/deps/*",
+                                         "*/include/c++/*",
+                                         "*/zig*/std/*",
+                                         NULL };
+    bool may_be_cxx = place->symbol && strchr(place->function, '(');
+    return matches_any(place->file, files, 0) ||
+           (!place->file && !may_be_cxx && matches_any(place->function, names, 0));
+}
+
 static void name_place(struct pool *pool, struct place *place, const char *symbol)
 {
     size_t length = symbol ? symbol_plain_length(symbol) : 0;
@@ -108,6 +126,37 @@ static void locate_call(struct sources *sources, struct place *place, Dwarf_Die 
                die_number(inlined, DW_AT_call_line));
 }
 
+/* `function` is NULL without debug information. */
+static void describe(struct pool *pool, struct debug_info *info, struct place *place,
+                     Dwarf_Die *function, const char *from_table)
+{
+    name_place(pool, place, function ? function_symbol(function, from_table) : from_table);
+    place->is_wrapper = is_wrapper(place, function);
+    place->is_library = is_library(place);
+    place->signature = function ? find_signature(info, function) : SIGNATURE_UNKNOWN;
+    place->result = place->signature > SIGNATURE_RETURNS_POINTER ? RESULT_KEPT : RESULT_UNKNOWN;
+}
+
+static const struct place *find_callee(struct pool *pool, struct sources *sources,
+                                       struct debug_info *info, uint64_t return_address)
+{
+    uint64_t target = debug_info_call_target(info, return_address);
+    if (!target)
+        return NULL;
+    void **slot = table_slot(info->callees, &target, sizeof target);
+    if (!*slot) {
+        struct code_scope *function = debug_info_function(info, target);
+        struct place *callee = *slot = POOL_NEW(pool, struct place, 1);
+        Dwarf_Die unit;
+        if (function && dwarf_diecu(&function->die, &unit, NULL, NULL))
+            locate(sources, callee, &unit, dwarf_decl_file(&function->die), 0);
+        describe(pool, info, callee, function ? &function->die : NULL,
+                 debug_info_symbol(info, target));
+    }
+    const struct place *callee = *slot;
+    return callee->function ? callee : NULL;
+}
+
 void find_places(struct pool *pool, struct sources *sources, struct debug_info *info,
                  struct frame *frame)
 {
@@ -117,20 +166,18 @@ void find_places(struct pool *pool, struct sources *sources, struct debug_info *
         struct code_scope *scope = debug_info_scope(info, call);
         locate_address(sources, &place, info, call);
         for (; scope && scope->outer; scope = scope->outer) {
-            if (dwarf_tag(&scope->die) != DW_TAG_inlined_subroutine)
+            if (!scope->inlining)
                 continue;
-            name_place(pool, &place, function_symbol(&scope->die, NULL));
-            place.is_wrapper = is_wrapper(&place, &scope->die);
-            place.signature = find_signature(info, &scope->die);
+            describe(pool, info, &place, &scope->die, NULL);
+            place.is_inlined_widely = scope->inlining->has_other_calls;
             if (frame->place_count + 1 < SAVED_MAX_PLACES)
                 POOL_APPEND(pool, frame->places, frame->place_count) = place;
             place = (struct place){ 0 };
             locate_call(sources, &place, &scope->die);
         }
-        const char *symbol = debug_info_symbol(info, call);
-        name_place(pool, &place, scope ? function_symbol(&scope->die, symbol) : symbol);
-        place.is_wrapper = is_wrapper(&place, scope ? &scope->die : NULL);
-        place.signature = scope ? find_signature(info, &scope->die) : SIGNATURE_UNKNOWN;
+        describe(pool, info, &place, scope ? &scope->die : NULL, debug_info_symbol(info, call));
+        if (frame->module->is_users)
+            frame->callee = find_callee(pool, sources, info, frame->offset);
     }
     POOL_APPEND(pool, frame->places, frame->place_count) = place;
 }

@@ -1,8 +1,10 @@
 #include "report/symbols/symbols.h"
 
 #include "report/symbols/fields.h"
+#include "report/symbols/functions.h"
 #include "report/symbols/globals.h"
 #include "report/symbols/places.h"
+#include "report/symbols/site.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -13,7 +15,7 @@ enum { MAX_OPEN_MODULES = 64 };
 
 struct symbolizer {
     struct pool *pool;
-    const char *debug_folder;
+    const struct report_settings *settings;
     struct sources *sources;
     uint32_t pid;
     bool from_saved_record;
@@ -22,11 +24,11 @@ struct symbolizer {
     size_t open_count;
 };
 
-struct symbolizer *symbolizer_new(struct pool *pool, const char *debug_folder)
+struct symbolizer *symbolizer_new(struct pool *pool, const struct report_settings *settings)
 {
     struct symbolizer *symbolizer = POOL_NEW(pool, struct symbolizer, 1);
     symbolizer->pool = pool;
-    symbolizer->debug_folder = debug_folder;
+    symbolizer->settings = settings;
     symbolizer->sources = sources_new(pool);
     return symbolizer;
 }
@@ -55,7 +57,7 @@ try_path(const struct symbolizer *symbolizer, struct module *module, const char 
     va_start(arguments, format);
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    module->debug_info = debug_info_open(path, module, symbolizer->debug_folder);
+    module->debug_info = debug_info_open(path, module, symbolizer->settings->debug_folder);
     return module->debug_info != NULL;
 }
 
@@ -74,7 +76,7 @@ static bool open_module(const struct symbolizer *symbolizer, struct module *modu
     return module->build_id[0] &&
            (try_path(symbolizer, module, "/proc/%u/root%s", symbolizer->pid, module->path) ||
             try_path(symbolizer, module, "/proc/%u/exe", symbolizer->pid) ||
-            try_debug_folder(symbolizer, module, symbolizer->debug_folder) ||
+            try_debug_folder(symbolizer, module, symbolizer->settings->debug_folder) ||
             try_debug_folder(symbolizer, module, SYSTEM_DEBUG_FOLDER));
 }
 
@@ -96,32 +98,23 @@ static struct debug_info *debug_info_of(struct symbolizer *symbolizer, struct mo
     return module->debug_info;
 }
 
-/* How well a place would serve as the site. */
-static int merit(const struct frame *frame, const struct place *place)
+/* Reading code is slow, so it is done only as far out as the block may be handed on. */
+static void read_results(struct symbolizer *symbolizer, const struct stack *stack)
 {
-    if (frame->module && frame->module->is_users && !module_is_glibc(frame->module))
-        return place->is_wrapper ? 3 : 4;
-    if (!frame->module || place->is_wrapper || module_is_bilge(frame->module))
-        return 0;
-    return module_is_glibc(frame->module) ? 1 : 2;
-}
-
-static struct place *choose_site(struct stack *stack)
-{
-    struct place *site = NULL;
-    int best = -1;
-    size_t depth = stack_depth(stack);
-    for (size_t f = 0; f < depth; f++) {
-        struct frame *frame = stack->frames[f];
-        for (size_t p = 0; p < frame->place_count; p++)
-            if (merit(frame, &frame->places[p]) > best) {
-                site = &frame->places[p];
-                best = merit(frame, site);
-                stack->site_frame = frame;
-            }
+    for (size_t i = 0; i < stack->frame_count && i < RECORD_COMPARED_FRAMES; i++) {
+        struct frame *frame = stack->frames[i];
+        if (!frame->has_results && stack->allocator != RECORD_FREE &&
+            !module_is_glibc(frame->module)) {
+            struct debug_info *info = debug_info_of(symbolizer, frame->module);
+            if (info)
+                find_results(info, frame);
+            frame->has_results = true;
+        }
+        const struct place *place = frame_function(frame);
+        if (place->result == RESULT_KEPT && frame->module && frame->module->is_users &&
+            !place->is_wrapper && !place->is_library)
+            return;
     }
-    stack->site = site;
-    return site;
 }
 
 void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack)
@@ -134,13 +127,24 @@ void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack)
             find_places(symbolizer->pool, symbolizer->sources,
                         debug_info_of(symbolizer, frame->module), frame);
     }
-    struct place *site = choose_site(stack);
+    read_results(symbolizer, stack);
+    struct place *site = choose_site(stack, symbolizer->settings);
     if (!site || !site->file || site->source || symbolizer->from_saved_record)
         return;
     const struct debug_info *info = debug_info_of(symbolizer, stack->site_frame->module);
     if (info)
         site->source =
             sources_line(symbolizer->sources, site->file, site->line, info->status.st_mtime);
+}
+
+void symbolize_functions(struct symbolizer *symbolizer, struct module *module)
+{
+    if (module->function_count > 0 || module->symbols == SYMBOLS_STRIPPED ||
+        symbolizer->from_saved_record)
+        return;
+    struct debug_info *info = debug_info_of(symbolizer, module);
+    if (info)
+        list_functions(symbolizer->pool, info, module);
 }
 
 const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *edge)

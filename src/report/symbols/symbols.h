@@ -4,7 +4,7 @@
 
 #include "report/model/model.h"
 
-struct symbolizer *symbolizer_new(struct pool *pool, const char *debug_folder);
+struct symbolizer *symbolizer_new(struct pool *pool, const struct report_settings *settings);
 
 /* Closes every file. They are opened again when needed. */
 void symbolizer_close(struct symbolizer *symbolizer);
@@ -15,6 +15,9 @@ void symbolizer_visit(struct symbolizer *symbolizer, const struct record_process
 
 /* Fills in the places that are missing, then the site and its line of source. */
 void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack);
+
+/* Fills in `module->functions`, if that is empty and the file can be read. */
+void symbolize_functions(struct symbolizer *symbolizer, struct module *module);
 
 /* "struct node.parent", or NULL unless the debug information settles the block's type. */
 const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *edge);

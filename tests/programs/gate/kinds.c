@@ -70,6 +70,20 @@ static NOINLINE void bail(void)
     exit(1);
 }
 
+/* These would have freed the block, had the call returned. */
+static NOINLINE void give_up(void)
+{
+    USE(link_new(70));
+    bail();
+}
+
+static NOINLINE void give_up_at_once(void)
+{
+    USE(link_new(70));
+    scrub();
+    _exit(1);
+}
+
 static NOINLINE void doubt(void)
 {
     CHECK(syscall(SYS_io_setup, 4, &(aio_context_t){ 0 }) == 0);
@@ -119,6 +133,8 @@ int main(int argc, char **argv)
         STEP(forked);
         STEP(pid);
         STEP(bail);
+        STEP(give_up);
+        STEP(give_up_at_once);
         STEP(doubt);
         STEP(threads);
     }

@@ -67,23 +67,9 @@ def test_a_stripped_build_is_known_by_its_module(work, legacy):
 
 
 @pytest.mark.parametrize("flags", BUILDS[:3])
-def test_a_new_caller_of_an_old_leak_is_growth(work, legacy, builds, flags):
+def test_a_new_caller_of_an_old_leak_is_new_and_says_how(work, legacy, builds, flags):
     result = work.bilge("gate", "--baseline=known", builds[flags], "new_caller")
-    assert result.status == 0 and "2 blocks, where the baseline has 1" in result.err
-    assert work.bilge("gate", "--strict", "--baseline=known", builds[flags], "new_caller").status == 23
-
-
-def test_a_saved_record_is_matched_alike_without_its_program(work):
-    (work / "old.c").write_text(
-        '#include "case.h"\nNOINLINE void forget(void) { USE(malloc(8)); }\n'
-        "NOINLINE void first(void) { forget(); }\nNOINLINE void second(void) { forget(); }\n"
-        "int main(int c, char **v) { if (c > 1) second(); else first(); return done(); }")
-    program = work.build(work / "old.c", "-O0")
-    assert work.bilge("gate", *ADOPT, program).status == 0
-    assert work.bilge("gate", "--baseline=known", program, "second").status == 0
-    work.bilge("run", "--output=r.bilge", program, "second")
-    program.unlink()
-    assert work.bilge("report", "--baseline=known", "r.bilge").status == 0
+    assert result.status == 23 and "is the same but without new_caller" in result.err
 
 
 def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
@@ -105,8 +91,15 @@ def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):
     assert entries(work) == [line for line in before if not line.startswith("greet")]
 
 
-def test_a_bad_free_is_never_adopted(work, kinds):
-    assert work.bilge("gate", *ADOPT, "sh", "-c", f"{kinds} twice; true").status == 23
+def test_whatever_is_adopted_passes_a_strict_gate(work, kinds, waits):
+    script = (f"{kinds} twice; {kinds} stream; {kinds} tree give_up; rm -f in out; mkfifo in out; "
+              f"{waits} <>in >out & read pid <out; kill -9 $pid; wait")
+    assert work.bilge("gate", "--strict", *ADOPT, "sh", "-c", script).status == 0
+    assert sorted(line.split(": ")[1].split(",")[0] for line in entries(work)) == [
+        "1 bad free", "1 cut-short block", "1 kill", "1 stream", "2 blocks"]
+    assert work.bilge("gate", "--strict", "--baseline=known", "sh", "-c", script).status == 0
+    result = work.bilge("gate", "--baseline=known", kinds, "stream", "stream")
+    assert result.status == 23 and "2 streams, where the baseline has 1" in result.err
 
 
 def test_parallel_updates_lose_nothing(work):
@@ -119,7 +112,7 @@ def test_parallel_updates_lose_nothing(work):
     for gate in gates:
         gate.communicate()
     assert [gate.returncode for gate in gates] == [0] * len(names)
-    assert [line.split(" < ")[1] for line in entries(work)] == names
+    assert [line.split()[2] for line in entries(work)] == names
 
 
 @pytest.mark.parametrize("text, words, message", [

@@ -14,7 +14,7 @@ def flags_of(package):
 
 @pytest.mark.parametrize("steps, status, strict_status", [
     ("", 0, 0), ("tree", 23, 23), ("ring", 23, 23), ("forked", 23, 23), ("twice", 23, 23),
-    ("tree bail", 0, 23), ("stream", 0, 23)])
+    ("tree bail", 23, 23), ("give_up", 0, 23), ("give_up_at_once", 0, 23), ("stream", 23, 23)])
 def test_the_verdict_on_a_grandchild_whose_status_is_ignored(work, kinds, steps, status, strict_status):
     command = ["sh", "-c", f"{kinds} {steps}; true"]
     result = work.bilge("gate", *command)
@@ -24,10 +24,9 @@ def test_the_verdict_on_a_grandchild_whose_status_is_ignored(work, kinds, steps,
 
 
 @pytest.mark.parametrize("script, strict_status", [
-    ("{kinds} tree bail", 23), ("{kinds} stream", 23), ("./libfontconfig.so.1 tree", 23),
+    ("{kinds} give_up", 23),
     ("mkfifo in out; {waits} <>in >out & read pid <out; kill -9 $pid; wait; {kinds}", 125)])
 def test_what_a_saved_record_only_lists_fails_a_strict_report(work, kinds, waits, script, strict_status):
-    shutil.copy(kinds, work / "libfontconfig.so.1")
     work.bilge("run", "--output=r.bilge", "sh", "-c", script.format(kinds=kinds, waits=waits) + "; true")
     assert work.bilge("report", "--verdict", "r.bilge").status == 0
     assert work.bilge("report", "--strict", "r.bilge").status == strict_status
@@ -78,7 +77,9 @@ def test_a_root_of_the_systems_passes_without_unsuppressed_blocks_of_the_users(w
     (work / "rules").write_text("leak:fill_box\n")
     for words in [customer, "empty"], ["--suppressions=rules", customer, "filled"]:
         result = work.bilge("gate", "--skip=vendor.so", *words)
-        assert result.status == 0 and "16 bytes in 1 block lost [in system modules]" in result.err
+        assert result.status == 0 and "1 finding in system modules" in result.err and "#1" not in result.err
+        result = work.bilge("gate", "--show-all", "--skip=vendor.so", *words)
+        assert "16 bytes in 1 block lost [in system modules]" in result.err
 
 
 def test_a_stack_that_is_cut_off_goes_by_the_program(work, customer):
@@ -116,7 +117,7 @@ def test_good_shards_do_not_hide_a_bad_one(work, kinds, script, status, cause):
 
 @pytest.mark.parametrize("status", [0, 3])
 def test_records_saved_without_the_launcher_are_judged_as_one_run(work, kinds, status):
-    work.preload("sh", "-c", f"{kinds} tree bail; exit {status}", env={"BILGE_OPTIONS": "output=r.bilge"})
+    work.preload("sh", "-c", f"{kinds} give_up; exit {status}", env={"BILGE_OPTIONS": "output=r.bilge"})
     command, descendant = sorted(work.folder.glob("*.bilge"), reverse=True)
     assert work.bilge("report", "--verdict", descendant, command).status == status
 

@@ -30,9 +30,17 @@ def test_what_a_rule_takes_away(work, kinds, step, rules, status, lost):
     assert (result.status, result.lost) == (status, lost)
 
 
-def test_no_rule_hides_a_bad_free(work, kinds):
-    (work / "rules").write_text("leak:twice\n{\nname\nMemcheck:Free\nfun:free\n}")
-    assert work.bilge("gate", "--suppressions=rules", "sh", "-c", f"{kinds} twice; true").status == 23
+@pytest.mark.parametrize("rules, status", [
+    ("leak:twice", 23), ("{\nname\nMemcheck:Leak\nfun:free\n}", 23),
+    ("{\nname\nMemcheck:Free\nfun:free\nfun:twice\n}", 0)])
+def test_only_a_rule_for_frees_hides_a_bad_free(work, kinds, rules, status):
+    (work / "rules").write_text(rules)
+    assert work.bilge("gate", "--suppressions=rules", "sh", "-c", f"{kinds} twice; true").status == status
+
+
+def test_fontconfig_is_suppressed_without_a_rule(work, kinds):
+    result = work.report("gate", "--strict", shutil.copy(kinds, work / "libfontconfig.so.1"), "tree")
+    assert (result.status, result.lost, result.process["suppressed"]["blocks"]) == (0, (0, 0), 2)
 
 
 def test_a_leaksanitizer_rule_hides_what_the_block_owns(work):

@@ -85,7 +85,7 @@ def test_sarif_has_what_code_scanning_requires(shop):
     rules = run["tool"]["driver"]["rules"]
     assert all(rule[part]["text"] for rule in rules for part in ("shortDescription", "fullDescription", "help"))
     assert [(result["ruleId"], result["level"]) for result in run["results"]] == [
-        ("leak", "error"), ("cycle", "error"), ("unclosed", "warning")]
+        ("leak", "error"), ("cycle", "error"), ("unclosed", "error")]
     lines = (PROGRAMS / "report/shop.c").read_text().splitlines()
     for result in run["results"]:
         location = result["locations"][0]["physicalLocation"]
@@ -118,7 +118,7 @@ def test_bad_frees_in_one_function_keep_apart_and_span_their_lines(work):
 
 def test_junit_counts_its_failures(shop):
     path = shop / "out.xml"
-    assert output_of("xmllint", "--xpath", "concat(count(//failure), //testsuite/@failures)", path).strip() == "22"
+    assert output_of("xmllint", "--xpath", "concat(count(//failure), //testsuite/@failures)", path).strip() == "33"
     assert output_of("xmllint", "--xpath", "count(//testcase) = //testsuite/@tests", path).strip() == "true"
     assert "load_catalog" in output_of("xmllint", "--xpath", "string(//failure)", path)
 

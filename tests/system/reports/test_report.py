@@ -260,7 +260,8 @@ def test_a_comparison_shows_what_fails_its_verdict(work, kinds):
     (lambda record: record[:-20], "cut short"),
     (lambda record: b"", "empty"),
     (lambda record: b'{"version": 1}' * 3, "not a bilge record"),
-    (lambda record: record[:8] + b"\x02" + record[9:], "newer version")])
+    (lambda record: record[:8] + b"\x03" + record[9:], "newer version"),
+    (lambda record: record.replace(b"true", b"tree"), "checksum")])
 def test_a_bad_record_gets_a_clear_error(work, damage, cause):
     work.bilge("run", "--output=good.bilge", "true")
     (work / "bad.bilge").write_bytes(damage((work / "good.bilge").read_bytes()))

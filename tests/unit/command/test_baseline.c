@@ -1,4 +1,4 @@
-#include "report/policy/baseline.h"
+#include "report/policy/baseline_similar.h"
 
 #include "report/support/file.h"
 #include "text/text.h"
@@ -36,78 +36,125 @@ static struct baseline *parse(const char *text)
     return parsed ? baseline : NULL;
 }
 
-/* Names with blanks between them. One may start with its signature: * returns a pointer, & takes
- * pointers, # takes numbers, ! is closed. */
+static struct module program = { .name = "prog", .is_users = true };
+static struct frame frame = { .module = &program };
+static struct stack stack = { .frames = (struct frame *[]){ &frame }, .frame_count = 1 };
+
+/* Names with blanks between them. Before a name, ~ says that frames may be missing below it, and !
+ * that it is a test. After one, =LINE makes it the keeper. */
 static struct sighting seen(const char *names, uint64_t blocks, uint64_t bytes)
 {
-    static const char marks[] = "*&#!";
-    struct sighting sighting = { .site.module = "[prog]", .amount = { blocks, bytes } };
+    struct chain chain = { .stack = &stack, .module = "[prog]", .has_lines = true };
     char *rest = pool_string(pool, names);
-    for (const char *name; (name = strsep(&rest, " "));) {
-        const char *mark = strchr(marks, *name);
-        if (mark)
-            sighting.site.signatures[sighting.site.count] =
-                SIGNATURE_RETURNS_POINTER + (mark - marks);
-        sighting.site.names[sighting.site.count++] = name + (mark != NULL);
+    for (char *name; (name = strsep(&rest, " "));) {
+        char *line = strchr(name, '=');
+        if (line) {
+            *line = '\0';
+            struct place keeper = { .line = (uint32_t)strtoul(line + 1, NULL, 10) };
+            chain.keeper = pool_copy(pool, &keeper, sizeof keeper);
+            chain.keeper_index = chain.count;
+        }
+        chain.below_test = *name == '!' ? chain.count : chain.below_test;
+        POOL_APPEND(pool, chain.links, chain.count) =
+            (struct chain_link){ name + strspn(name, "~!"), *name == '~' };
     }
-    return sighting;
+    return (struct sighting){ GATE_LEAKS, chain, .amount = { blocks, bytes } };
 }
 
-/* A letter for each sighting: k for known, n for new. */
-static const char *verdicts(const char *text, struct sighting *sightings, size_t count)
+static bool is_gone(void *context, const struct stack *where, const char *name)
 {
-    struct baseline *baseline = parse(text);
+    return !context && where && text_after(name, "gone");
+}
+
+static const struct program_names names = { is_gone, NULL };
+
+/* A letter for each sighting of one process: new, known or grown. */
+static const char *answers(struct baseline *baseline, struct sighting *sightings, size_t count)
+{
     cr_assert(baseline, "%s", failure.text);
-    baseline_match(baseline, sightings, count);
+    baseline_match(baseline, sightings, count, &names);
     char *letters = POOL_NEW(pool, char, count + 1);
     for (size_t i = 0; i < count; i++)
-        letters[i] = sightings[i].entry ? 'k' : 'n';
+        letters[i] = "?nkg"[sightings[i].answer.state];
     return letters;
 }
 
-#define EXPECT(letters, text, ...)                                                                 \
+#define EXPECT_OF(letters, baseline, ...)                                                          \
     do {                                                                                           \
         struct sighting all[] = { __VA_ARGS__ };                                                   \
-        const char *found = verdicts(text, all, sizeof all / sizeof *all);                         \
+        const char *found = answers(baseline, all, sizeof all / sizeof *all);                      \
         cr_expect_str_eq(found, letters);                                                          \
     } while (0)
 
-Test(baseline, three_names_decide)
+#define EXPECT(letters, text, ...) EXPECT_OF(letters, parse(text), __VA_ARGS__)
+
+#define FORMAT_1                                                                                   \
+    "# Known leaks, for bilge. FUNCTION < ITS CALLER < ...: the most lost in one process\n"
+
+Test(baseline, the_whole_chain_decides)
 {
-    EXPECT("kknn", "a < b < c < d: 1 block, 8 bytes", seen("a b c d", 1, 8), seen("a b c e", 5, 99),
-           seen("a b e d", 1, 8), seen("e b c d", 1, 8));
+    const char *known = "a < b < c < d < main: 1 block, 8 bytes";
+    EXPECT("k", known, seen("a b c d main", 1, 8));
+    EXPECT("n", known, seen("a b c e main", 1, 8));
+    EXPECT("n", known, seen("e b c d main", 1, 8));
+    EXPECT("n", known, seen("a b c new d main", 1, 8));
+    EXPECT("n", known, seen("a b main", 1, 8));
+}
+
+Test(baseline, more_blocks_or_over_twice_the_bytes_are_growth)
+{
+    EXPECT("k", "a < main: 2 blocks, 8 bytes", seen("a main", 1, 16));
+    EXPECT("g", "a < main: 2 blocks, 8 bytes", seen("a main", 1, 17));
+    EXPECT("gg", "a < main: 2 blocks, 8 bytes", seen("a main", 2, 4), seen("a main", 1, 4));
+    EXPECT("kkk", "a: *\nb: * blocks\nc: * blocks, 8 bytes", seen("a", 9, 99), seen("b", 9, 99),
+           seen("c", 9, 99));
+}
+
+Test(baseline, a_second_line_of_a_listed_function_is_growth_in_any_process)
+{
+    struct baseline *baseline = parse("a < main: 1 block, 8 bytes");
+    EXPECT_OF("k", baseline, seen("a=10 main", 1, 8));
+    EXPECT_OF("g", baseline, seen("a=20 !test_new main", 1, 8));
+    baseline = parse("a < main: 1 block, 8 bytes, 2 places");
+    EXPECT_OF("k", baseline, seen("a=10 main", 1, 8));
+    EXPECT_OF("k", baseline, seen("a=20 main", 1, 8));
+    EXPECT_OF("g", baseline, seen("a=30 main", 1, 8));
 }
 
 Test(baseline, a_shortened_entry_covers_every_caller)
 {
-    EXPECT("kn", "a: 1 block, 8 bytes", seen("*a b c", 2, 50), seen("b a c", 2, 50));
+    EXPECT("kkn", "a: 4 blocks, 100 bytes", seen("a b c", 2, 50), seen("a d", 2, 50),
+           seen("b a c", 2, 50));
 }
 
-Test(baseline, callers_of_a_function_that_keeps_the_block_to_itself_do_not_matter)
+Test(baseline, each_kind_has_its_own_entries)
 {
-    EXPECT("kk", "a < b < main: 1 block, 8 bytes", seen("!a b main", 1, 8), seen("!a c d", 1, 30));
-    EXPECT("kkn", "a < b < main: 1 block, 8 bytes", seen("#a b main", 1, 8), seen("#a c d", 1, 8),
-           seen("#a e main", 1, 30));
-}
-
-Test(baseline, a_new_caller_that_is_handed_the_block_is_a_new_site)
-{
-    EXPECT("knn", "a < b < main: 1 block, 8 bytes", seen("*a b main", 1, 8),
-           seen("*a c main", 1, 8), seen("*a test_c main", 1, 8));
-    EXPECT("n", "a < b < main: 1 block, 8 bytes", seen("&a c main", 1, 9));
+    struct sighting stream = seen("a main", 1, 0);
+    stream.kind = GATE_STREAMS;
+    EXPECT("kn", "a < main: 1 stream", stream, seen("a main", 1, 0));
+    EXPECT("n", "a < main: 1 block, 0 bytes", stream);
 }
 
 Test(baseline, any_test_may_reach_an_old_leak)
 {
-    EXPECT("kk", "a < test_b < main: 1 block, 8 bytes", seen("&a test_c main", 1, 9),
-           seen("&a main@t.c", 1, 10));
-    EXPECT("k", "a < b < main: 1 block, 8 bytes", seen("*a *b test_c main", 1, 9));
+    EXPECT("kkn", "a < b < test_old < main: 1 block, 8 bytes", seen("a b !test_old main", 1, 8),
+           seen("a b !test_new main", 5, 90), seen("a c !test_new main", 1, 8));
+    EXPECT("g", "a < test_old < main: 1 block, 8 bytes", seen("a !test_old main", 2, 16));
+}
+
+Test(baseline, a_rename_needs_the_old_name_to_be_gone)
+{
+    EXPECT("k", "a < gone < main: 1 block, 8 bytes", seen("a new main", 1, 9));
+    EXPECT("k", "gone < main: 1 block, 8 bytes", seen("new main", 1, 8));
+    EXPECT("n", "gone < main: 1 block, 8 bytes", seen("new main", 1, 9));
+    EXPECT("n", "a < old < main: 1 block, 8 bytes", seen("a new main", 1, 8));
+    EXPECT("kn", "a < gone < main: 1 block, 8 bytes", seen("a b main", 1, 8),
+           seen("a c main", 1, 8));
 }
 
 Test(baseline, each_program_has_its_own_main)
 {
-    EXPECT("k", "main@a.c: 1 block, 8 bytes", seen("main@a.c", 3, 90));
-    EXPECT("n", "main@a.c: 1 block, 8 bytes", seen("main@b.c", 1, 9));
+    EXPECT("n", "main@a.c: 1 block, 8 bytes", seen("main@b.c", 1, 8));
     EXPECT("k", "main@a.c: 1 block, 8 bytes", seen("main", 1, 8));
     EXPECT("n", "f < main@a.c: 1 block, 8 bytes", seen("main@b.c", 1, 8));
 }
@@ -116,34 +163,79 @@ Test(baseline, this_build_dropped_frames)
 {
     const char *known = "a < b < c < main: 2 blocks, 16 bytes";
     EXPECT("k", known, seen("c main", 2, 16));
-    EXPECT("k", known, seen("a main", 1, 8));
-    EXPECT("k", known, seen("main", 5, 40));
+    EXPECT("k", known, seen("a ~main", 1, 9));
     EXPECT("n", known, seen("c main", 2, 18));
-    EXPECT("kk", known, seen("!c main", 2, 16), seen("!c d main", 2, 16));
+    EXPECT("n", known, seen("c main", 3, 24));
     EXPECT("nk", known, seen("c main", 2, 16), seen("a b c main", 2, 16));
+    EXPECT("kk", "a < c < main: 1 block, 8 bytes\nc < main: 1 block, 5 bytes", seen("c main", 1, 8),
+           seen("c main", 1, 5));
+}
+
+Test(baseline, an_entry_that_another_process_fills_excuses_no_lookalike)
+{
+    struct baseline *baseline = parse("a < c < main: 1 block, 8 bytes");
+    EXPECT_OF("k", baseline, seen("a c main", 1, 8));
+    EXPECT_OF("n", baseline, seen("c main", 1, 8));
 }
 
 Test(baseline, the_baselines_build_dropped_frames)
 {
-    const char *known = "c < main: 2 blocks, 24 bytes";
-    EXPECT("k", known, seen("a b c main", 2, 24));
+    const char *known = "c << main: 2 blocks, 24 bytes";
+    EXPECT("k", known, seen("a b c d main", 2, 24));
     EXPECT("kk", known, seen("a c main", 1, 8), seen("b c main", 1, 16));
     EXPECT("knk", known, seen("a c main", 1, 8), seen("new c main", 1, 5), seen("b c main", 1, 16));
     EXPECT("nk", known, seen("new c main", 1, 12), seen("c main", 2, 24));
     EXPECT("nk", known, seen("new c main", 1, 7), seen("a c main", 2, 24));
 }
 
-Test(baseline, a_leak_that_replaces_an_old_one_is_new)
-{
-    EXPECT("n", "old < main: 1 block, 8 bytes", seen("new main", 1, 8));
-    EXPECT("n", "a < old < run < main: 1 block, 8 bytes", seen("*a new run main", 1, 8));
-    EXPECT("n", "a < old < main: 1 block, 8 bytes", seen("&a new main", 1, 8));
-}
-
 Test(baseline, either_build_may_be_stripped)
 {
     EXPECT("kn", "a < main: 1 block, 8 bytes", seen("[prog]", 1, 8), seen("[prog]", 1, 9));
     EXPECT("kk", "[prog]: 2 blocks, 17 bytes", seen("a main", 1, 8), seen("b main", 1, 9));
+}
+
+Test(baseline, in_the_first_format_three_names_and_the_blocks_decide)
+{
+    const char *known = FORMAT_1 "a < b < c < d: 2 blocks, 8 bytes";
+    EXPECT("kkn", known, seen("a b c d", 1, 8), seen("a b c e", 1, 99), seen("a b e d", 1, 8));
+    EXPECT("g", known, seen("a b c e", 3, 8));
+}
+
+Test(baseline, a_near_miss_says_how_it_differs)
+{
+    const char *const cases[][2] = {
+        { "a b echo main", "not in the baseline, whose line 2 has c < d where this has echo" },
+        { "a b c new d main", "not in the baseline, whose line 2 is the same but without new" },
+        { "other main", "not in the baseline" },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct sighting sighting = seen(cases[i][0], 1, 8);
+        answers(parse("a < z: 1 block, 8 bytes\na < b < c < d < main: 1 block, 8 bytes"), &sighting,
+                1);
+        cr_expect_str_eq(sighting.answer.detail, cases[i][1]);
+    }
+}
+
+static size_t questions;
+
+static bool count_question(void *context, const struct stack *where, const char *name)
+{
+    questions++;
+    return is_gone(context, where, name);
+}
+
+Test(baseline, the_work_for_a_finding_does_not_grow_with_the_entries)
+{
+    enum { COUNT = 4000 };
+    struct baseline *baseline = parse("");
+    struct sighting *sightings = POOL_NEW(pool, struct sighting, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        struct sighting old = seen(pool_format(pool, "a old%d main", i), 1, 8);
+        baseline_learn(baseline, &old, 1);
+        sightings[i] = seen(pool_format(pool, "a new%d main", i), 1, 8);
+    }
+    baseline_match(baseline, sightings, COUNT, &(struct program_names){ count_question, NULL });
+    cr_assert_eq(questions, (size_t)COUNT * MAX_NEIGHBOURS);
 }
 
 Test(baseline, a_bad_line_is_named)
@@ -156,7 +248,10 @@ Test(baseline, a_bad_line_is_named)
                                   "a: -1 blocks, 8 bytes",
                                   "a: 99999999999999999999 blocks, 8 bytes",
                                   "a: 1 block, 8 bytes and more",
-                                  "a < b < c < d < e < f < g: 1 block, 8 bytes",
+                                  "a: 1 block",
+                                  "a: 1 stream, 8 bytes",
+                                  "a: 2",
+                                  "a <<< b: *",
                                   "<<<<<<< HEAD" };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
         cr_assert_null(parse(pool_format(pool, "# c\n%s\n", lines[i])), "%s", lines[i]);
@@ -185,22 +280,34 @@ static void assert_saved(const char *current, struct baseline *baseline, bool pr
 Test(baseline, an_update_keeps_the_highest_count_of_one_process_and_what_others_wrote)
 {
     struct baseline *baseline = parse("m: 9 blocks, 90 bytes");
-    struct sighting first[] = { seen("z y x w", 1, 8), seen("z y x v", 2, 16), seen("m", 1, 10) };
-    struct sighting second[] = { seen("z y x w", 2, 16), seen("ns::b", 1, 1) };
+    struct sighting first[] = { seen("z=1 ~y w", 1, 8), seen("z=2 y v", 2, 16), seen("m", 1, 10) };
+    struct sighting second[] = { seen("z=1 y w", 2, 6), seen("ns::b", 1, 1) };
     baseline_learn(baseline, first, 3);
     baseline_learn(baseline, second, 2);
     assert_saved("\xef\xbb\xbfo: 1 block, 2 bytes\r\n# why\r\nm: 4 blocks, 40 bytes\r\n"
                  "m:9 blocks,90 bytes\r\n# end",
                  baseline, false,
                  "# why\nm: 9 blocks, 90 bytes\nns::b: 1 block, 1 byte\no: 1 block, 2 bytes\n"
-                 "z < y < x < v: 3 blocks, 24 bytes\n# end\n");
+                 "z < y < v: 2 blocks, 16 bytes, 2 places\n"
+                 "z << y < w: 2 blocks, 8 bytes, 2 places\n# end\n");
+}
+
+Test(baseline, an_update_replaces_the_entries_of_the_first_format_that_it_meets)
+{
+    const char *old = FORMAT_1 "# why\na < b < c < d: 3 blocks, 24 bytes\nz: 1 block, 8 bytes\n";
+    const char *renewed = "# why\na < b < c < d < e: 1 block, 8 bytes\n";
+    struct baseline *baseline = parse("");
+    struct sighting sighting = seen("a b c d e", 1, 8);
+    baseline_learn(baseline, &sighting, 1);
+    assert_saved(old, baseline, false, pool_format(pool, "%sz: 1 block, 8 bytes\n", renewed));
+    assert_saved(old, baseline, true, renewed);
 }
 
 Test(baseline, pruning_spares_what_was_seen_or_added_meanwhile)
 {
     struct baseline *baseline = parse("gone: 1 block, 8 bytes\nkept: 2 blocks, 8 bytes");
     struct sighting sighting = seen("kept", 1, 4);
-    baseline_match(baseline, &sighting, 1);
+    baseline_match(baseline, &sighting, 1, &names);
     assert_saved("# fixed soon\ngone: 1 block, 8 bytes\nkept: 2 blocks, 8 bytes\n"
                  "later: 1 block, 8 bytes",
                  baseline, true, "kept: 2 blocks, 8 bytes\nlater: 1 block, 8 bytes\n");
@@ -210,14 +317,13 @@ Test(baseline, a_leak_is_known_with_any_frames_dropped_on_either_side)
 {
     unsigned seed = 3;
     for (int round = 0; round < 500; round++) {
-        const char *whole = "main", *part = "main", *whole_line = "main", *part_line = "main";
-        for (int i = 0, depth = rand_r(&seed) % SITE_NAMES; i < depth; i++) {
-            char mark = "*&#!"[rand_r(&seed) % 4];
-            whole = pool_format(pool, "%cf%d %s", mark, i, whole);
+        const char *whole = "main", *part = "~main", *whole_line = "main", *part_line = "main";
+        for (int i = 0, depth = rand_r(&seed) % 20; i < depth; i++) {
+            whole = pool_format(pool, "f%d %s", i, whole);
             whole_line = pool_format(pool, "f%d < %s", i, whole_line);
             if (rand_r(&seed) % 2) {
-                part = pool_format(pool, "%cf%d %s", mark, i, part);
-                part_line = pool_format(pool, "f%d < %s", i, part_line);
+                part = pool_format(pool, "~f%d %s", i, part);
+                part_line = pool_format(pool, "f%d << %s", i, part_line);
             }
         }
         EXPECT("k", pool_format(pool, "%s: 2 blocks, 50 bytes", whole_line), seen(part, 2, 50));

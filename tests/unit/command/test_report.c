@@ -113,7 +113,7 @@ static struct bytes record_of(const struct forest *forest)
     struct record_totals totals = { 0 };
     struct record_module module = { .path = 1 };
     struct capture capture;
-    struct record_sink sink = { write_to, capture_start(&capture), false };
+    struct record_sink sink = { write_to, .destination = capture_start(&capture) };
     record_write_header(&sink, RECORD_FINAL);
     record_write_part(&sink, RECORD_PART(RECORD_STRINGS, strings, sizeof strings));
     record_write_part(&sink, RECORD_PART(RECORD_PROCESS, &process, 1));
@@ -237,6 +237,26 @@ Test(report, a_record_cut_anywhere_is_refused)
         cr_assert_str_eq(refusal((struct bytes){ saved.data, size }), "the record is cut short");
 }
 
+Test(report, no_flipped_bit_goes_unnoticed)
+{
+    struct forest forest = random_forest(1);
+    struct bytes saved = convert(record_of(&forest), write_saved);
+    for (size_t at = 0; at < saved.size; at++) {
+        char bit = (char)(1 << below(8));
+        saved.data[at] ^= bit;
+        cr_assert_str_not_empty(refusal(saved), "byte %zu", at);
+        saved.data[at] ^= bit;
+    }
+}
+
+/* Version 1 has no checksum, so damage gets as far as the other checks. */
+static void make_version_1(struct bytes record)
+{
+    for (char *at = record.data;
+         (at = memmem(at, record.size - (size_t)(at - record.data), RECORD_MAGIC, 8)); at += 8)
+        at[offsetof(struct record_header, version)] = 1;
+}
+
 Test(report, a_damaged_record_is_refused_or_renders_in_every_format)
 {
     static void (*const json_writers[])(FILE *, const struct digest *) = { write_json,
@@ -248,6 +268,7 @@ Test(report, a_damaged_record_is_refused_or_renders_in_every_format)
     for (unsigned seed = 0; seed < rounds; seed++) {
         struct forest forest = random_forest(seed);
         struct bytes record = convert(record_of(&forest), write_saved);
+        make_version_1(record);
         for (int i = 0; i < 3; i++)
             record.data[below(record.size)] = (char)(below(2) ? below(4) : below(256));
         if (*refusal(record)) {

@@ -18,7 +18,7 @@ void help_print(const struct command *command, FILE *stream)
         print_overview(stream);
         return;
     }
-    fprintf(stream, "Usage: bilge %s [OPTIONS] %s\n%s\n%s\n", command->name, command->operands,
+    fprintf(stream, "Usage: bilge %s [OPTIONS] %s\n%s\n%s", command->name, command->operands,
             command->summary, command->details);
     for (const struct option_spec *spec = option_table; spec->name; spec++) {
         if (!(spec->uses & command->use))

@@ -97,7 +97,7 @@ static int inspect_once(struct session *session, const struct inspection *inspec
     struct failure failure;
     if (!gather(session, inspection, &failure))
         return cannot_inspect(inspection, &failure);
-    int status = session_conclude(session, false);
+    int status = session_conclude(session, 0);
     const struct process *first = session->report->processes[0];
     if (first->about.pid != (uint32_t)inspection->pid || !first->unchecked)
         return status;
@@ -128,7 +128,7 @@ static int watch_round(struct session *session, const struct inspection *inspect
         complain("process %d has ended", inspection->pid);
         return 0;
     }
-    if (session->options->outputs.count > 0 && session_conclude(session, false) != 0)
+    if (session->options->outputs.count > 0 && session_conclude(session, 0) != 0)
         return STATUS_TROUBLE;
     return show_table(session->report) ? -1 : complain("cannot write: %s", strerror(errno));
 }

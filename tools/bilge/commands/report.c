@@ -18,9 +18,7 @@ static bool load_records(struct session *session, const char *const *paths, stru
 
 static int conclude(struct session *session)
 {
-    int failure_status = session->options->gate ? report_failure_status(session->report) : 0;
-    int status = session_conclude(session, failure_status != 0);
-    return failure_status ? failure_status : status;
+    return session_conclude(session, report_failure_status(session->report));
 }
 
 /* The same suppressions apply to both records, or each would look like a fix. */
@@ -46,7 +44,8 @@ static int render(struct options *options, char **paths)
 {
     if (!*paths)
         return complain("no record was given; `bilge run --output=FILE.bilge` saves one");
-    options->gate = options->verdict || options->strict || options->baseline;
+    options->gate = options->verdict || options->strict || options->baseline ||
+                    options->fail_on.count || options->allow.count;
     struct session session;
     struct failure failure;
     if (!session_open(&session, options, NULL, &failure))
@@ -64,9 +63,8 @@ const struct command command_report = {
     .name = "report",
     .use = FOR_REPORT,
     .operands = "RECORD...",
-    .summary = "Render, merge or compare saved records, on any machine.",
-    .details = "--output=FILE.bilge saves a record. Several are merged; - is standard input.\n"
-               "With --verdict, --baseline or --strict, ends as `bilge gate` would.\n",
+    .summary = "Render, merge or compare saved .bilge records (- is standard input).",
+    .details = "",
     .example = "bilge report --output=leaks.html shard-*.bilge",
     .run = render,
 };

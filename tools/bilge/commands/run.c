@@ -15,6 +15,13 @@ static bool started_by_systemd(void)
     return variable && setting_parse_number(variable, NULL, &pid) && pid == (uint64_t)getpid();
 }
 
+static int shell_status(int wait_status)
+{
+    enum { SIGNAL_BASE = 128 };
+    return WIFSIGNALED(wait_status) ? SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
 static int check_program(struct options *options, char **words)
 {
     if (!*words)
@@ -28,7 +35,7 @@ static int check_program(struct options *options, char **words)
                                ? launch_in_place(options, words)
                                : launch(&session, words);
     if (ending.started) {
-        int status = session_conclude(&session, ending.wait_status != 0);
+        int status = session_conclude(&session, shell_status(ending.wait_status));
         if (ending.wait_status == 0)
             ending.wait_status = W_EXITCODE(status, 0);
     }

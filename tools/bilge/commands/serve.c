@@ -61,7 +61,7 @@ static void serve_message(struct session *session, struct message *message)
         /* LeakSanitizer's users who name a log expect nothing on standard error. */
         bool silent = answer.logged || !process_has_news(process);
         if (session->options->outputs.count > 0 || !silent)
-            session_conclude(session, false);
+            session_conclude(session, 0);
     }
     channel_write(STDIN_FILENO, answer.bytes, answer.size, MESSAGE_PATIENCE_NS);
 }

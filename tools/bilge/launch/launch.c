@@ -167,6 +167,14 @@ static void set_activity(struct launcher *launcher, const char *activity)
     launcher->listener.activity = activity;
 }
 
+/* A process that had something to report must not pass for one that was merely killed. */
+static void lose(void *context, const struct message *message)
+{
+    struct launcher *launcher = context;
+    if (message->header.event == CHANNEL_RECORD && !message->header.clean)
+        tree_note_bad_record(launcher->tree, message, "it did not arrive whole");
+}
+
 static void deliver(void *context, struct connection *connection)
 {
     struct launcher *launcher = context;
@@ -243,6 +251,7 @@ static void introduce(struct launcher *launcher, struct session *session)
     if (session->options->every && !session->context)
         launcher->refresher = refresher_new(session);
     launcher->listener.deliver = deliver;
+    launcher->listener.lose = lose;
     launcher->listener.context = launcher;
     session->options->launcher = launcher->listener.name;
     session->options->token = launcher->listener.token;

@@ -49,8 +49,10 @@ bool listener_open(struct listener *listener, struct failure *failure)
            fail(failure, "cannot listen on a Unix socket: %s", strerror(errno));
 }
 
-static void hang_up(struct connection *connection)
+static void hang_up(struct listener *listener, struct connection *connection, bool was_delivered)
 {
+    if (!was_delivered && connection->message.is_trusted)
+        listener->lose(listener->context, &connection->message);
     close(connection->socket);
     message_free(&connection->message);
 }
@@ -67,7 +69,7 @@ static void read_connections(struct listener *listener)
         if (state == MESSAGE_PARTIAL)
             listener->connections[kept++] = *connection;
         else
-            hang_up(connection);
+            hang_up(listener, connection, state == MESSAGE_COMPLETE);
     }
     listener->count = kept;
 }
@@ -82,7 +84,7 @@ static void make_room(struct listener *listener)
     while (victim < before && listener->connections[victim].message.record)
         victim++;
     victim %= before;
-    hang_up(&listener->connections[victim]);
+    hang_up(listener, &listener->connections[victim], false);
     memmove(&listener->connections[victim], &listener->connections[victim + 1],
             (--listener->count - victim) * sizeof *listener->connections);
 }
@@ -146,7 +148,7 @@ void listener_drain(struct listener *listener)
            await(listener, watched, 0, MESSAGE_PATIENCE_NS / OS_MILLISECOND) > 0)
         read_connections(listener);
     while (listener->count > 0)
-        hang_up(&listener->connections[--listener->count]);
+        hang_up(listener, &listener->connections[--listener->count], false);
 }
 
 void listener_close(struct listener *listener)

@@ -23,11 +23,13 @@ struct listener {
     struct connection connections[LISTENER_MAX_CONNECTIONS];
     size_t count;
     void (*deliver)(void *context, struct connection *connection);
+    /* For a message with the token that stopped short, or was too large to take. */
+    void (*lose)(void *context, const struct message *message);
     void *context;
     const char *activity; /* shown as progress while it waits, or NULL */
 };
 
-/* `deliver` and `context` are the caller's to set. */
+/* `deliver`, `lose` and `context` are the caller's to set. */
 bool listener_open(struct listener *listener, struct failure *failure);
 
 /* Delivers messages until `other` can be read. */

@@ -83,7 +83,7 @@ static void refresh_outputs(struct refresher *refresher)
             report_add_process(session.report, process);
     }
     if (session.report->process_count > 0)
-        session_conclude(&session, false);
+        session_conclude(&session, 0);
     session_close(&session);
 }
 

@@ -202,7 +202,7 @@ static struct process *describe(struct tree *tree, const struct member *member, 
 /* A member goes on through exec, and a system program must not take the place of the user's. */
 static void reject(struct tree *tree, struct member *member, const char *cause)
 {
-    if (!member->rejected || member->rejected->judgement.standing == STANDING_SYSTEM)
+    if (!member->rejected || !process_may_be_users(member->rejected))
         member->rejected = describe(tree, member, cause);
 }
 
@@ -326,15 +326,12 @@ static struct process *explain_silence(struct tree *tree, const struct member *m
     struct process *process = describe(tree, member, cause_of_silence(tree, member, wait_status));
     const struct record_process *about = &process->about;
     note_ending(process, member, wait_status);
+    bool may_be_killed = about->ending == RECORD_ENDED_UNSEEN ||
+                         (about->ending == RECORD_SIGNALLED && about->status == SIGKILL);
     if (member->image->obstacle == OBSTACLE_TURNED_OFF)
-        process->judgement = (struct judgement){ STANDING_LISTED, "its check is turned off", NULL };
-    else if (obstacle_text(member->image->obstacle))
-        return process;
-    else if (about->ending == RECORD_RUNNING)
-        process->judgement = (struct judgement){ STANDING_LISTED, "it is still running", NULL };
-    else
-        process->may_be_killed = about->ending == RECORD_ENDED_UNSEEN ||
-                                 (about->ending == RECORD_SIGNALLED && about->status == SIGKILL);
+        process->absence = ABSENCE_TURNED_OFF;
+    else if (may_be_killed && !obstacle_text(member->image->obstacle))
+        process->absence = ABSENCE_KILLED;
     return process;
 }
 

@@ -17,7 +17,8 @@ static bool has_token(const struct channel_header *header, const char *token)
 static bool accept_header(struct message *message, const char *token)
 {
     const struct channel_header *header = &message->header;
-    if ((token && !has_token(header, token)) || header->text_size > CHANNEL_MAX_TEXT ||
+    message->is_trusted = !token || has_token(header, token);
+    if (!message->is_trusted || header->text_size > CHANNEL_MAX_TEXT ||
         header->command_size > CHANNEL_MAX_COMMAND || header->record_size > RECORD_MAX_SIZE)
         return false;
     message->record = calloc(1, header->record_size + header->text_size + header->command_size + 3);

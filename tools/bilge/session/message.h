@@ -12,6 +12,7 @@
 struct message {
     struct channel_header header;
     size_t received;
+    bool is_trusted; /* its header has come, with the token */
     /* Set once the header is accepted. A NUL follows each. `record` is aligned, and owns them. */
     char *record, *text, *command;
 };

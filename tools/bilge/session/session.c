@@ -4,6 +4,7 @@
 #include "report/formats/output.h"
 #include "report/live/view.h"
 #include "report/load/load.h"
+#include "report/logs/github.h"
 #include "report/logs/lsan_log.h"
 #include "report/support/file.h"
 #include "report/support/lines.h"
@@ -81,7 +82,8 @@ static bool load_rules(struct session *session, const struct rules_settings *giv
         .baseline = options->baseline,
         .update_baseline = options->update_baseline,
         .prune_baseline = options->prune_baseline,
-        .strict = options->strict,
+        .policy = { options->fail_on.items, options->allow.items, options->fail_on.count,
+                    options->allow.count, options->strict },
         .gate = options->gate,
     };
     session->rules = rules_load(session->report, given ? given : &settings, failure);
@@ -120,6 +122,8 @@ bool session_open(struct session *session, struct options *options,
         .show_possible = options->show_possible,
         .show_all = options->show_all,
         .debug_folder = options->debug_folder,
+        .wrappers = options->wrappers.items,
+        .wrapper_count = options->wrappers.count,
         .is_users = is_users,
         .context = &options->scope,
     });
@@ -248,36 +252,56 @@ bool process_has_news(const struct process *process)
     return process->finding_count > 0 || process->note_count > 0 || process->unchecked;
 }
 
-int session_conclude(struct session *session, bool program_failed)
+/* Returns whether all were written. A pipe or a device cannot take its output a second time. */
+static bool write_outputs(struct session *session, bool is_repeat)
+{
+    const struct text_list *outputs = &session->options->outputs;
+    bool written = true;
+    for (size_t i = 0; i < outputs->count; i++) {
+        struct failure failure;
+        if ((is_repeat && file_is_written_in_place(outputs->items[i])) ||
+            session->write_output(session, outputs->items[i], &failure))
+            continue;
+        written = false;
+        if (!is_repeat)
+            complain("%s", failure.text);
+    }
+    return written;
+}
+
+static void tell_github(const struct report *report)
+{
+    struct pool *pool = pool_new();
+    struct failure failure;
+    if (getenv("GITHUB_ACTIONS") && !github_publish(digest_new(pool, report), &failure))
+        complain("%s", failure.text);
+    pool_free(pool);
+}
+
+int session_conclude(struct session *session, int command_status)
 {
     struct report *report = session->report;
-    const struct options *options = session->options;
     /* A closed pipe or a limit on file size is to be an error, with no half-written file left. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    int verdict = (int)rules_conclude(session->rules, program_failed);
-
     if (session->since && report->process_count && !live_has_baseline(report, report->processes[0]))
         report_add_remark(report, "the record that --since names is of another program");
+    rules_conclude(session->rules, command_status);
 
-    bool written = true;
-    for (size_t i = 0; i < options->outputs.count; i++) {
-        struct failure failure;
-        if (!session->write_output(session, options->outputs.items[i], &failure)) {
-            complain("%s", failure.text);
-            written = false;
-        }
-    }
+    bool written = write_outputs(session, false);
+    if (!written && rules_add_trouble(session->rules, "an output could not be written"))
+        write_outputs(session, true);
+    if (report->has_verdict)
+        tell_github(report);
     /* What could not be written is not lost, and a gate never fails without saying why. */
-    if (options->outputs.count == 0 || !written)
+    if (session->options->outputs.count == 0 || !written) {
         written &= report_print(report, stderr);
-    else if (options->gate && (verdict != VERDICT_PASSED || program_failed))
+    } else if (report->verdict.status != VERDICT_PASSED) {
         for (size_t i = 0; i < report->remark_count; i++)
             complain("%s", report->remarks[i]);
-
-    if (options->gate && verdict != VERDICT_PASSED)
-        return verdict;
-    return written ? 0 : STATUS_TROUBLE;
+        complain("%s", report->verdict.line);
+    }
+    return report->verdict.status ?: written ? 0 : STATUS_TROUBLE;
 }
 
 void session_close(struct session *session)

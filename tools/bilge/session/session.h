@@ -44,9 +44,9 @@ void session_judge(struct session *session, struct process *process);
 /* Whether it has anything to report that no rule suppresses. */
 bool process_has_news(const struct process *process);
 
-/* Writes the outputs, or text on standard error. Returns the status for a program that did not
- * fail: the gate's verdict, or STATUS_TROUBLE if an output could not be written, or 0. */
-int session_conclude(struct session *session, bool program_failed);
+/* Writes the outputs, or text on standard error. `command_status` is as a shell would give it.
+ * Returns the verdict's status, or STATUS_TROUBLE if an output could not be written, or 0. */
+int session_conclude(struct session *session, int command_status);
 
 void session_close(struct session *session);
 

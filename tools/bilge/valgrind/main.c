@@ -82,7 +82,8 @@ static bool is_traced(const struct front_end *front, const struct session *sessi
     if (process->about.pid == session->options->command_pid)
         return true;
     const char *program = process->module_count ? process->modules[0]->path : "";
-    if (process->unchecked && process->judgement.standing != STANDING_FAILS)
+    if (process->unchecked &&
+        (process->judgement.standing != STANDING_FAILS || process->about.ending == RECORD_RUNNING))
         return false;
     if (process->about.forked && front->options.silent_after_fork)
         return false;
