@@ -11,6 +11,6 @@ core_sources += \
 	src/leak/profile.c src/leak/profile.h \
 	src/leak/questions.c src/leak/questions.h \
 	src/leak/references.c src/leak/references.h \
-	src/leak/replaced_new.c src/leak/replaced_new.h \
+	src/leak/replaced_allocator.c src/leak/replaced_allocator.h \
 	src/leak/shape.c src/leak/shape.h \
 	src/leak/streams.c src/leak/streams.h

@@ -1,7 +1,7 @@
-/* Where a program's own operator new gets its memory. Calling it to find out could show.
+/* Where a program's own malloc or operator new gets its memory. Calling it to find out could show.
  * Context: the world stopped or the snapshot. */
-#ifndef BILGE_LEAK_REPLACED_NEW_H
-#define BILGE_LEAK_REPLACED_NEW_H
+#ifndef BILGE_LEAK_REPLACED_ALLOCATOR_H
+#define BILGE_LEAK_REPLACED_ALLOCATOR_H
 
 #include <stdbool.h>
 
@@ -9,6 +9,7 @@
 extern _Atomic bool replaced_new_is_passed_on __attribute__((visibility("hidden")));
 
 /* Whether one is on no allocation's stack, and its code leads to no allocation of bilge's. */
-bool replaced_new_bypasses_malloc(void);
+bool replaced_malloc_bypasses_bilge(void);
+bool replaced_new_bypasses_bilge(void);
 
 #endif

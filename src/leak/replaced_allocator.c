@@ -1,4 +1,4 @@
-#include "leak/replaced_new.h"
+#include "leak/replaced_allocator.h"
 
 #include "backtrace/depot.h"
 #include "backtrace/modules.h"
@@ -17,6 +17,10 @@ enum {
     INDIRECT = 0xff,
     CALL_THROUGH_SLOT = 0x15,
     JUMP_THROUGH_SLOT = 0x25,
+    JUMP_TO_RAX = 0xe0,
+    JUMP_THROUGH_RAX = 0x20,
+    JUMP_THROUGH_FIELD = 0x60,
+    LARGEST_FORWARDER = 256,
     /* Of a function with no unwind table, and of an entry of the PLT. */
     GUESSED_SIZE = 256,
     STUB_SIZE = 12,
@@ -46,6 +50,16 @@ static uintptr_t dynamic_value(const struct link_map *map, Elf64_Sxword tag)
     return 0;
 }
 
+static bool is_allocator_of_bilge(uintptr_t address)
+{
+    const struct link_map *own = symbols_own_module();
+    struct symbol_table table = symbols_of(own);
+    for (const Elf64_Sym *entry = table.first; entry < table.end; entry++)
+        if (own->l_addr + entry->st_value == address && allocates(table.names + entry->st_name))
+            return true;
+    return false;
+}
+
 /* A slot of the PLT is bound only by its first use, so its relocation is asked. */
 static bool slot_allocates(const struct link_map *map, uintptr_t slot)
 {
@@ -58,13 +72,8 @@ static bool slot_allocates(const struct link_map *map, uintptr_t slot)
             return allocates(symbols.names + symbols.first[ELF64_R_SYM(first[i].r_info)].st_name);
         }
     }
-    static const char *const names[] = { "malloc", "calloc", "aligned_alloc", "posix_memalign",
-                                         "memalign" };
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (slot % sizeof slot == 0 && can_read(slot, sizeof slot) &&
-            *(void *const *)slot == first_symbol(names[i]))
-            return true;
-    return false;
+    return slot % sizeof slot == 0 && can_read(slot, sizeof slot) &&
+           is_allocator_of_bilge(*(const uintptr_t *)slot);
 }
 
 static uintptr_t target_at(const uint8_t *operand)
@@ -84,6 +93,12 @@ static size_t size_of_function(uintptr_t start, const struct dl_find_object *mod
     return fde.function == start ? fde.size : STUB_SIZE;
 }
 
+static bool jumps_to_pointer(const uint8_t *code)
+{
+    return code[0] == INDIRECT &&
+           (code[1] == JUMP_TO_RAX || code[1] == JUMP_THROUGH_RAX || code[1] == JUMP_THROUGH_FIELD);
+}
+
 /* It tries every byte as the start of a call or jump, and so errs towards yes. */
 static bool leads_to_allocation(uintptr_t start, unsigned depth, unsigned *functions_left)
 {
@@ -97,6 +112,9 @@ static bool leads_to_allocation(uintptr_t start, unsigned depth, unsigned *funct
     const uint8_t *code = (const uint8_t *)start;
     for (size_t at = 0; at + 2 <= size; at++) {
         uintptr_t target = start;
+        /* What jumps to a function pointer leaves no frame either. */
+        if (depth == 0 && size <= LARGEST_FORWARDER && jumps_to_pointer(code + at))
+            return true;
         if (at + 6 <= size && code[at] == INDIRECT &&
             (code[at + 1] == CALL_THROUGH_SLOT || code[at + 1] == JUMP_THROUGH_SLOT)) {
             if (slot_allocates(module.dlfo_link_map, target_at(code + at + 2)))
@@ -129,7 +147,7 @@ static bool is_on_a_stack(struct range function)
     return false;
 }
 
-static bool bypasses_malloc(struct symbol symbol)
+static bool bypasses_bilge(struct symbol symbol)
 {
     uintptr_t start = symbol.module->l_addr + symbol.entry->st_value;
     unsigned functions_left = MOST_FUNCTIONS;
@@ -137,7 +155,13 @@ static bool bypasses_malloc(struct symbol symbol)
            !is_on_a_stack((struct range){ start, start + symbol.entry->st_size });
 }
 
-bool replaced_new_bypasses_malloc(void)
+bool replaced_malloc_bypasses_bilge(void)
+{
+    struct symbol symbol = symbol_first("malloc");
+    return symbol.module != symbols_own_module() && bypasses_bilge(symbol);
+}
+
+bool replaced_new_bypasses_bilge(void)
 {
     static const char *const names[] = { "_Znwm", "_Znam", "_ZnwmSt11align_val_t",
                                          "_ZnamSt11align_val_t" };
@@ -148,7 +172,7 @@ bool replaced_new_bypasses_malloc(void)
                 continue;
             symbol = symbol_next(names[i]);
         }
-        if (symbol.module && bypasses_malloc(symbol))
+        if (symbol.module && bypasses_bilge(symbol))
             return true;
     }
     return false;
