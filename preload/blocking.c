@@ -32,15 +32,14 @@ BLOCKING(poll, 3) BLOCKING(__poll_chk, 4) BLOCKING(ppoll, 4) BLOCKING(__ppoll_ch
 BLOCKING(select, 5) BLOCKING(pselect, 6)
 TIMED(epoll_wait, 4, (int)d > 0) TIMED(epoll_pwait, 5, (int)d > 0) TIMED(epoll_pwait2, 5, d)
 
-BLOCKING(read, 3) BLOCKING(__read_chk, 4) BLOCKING(readv, 3)
 BLOCKING(pread, 4) BLOCKING(pread64, 4) BLOCKING(__pread_chk, 5) BLOCKING(__pread64_chk, 5)
 BLOCKING(preadv, 4) BLOCKING(preadv64, 4) BLOCKING(preadv2, 5) BLOCKING(preadv64v2, 5)
 BLOCKING(pwrite, 4) BLOCKING(pwrite64, 4)
 BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwritev64v2, 5)
-BLOCKING(copy_file_range, 6) BLOCKING(getrandom, 3)
+BLOCKING(copy_file_range, 6)
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
 BLOCKING(sync_file_range, 4) BLOCKING_AFTER(process_before_file_lock((int)a), flock, 2) BLOCKING(tcdrain, 1)
-BLOCKING(splice, 6) BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
+BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
 BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
 BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)
 

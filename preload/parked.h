@@ -4,6 +4,7 @@
 
 #include "os/symbols.h"
 #include "world/safepoint.h"
+#include "world/socket_timeouts.h"
 
 struct hidden_function {
     safepoint_function *_Atomic function;
@@ -23,6 +24,7 @@ static __attribute__((noinline, cold, unused)) void find_hidden(struct hidden_fu
         static struct hidden_function hidden_;                                                     \
         if (__builtin_expect(!hidden_.function, 0))                                                \
             find_hidden(&hidden_, name);                                                           \
+        socket_timeouts_note_call();                                                               \
         safepoint_call_parked(hidden_.is_libcs, hidden_.function, __VA_ARGS__);                    \
     })
 

@@ -8,6 +8,7 @@
 #include "process/signals.h"
 #include "roots/queues.h"
 #include "world/call_number.h"
+#include "world/interruption.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -246,6 +247,21 @@ static bool hides_libcs(void)
     return hidden.is_libcs;
 }
 
+static long wait_parked(const struct raw_call *call)
+{
+    const long *with = call->with;
+    if (call->number != SYS_futex) {
+        interruption_note_wait();
+        socket_timeouts_note_call();
+    }
+    thread_self();
+    thread_note_splice(call->number == SYS_splice);
+    long result = safepoint_call_parked(hides_libcs(), make_waiting, (long)call, with[1], with[2],
+                                        with[3], with[4], with[0]);
+    thread_note_splice(false);
+    return result;
+}
+
 long raw_syscall(long number, long a, long b, long c, long d, long e, long f) __asm__("syscall");
 
 EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -263,8 +279,7 @@ EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, lon
         if (call.number == SYS_flock || (call.number == SYS_fcntl && process_is_file_lock((int)b)))
             process_before_file_lock((int)a);
         if (count >= 0)
-            return safepoint_call_parked(hides_libcs(), make_waiting, (long)&call, call.with[1],
-                                         call.with[2], call.with[3], call.with[4], call.with[0]);
+            return wait_parked(&call);
         if (call.number != SYS_futex && attend(&call, &result))
             return result;
     }

@@ -5,7 +5,11 @@
 #include "parked.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/major.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 typedef long transfer(long descriptor, long buffer, long size, long flags);
 
@@ -28,6 +32,25 @@ static long receive_piece(long descriptor, long buffer, long size, long flags)
     return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && type == SOCK_STREAM
                ? CALL_PARKED("recv", descriptor, buffer, size, flags, 0, 0)
                : 0;
+}
+
+/* Only /dev/zero, /dev/urandom and their like always give all that is asked for. */
+static long read_piece(long descriptor, long buffer, long size, long flags)
+{
+    struct stat status = { 0 };
+    (void)flags;
+    os_syscall(SYS_fstat, descriptor, &status);
+    enum { KERNEL_LOG = 11 };
+    return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR &&
+                   minor(status.st_rdev) != KERNEL_LOG
+               ? CALL_PARKED("read", descriptor, buffer, size, 0, 0, 0)
+               : 0;
+}
+
+static long random_piece(long unused, long buffer, long size, long flags)
+{
+    (void)unused;
+    return CALL_PARKED("getrandom", buffer, size, flags, 0, 0, 0);
 }
 
 /* Whatever would have ended the whole call short ends this. */
@@ -82,6 +105,10 @@ static __attribute__((cold)) long finish_file(long to, long from, long offset, l
     }
 
 /* clang-format off */
+TRANSFER(read, 3, finish_buffer(read_piece, a, b, c, 0, done))
+TRANSFER(__read_chk, 4, finish_buffer(read_piece, a, b, c, 0, done))
+TRANSFER(readv, 3, finish(read_piece, a, (const struct iovec *)b, (unsigned)c, 0, done))
+TRANSFER(getrandom, 3, finish_buffer(random_piece, 0, a, b, c, done))
 TRANSFER(write, 3, finish_buffer(write_piece, a, b, c, 0, done))
 TRANSFER(writev, 3, finish(write_piece, a, (const struct iovec *)b, (unsigned)c, 0, done))
 TRANSFER(send, 4, finish_buffer(send_piece, a, b, c, d, done))
@@ -105,4 +132,36 @@ EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room,
     if (size > room)
         NEXT_NAMED(void (*)(void), "__chk_fail")();
     return transfer_recvfrom(socket, buffer, (long)size, flags, address, address_size);
+}
+
+static long splice_parked(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,
+                          unsigned flags)
+{
+    thread_self();
+    thread_note_splice(true);
+    long moved =
+        CALL_PARKED("splice", from, (long)from_offset, to, (long)to_offset, (long)size, flags);
+    thread_note_splice(false);
+    return moved;
+}
+
+/* Out of a pipe, it moves all that the pipe holds and waits for no more. */
+EXPORT ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,
+                      unsigned flags)
+{
+    safepoint_call_was_cut = false;
+    long done = splice_parked(from, from_offset, to, to_offset, size, flags);
+    if (!safepoint_call_was_cut || done <= 0 || os_syscall(SYS_fcntl, from, F_GETPIPE_SZ) < 0)
+        return done;
+    int saved_errno = errno;
+    long moved =
+        splice_parked(from, NULL, to, to_offset, size - (size_t)done, flags | SPLICE_F_NONBLOCK);
+    errno = saved_errno;
+    return moved > 0 ? done + moved : done;
+}
+
+EXPORT int setsockopt(int socket, int level, int option, const void *value, socklen_t size)
+{
+    socket_timeouts_note_option(level, option);
+    return REAL(setsockopt)(socket, level, option, value, size);
 }

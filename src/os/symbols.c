@@ -1,5 +1,6 @@
 #include "os/symbols.h"
 
+#include "os/memory.h"
 #include "os/syscall.h"
 
 #include <string.h>
@@ -179,17 +180,41 @@ const struct link_map *symbols_libc(void)
     return symbol_next("gnu_get_libc_version").module;
 }
 
+/* The first of that type, or NULL. Only for a library, which is mapped from its ELF header on. */
+static const Elf64_Phdr *find_segment(const struct link_map *module, uint32_t type)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->l_addr;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->l_addr + header->e_phoff);
+    for (size_t i = 0; i < header->e_phnum; i++)
+        if (segments[i].p_type == type)
+            return &segments[i];
+    return NULL;
+}
+
+void symbol_replace_pointer(struct symbol table, const void *old, void *replacement)
+{
+    const Elf64_Phdr *sealed = table.module ? find_segment(table.module, PT_GNU_RELRO) : NULL;
+    for (size_t at = 0; sealed && at < table.entry->st_size; at += sizeof old) {
+        void *_Atomic *slot = (void *_Atomic *)(address_of(table) + at);
+        uintptr_t page = align_down((uintptr_t)slot, OS_PAGE_SIZE);
+        bool is_sealed = table.entry->st_value + at - sealed->p_vaddr < sealed->p_memsz;
+        if (*slot != old ||
+            os_syscall(SYS_mprotect, page, OS_PAGE_SIZE, PROT_READ | PROT_WRITE) != 0)
+            continue;
+        *slot = replacement;
+        if (is_sealed)
+            os_syscall(SYS_mprotect, page, OS_PAGE_SIZE, PROT_READ);
+    }
+}
+
 bool symbols_make_writable(const struct link_map *module, bool writable)
 {
-    /* The table lies in the first segment, which starts with the ELF header. */
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->l_addr;
-    const Elf64_Phdr *segment = (const Elf64_Phdr *)(module->l_addr + header->e_phoff);
-    while (segment->p_type != PT_LOAD)
-        segment++;
+    /* The table lies in the first segment. */
+    const Elf64_Phdr *segment = find_segment(module, PT_LOAD);
     int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
                      (writable || segment->p_flags & PF_W ? PROT_WRITE : 0);
     return (uintptr_t)tables_of(module).symbols - module->l_addr < segment->p_memsz &&
-           os_syscall(SYS_mprotect, header, segment->p_memsz, protection) == 0;
+           os_syscall(SYS_mprotect, module->l_addr, segment->p_memsz, protection) == 0;
 }
 
 void symbol_override(struct symbol theirs, const char *name)

@@ -39,6 +39,9 @@ void *next_oldest_symbol(const char *name);
 void symbol_override(struct symbol theirs, const char *name);
 bool symbols_make_writable(const struct link_map *module, bool writable);
 
+/* In a library's table of pointers, which may be read-only. One thread at a time. */
+void symbol_replace_pointer(struct symbol table, const void *old, void *replacement);
+
 /* Makes even a search that starts in libc, as under RTLD_DEEPBIND or through its handle, find this
  * library's definitions of these names. The list ends with NULL. */
 void symbols_override_in_libc(const char *const *names);

@@ -40,8 +40,28 @@ static long waiting_bytes(uint32_t descriptor)
     return error ? error : waiting;
 }
 
+/* Unlike the other ways to ask, this takes no lock. A writing end has nothing to read. */
+static bool pipe_may_hold_data(uint32_t descriptor)
+{
+    struct pollfd ready = { (int)descriptor, POLLIN, 0 };
+    return os_syscall(SYS_poll, &ready, 1, 0) < 0 || ready.revents & POLLIN;
+}
+
+/* It keeps its pipe locked while it waits, perhaps for a thread that is stopped. */
+static bool any_thread_splices(const struct world *world)
+{
+    vector_each(stopped, &world->threads)
+        if (stopped->thread->splices && stopped->parking.arguments)
+            return true;
+    return false;
+}
+
 static bool peek_pipe(struct peeking *peeking, uint32_t descriptor)
 {
+    if (!pipe_may_hold_data(descriptor))
+        return true;
+    if (any_thread_splices(peeking->roots->world))
+        return false;
     long waiting = waiting_bytes(descriptor);
     if (waiting <= 0)
         return waiting == 0;
@@ -252,7 +272,7 @@ static void make_room(struct peeking *peeking)
     long type;
     for (uint32_t descriptor = 3, closed = 0;
          closed < SPARE_DESCRIPTORS && (type = type_of(descriptor)) >= 0; descriptor++) {
-        if (type == 0 || (type == S_IFIFO && waiting_bytes(descriptor) > 0) ||
+        if (type == 0 || (type == S_IFIFO && pipe_may_hold_data(descriptor)) ||
             (int)descriptor == procfs_held_descriptor())
             continue;
         peek_descriptor(peeking, descriptor);

@@ -23,9 +23,10 @@ static inline const char *failure_cause_text(enum failure_cause cause)
 {
     static const char *const texts[] = {
         [FAILURE_NO_MEMORY] = "there was no memory for the check",
-        [FAILURE_NO_PROCFS] =
-            "/proc could not be read; mount it, also in a chroot, and leave a few descriptors free",
-        [FAILURE_NO_MAPS] = "/proc/self/maps could not be read",
+        [FAILURE_NO_PROCFS] = "/proc could not be read; mount it, also in a chroot, let Landlock "
+                              "allow it, and leave a few descriptors free",
+        [FAILURE_NO_MAPS] = "/proc/self/maps could not be read; if the program uses Landlock, turn "
+                            "that off to check it",
         [FAILURE_DEAF_THREAD] = "a thread never reached the safepoint, because it blocks signal 33 "
                                 "by a raw system call or a debugger holds it",
         [FAILURE_SLOW_THREAD] =

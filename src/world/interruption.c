@@ -5,13 +5,13 @@
 #include "os/symbols.h"
 #include "world/call_number.h"
 #include "world/safepoint.h"
+#include "world/socket_timeouts.h"
 
 #include <sys/socket.h>
 
 static _Thread_local uint64_t wait_began;
 
-/* Through libc, which needs no system call for it. */
-static uint64_t quick_now(void)
+uint64_t interruption_now(void)
 {
     static __typeof__(clock_gettime) *_Atomic read_clock;
     struct timespec time = { 0 };
@@ -23,7 +23,7 @@ static uint64_t quick_now(void)
 
 void interruption_note_wait(void)
 {
-    wait_began = quick_now();
+    wait_began = interruption_now();
 }
 
 /* Takes the time that a wrapped call has waited off a timeout that the kernel does not update. */
@@ -36,7 +36,7 @@ static void shorten_timeout(struct os_interrupted_call *call, struct timespec *r
                            call->number != SYS_rt_sigtimedwait) ||
                               !*timeout)
         return;
-    uint64_t waited = quick_now() - wait_began;
+    uint64_t waited = interruption_now() - wait_began;
     if (in_milliseconds) {
         long left = (int)*timeout - (long)(waited / OS_MILLISECOND);
         *timeout = left > 0 ? left : 0;
@@ -113,6 +113,25 @@ struct interruption {
     void *again[5];
 };
 
+/* Spends what is left of a socket's timeout, if it has one, and then fails the call. */
+static void await_socket(struct interruption *interruption, const struct os_interrupted_call *call)
+{
+    struct socket_wait wait;
+    if (!interruption->was_parked || os_call_is_refused(SYS_ppoll) ||
+        !socket_timeouts_find_wait(call, &wait))
+        return;
+    uint64_t now = interruption_now();
+    struct timespec left = os_timespec(wait.deadline > now ? wait.deadline - now : 0);
+    greg_t ready = -EINTR;
+    interruption->repeated =
+        (struct os_repeated_call){ { SYS_ppoll, { (long)&wait.poll, 1, (long)&left } },
+                                   &ready,
+                                   &interruption->frame->uc_sigmask };
+    os_repeat_call(&interruption->repeated);
+    if (ready == 0)
+        *os_call_result(interruption->frame) = wait.result_when_late;
+}
+
 /* For sleeps, poll and futex the kernel keeps the time that is left, until the handler returns. Its
  * way to resume them fails at once for any other call. */
 static long finish_call(void *argument)
@@ -131,6 +150,8 @@ static long finish_call(void *argument)
     if (!interruption->was_parked)
         interruption_note_wait();
     __builtin_setjmp(interruption->again);
+    if (*os_call_result(frame) == -EINTR)
+        await_socket(interruption, &call);
     interruption->repeated =
         (struct os_repeated_call){ call, os_call_result(frame), &frame->uc_sigmask };
     if (wait_began)

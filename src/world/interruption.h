@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+/* os_now() through libc, which needs no system call for it. */
+uint64_t interruption_now(void);
+
 /* Before a parked call with a timeout that would start afresh if the signal landed in it. */
 void interruption_note_wait(void);
 

@@ -8,6 +8,7 @@ core_sources += \
 	src/world/safepoint.c src/world/safepoint.h \
 	src/world/signal_stack.c src/world/signal_stack.h \
 	src/world/snapshot.c src/world/snapshot.h \
+	src/world/socket_timeouts.c src/world/socket_timeouts.h \
 	src/world/stop_signal.c src/world/stop_signal.h \
 	src/world/thread.c src/world/thread.h \
 	src/world/world.c src/world/world.h

@@ -65,6 +65,7 @@ struct thread *thread_borrow(void)
         return NULL;
     self->state_bits = tag_state_bits(thread_usual_state);
     self->ignore_depth = 0;
+    self->splices = false;
     self->pointer = os_thread_pointer();
     backtrace_take_over(&self->memo);
     atomic_signal_fence(memory_order_seq_cst);

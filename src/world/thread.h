@@ -22,6 +22,7 @@ struct thread {
 
     const struct parking *_Atomic parked; /* see safepoint.h */
     _Atomic uint32_t tid;                 /* zero while the record is spare */
+    _Atomic bool splices;                 /* its parked call is splice */
     uintptr_t pointer;
     struct signal_stack signal_stack;
     struct sleep {
@@ -37,6 +38,12 @@ struct thread {
 
 /* NULL until the thread has a record, and again while it ends. */
 extern _Thread_local struct thread *current_thread __attribute__((visibility("hidden")));
+
+static inline void thread_note_splice(bool splices)
+{
+    if (current_thread)
+        current_thread->splices = splices;
+}
 
 /* Above zero while another task, such as a vfork child, runs on this thread's storage. */
 extern _Thread_local _Atomic uint32_t thread_storage_shared __attribute__((visibility("hidden")));

@@ -2,14 +2,17 @@
  * moves the other end's bytes once the input has ended. A timeout's overrun is printed too. */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/random.h>
 #include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
@@ -32,6 +35,40 @@ static void be_the_peer(int receives)
     if (recv(ends[1], copy, SIZE, MSG_WAITALL) != SIZE || memcmp(copy, bytes, SIZE) != 0)
         dprintf(STDOUT_FILENO, "the peer got other bytes\n");
     _exit(0);
+}
+
+static int with_timeout(int option)
+{
+    setsockopt(ends[0], SOL_SOCKET, option, &(struct timeval){ TIMEOUT_MS / 1000, 0 },
+               sizeof(struct timeval));
+    while (option == SO_SNDTIMEO && send(ends[0], bytes, SIZE, MSG_DONTWAIT) > 0)
+        continue;
+    return ends[0];
+}
+
+static long timed_out(int failed)
+{
+    return failed && errno == EAGAIN ? 0 : -1;
+}
+
+static long splice_all(void)
+{
+    enum { PIPE_SIZE = 1 << 20 };
+    int source[2];
+    if (pipe(source) != 0 || fcntl(source[1], F_SETPIPE_SZ, PIPE_SIZE) < 0 ||
+        write(source[1], bytes, PIPE_SIZE) != PIPE_SIZE)
+        return -1;
+    long moved = splice(source[0], NULL, ends[0], NULL, SIZE, 0);
+    return moved + write(ends[0], bytes + PIPE_SIZE, SIZE - PIPE_SIZE) - SIZE;
+}
+
+/* These never wait, so they are repeated until the input has ended. */
+static long fill_again_and_again(int device)
+{
+    long missing = 0;
+    while (!missing && poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0) == 0)
+        missing = SIZE - (device < 0 ? getrandom(bytes, SIZE, 0) : read(device, bytes, SIZE));
+    return missing;
 }
 
 static long make_call(const char *name)
@@ -57,6 +94,13 @@ static long make_call(const char *name)
     CALL("sendmsg",
          sendmsg(ends[0], &(struct msghdr){ .msg_iov = pieces, .msg_iovlen = 3 }, 0) - SIZE);
     CALL("recv", recv(ends[0], bytes, SIZE, MSG_WAITALL) - SIZE);
+    CALL("splice", splice_all());
+    CALL("getrandom", fill_again_and_again(-1));
+    CALL("/dev/urandom", fill_again_and_again(open(name, O_RDONLY)));
+    CALL("timed read", timed_out(read(with_timeout(SO_RCVTIMEO), bytes, 1) < 0));
+    CALL("timed raw read", timed_out(syscall(SYS_read, with_timeout(SO_RCVTIMEO), bytes, 1) < 0));
+    CALL("timed getc", timed_out(getc(fdopen(with_timeout(SO_RCVTIMEO), "r")) == EOF));
+    CALL("timed send", timed_out(send(with_timeout(SO_SNDTIMEO), bytes, 1, 0) < 0));
     abort();
 }
 
@@ -67,7 +111,7 @@ int main(int argc, char **argv)
         bytes[i] = (unsigned char)(i % 251);
     if (argc != 2 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return 2;
-    if (strstr("write writev sendmsg recv", argv[1]) && fork() == 0)
+    if (strstr("write writev sendmsg splice recv", argv[1]) && fork() == 0)
         be_the_peer(strcmp(argv[1], "recv") != 0);
     dprintf(STDOUT_FILENO, "%d\n", getpid());
     clock_gettime(CLOCK_MONOTONIC, &start);

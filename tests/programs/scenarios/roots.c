@@ -649,3 +649,29 @@ SCENARIO(doubt_pending_error)
     CHECK(read(ends[0], &memory, sizeof memory) == sizeof memory);
     check_keepsake(memory);
 }
+
+static int spliced[2], sink[2];
+
+static void *splice_into_sink(void *unused)
+{
+    CHECK(splice(spliced[0], NULL, sink[0], NULL, sizeof(void *), 0) == sizeof(void *));
+    return unused;
+}
+
+/* The thread holds the pipe's lock until this one makes room in the socket. */
+SCENARIO(doubt_blocked_splice)
+{
+    size_t filled = 0;
+    void *memory = NULL;
+    CHECK(pipe(spliced) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sink) == 0);
+    while (send(sink[0], &memory, sizeof memory, MSG_DONTWAIT) > 0)
+        filled++;
+    send_keepsake(spliced[1]);
+    pthread_t splicer = start(splice_into_sink);
+    nap(100);
+    meanwhile();
+    for (size_t i = 0; i <= filled; i++)
+        CHECK(read(sink[1], &memory, sizeof memory) == sizeof memory);
+    join(splicer);
+    check_keepsake(memory);
+}

@@ -6,7 +6,7 @@ from support.scenarios import DECOY, ENOUGH_RECLAIMED, check, collect, names, pr
 program = program_fixture("roots.c")
 KNOWN = names("roots.c", but=("doubt_", "inexact_"))
 DOUBTS = {"doubt_fixed_mapping": "keeps for itself", "doubt_io_uring": "io_uring", "doubt_kernel_aio": "AIO",
-          "doubt_pending_error": "without disturbing"}
+          "doubt_pending_error": "without disturbing", "doubt_blocked_splice": "without disturbing"}
 
 
 @pytest.mark.parametrize("name", KNOWN)

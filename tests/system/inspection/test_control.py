@@ -74,9 +74,10 @@ def test_a_stopped_process_is_not_waited_for(work, start, subjects):
 
 def test_no_call_is_cut_short_or_starts_its_timeout_again(work, start, subjects):
     """Each timeout is half spent when the signal comes, so a new start would overrun by that much."""
-    timed = ["sleep", "nanosleep", "poll", "select", "epoll_wait", "sigtimedwait"]
+    timed = ["sleep", "nanosleep", "poll", "select", "epoll_wait", "sigtimedwait", "timed read", "timed raw read",
+             "timed getc", "timed send"]
     calls = {name: start("preload", subjects / "blocked", name)
-             for name in ["read", "write", "writev", "sendmsg", "recv", *timed]}
+             for name in ["read", "write", "writev", "sendmsg", "splice", "recv", *timed]}
     time.sleep(2)
     with ThreadPoolExecutor(len(calls)) as pool:
         list(pool.map(lambda running: work.bilge("inspect", running.pid), calls.values()))
@@ -86,6 +87,14 @@ def test_no_call_is_cut_short_or_starts_its_timeout_again(work, start, subjects)
     for name, running in calls.items():
         result, overrun = map(int, running.child.stdout.read().split())
         assert result == 0 and (name not in timed or 0 <= overrun < 2000), name
+
+
+@pytest.mark.parametrize("name", ["getrandom", "/dev/urandom"])
+def test_nor_is_one_that_is_only_long(work, start, subjects, name):
+    running = start("preload", subjects / "blocked", name)
+    assert work.bilge("inspect", running.pid).status == 0
+    running.child.stdin.close()
+    assert running.child.stdout.read().split()[0] == "0"
 
 
 def test_inspectors_that_come_at_once_stall_or_die_hold_nothing_up(work, start, subjects):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import PROGRAMS
+from support import PROGRAMS, skip_if_landlocked
 
 COMMANDS = dict(line.split("\t") for line in (PROGRAMS / "debian.tsv").read_text().splitlines())
 FIXED_HASHES = {"PERL_HASH_SEED": "0", "PYTHONHASHSEED": "0"}
@@ -28,6 +28,7 @@ def test_program(work, name):
     checked = work.report("run", "--", *command, env=FIXED_HASHES)
     collected = work.report("collect", "--threshold=64K", "--", *command, env=FIXED_HASHES)
     assert (checked.status, checked.out) == (collected.status, collected.out) == (native.status, native.out)
+    skip_if_landlocked(checked)
     assert checked.lost == lost_under_valgrind(work, command)
 
 

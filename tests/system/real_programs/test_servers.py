@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import BILGE, wait_for
+from support import BILGE, skip_if_landlocked, wait_for
 
 CLIENTS = 4
 COLLECT = ["collect", "--threshold=1M"]
@@ -180,4 +180,5 @@ def test_parallel_tools_give_the_same_bytes(work, command):
     native = work.execute(*command)
     result = work.report(*COLLECT, "--system", "--", *command)
     assert (result.status, result.out) == (0, native.out)
+    skip_if_landlocked(result)
     assert sum(process["collector"]["collections"] for process in result.processes) > 0

@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parents[3]
 PROGRAMS = SOURCE / "tests/programs"
 BUILD = Path(os.environ.get("BILGE_BUILD", SOURCE / "build")).resolve()
@@ -98,6 +100,14 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.01)
     return value
+
+
+def skip_if_landlocked(result):
+    """xz shuts itself out of /proc from 5.6, and its report must then say so."""
+    if not result.process["checked"]:
+        assert result.process["command"][0] == "xz" and "Landlock" in result.process["cause"], result.process
+        assert subprocess.check_output(["xz", "--version"], text=True).split()[3] >= "5.6"
+        pytest.skip("this xz uses Landlock")
 
 
 def line_of(source, text):
