@@ -19,7 +19,7 @@ static _Atomic bool has_failed;
 frame_id depot_intern_frame(struct record_frame frame)
 {
     struct tuple tuple = { { frame.module, (uint32_t)frame.offset, (uint32_t)(frame.offset >> 32),
-                             frame.reserved } };
+                             frame.lacks_table } };
     return tuples_intern(&known_frames, &tuple);
 }
 

@@ -6,6 +6,7 @@ core_sources += \
 	src/backtrace/memo.c src/backtrace/memo.h \
 	src/backtrace/modules.c src/backtrace/modules.h \
 	src/backtrace/readable.c src/backtrace/readable.h \
+	src/backtrace/replaced_allocator.c src/backtrace/replaced_allocator.h \
 	src/backtrace/returns.c src/backtrace/returns.h \
 	src/backtrace/rule.c src/backtrace/rule.h \
 	src/backtrace/starter.c src/backtrace/starter.h \

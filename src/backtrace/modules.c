@@ -68,6 +68,14 @@ static void decide_owner(struct entry *entry)
                              scope_is_users(scope ? scope : &by_folder, path);
 }
 
+bool modules_include_users(void)
+{
+    for (uint32_t index = 0; index < entry_count; index++)
+        if (modules_get(index)->is_users)
+            return true;
+    return false;
+}
+
 void modules_set_scope(const struct scope *new_scope)
 {
     if (!writer_enter())

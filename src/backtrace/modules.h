@@ -26,6 +26,8 @@ struct module {
 uint32_t modules_count(void);
 const struct module *modules_get(uint32_t index);
 
+bool modules_include_users(void);
+
 /* Adds the loaded modules that no stack has touched. Context: a thread of the program. */
 void modules_note_loaded(void);
 

@@ -13,13 +13,14 @@ struct check_request {
     uint32_t status;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
     bool replaces_last;            /* the process goes on, but this is its final record */
+    bool precedes_exec; /* it goes on only if that fails; nothing is sent if all is well */
     /* The caller, parked and with signals blocked, will end the process before another thread runs.
      */
     bool keeps_world_stopped;
     const struct profile_request *profile; /* may be NULL */
     /* If set, takes the record in place of the usual one; it gets none if the check gave way. */
     const struct recipient *recipient;
-    stack_id exit_stack; /* of a call of exit with a failure, else STACK_UNKNOWN */
+    stack_id exit_stack; /* of exec, or of exit with a failure; else STACK_UNKNOWN */
 };
 
 /* After a check at the end, nothing more is collected. False if the final record had been delivered

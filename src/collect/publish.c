@@ -6,6 +6,8 @@
 #include "collect/samples.h"
 #include "heap/usage.h"
 
+#include <limits.h>
+
 struct draft {
     struct arena *arena;
     struct parts VECTOR_OF(struct record_part) parts;
@@ -102,6 +104,9 @@ static void add_notes(struct draft *draft, const struct loss_sites *sites)
 {
     for (const struct note *note = journal.notes; note < journal.notes + JOURNAL_NOTES; note++)
         add_note(draft, note->kind, note->text, note->stack, note->other_stack, note->count);
+    add_note(draft, RECORD_NOT_CHECKED,
+             "it had more faults than bilge can list; mend those that are shown", JOURNAL_NO_STACK,
+             JOURNAL_NO_STACK, journal.note_count > JOURNAL_NOTES);
     vector_each(site, &sites->list) {
         add_note(draft, RECORD_WOULD_BREAK, NULL, site->stack, JOURNAL_NO_STACK,
                  site->late_misuses);
@@ -212,6 +217,8 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
             vector_push(&draft.parts, RECORD_PART(RECORD_EXIT, &exit, 1));
         }
         add_zombies(&draft, &findings->zombies);
+        add_note(&draft, RECORD_NOT_CHECKED, findings->blind_spot, JOURNAL_NO_STACK,
+                 JOURNAL_NO_STACK, findings->blind_spot != NULL);
     } else if (delivery.purpose == RECORD_INTERIM) {
         add_note(&draft, RECORD_NOT_CHECKED, findings->failure, JOURNAL_NO_STACK, JOURNAL_NO_STACK,
                  1);
@@ -220,7 +227,27 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
     vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
     add_notes(&draft, &findings->probation.sites);
     delivery.clean = !leaks && draft.notes.count == 0 && !findings->profile;
-    deliver(&draft, delivery, recipient);
+    if (!delivery.clean || delivery.ending != RECORD_REPLACED)
+        deliver(&draft, delivery, recipient);
+}
+
+void publish_bare_failure(const struct recipient *recipient, struct delivery delivery)
+{
+    static const char cause[] =
+        "\0bilge could get no memory or no thread for its check; raise the program's limits";
+    static char strings[sizeof cause + 2 * PATH_MAX];
+    const struct module *program = modules_count() ? modules_get(0) : NULL;
+    const char *path = program ? program->path : "";
+    char *end = mempcpy(mempcpy(strings, cause, sizeof cause), path, strlen(path) + 1);
+    struct record_module module = { .path = sizeof cause };
+    struct record_note note = { RECORD_NOT_CHECKED, 1, RECORD_NONE, RECORD_NONE, .count = 1 };
+    const struct record_part parts[] = {
+        RECORD_PART(RECORD_STRINGS, strings, (size_t)(end - strings)),
+        RECORD_PART(RECORD_MODULES, &module, program != NULL), RECORD_PART(RECORD_NOTES, &note, 1)
+    };
+    delivery.parts = parts;
+    delivery.part_count = sizeof parts / sizeof *parts;
+    recipient->deliver(&delivery);
 }
 
 void publish_rules_question(struct arena *arena, const struct indexes *stacks, struct map *answers)

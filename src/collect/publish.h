@@ -9,6 +9,7 @@
 #include "reclaim/zombies.h"
 
 struct findings {
+    const char *blind_spot;         /* what the check could not see, or NULL */
     const char *failure;            /* why the process was not checked, or NULL */
     struct explanation explanation; /* what is lost now, and all that has been swept */
     struct record_amount reachable;
@@ -25,5 +26,9 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
 
 /* Asks the rules about these stacks, and stores each rule_answer. */
 void publish_rules_question(struct arena *arena, const struct indexes *stacks, struct map *answers);
+
+/* Says that there was no memory or no worker even for a record. It takes neither.
+ * Context: the driver of a process that is ending. */
+void publish_bare_failure(const struct recipient *recipient, struct delivery delivery);
 
 #endif

@@ -1,5 +1,5 @@
 /* Whoever gets the collector's records. This is its only way to call the layers above it.
- * Context: a worker, in which only standard error is open. */
+ * Context: a worker, in which only standard error is open; but see publish_bare_failure. */
 #ifndef BILGE_COLLECT_RECIPIENT_H
 #define BILGE_COLLECT_RECIPIENT_H
 

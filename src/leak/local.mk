@@ -1,4 +1,5 @@
 core_sources += \
+	src/leak/blind_spots.c src/leak/blind_spots.h \
 	src/leak/census.c src/leak/census.h \
 	src/leak/components.c src/leak/components.h \
 	src/leak/dominators.c src/leak/dominators.h \
@@ -11,6 +12,5 @@ core_sources += \
 	src/leak/profile.c src/leak/profile.h \
 	src/leak/questions.c src/leak/questions.h \
 	src/leak/references.c src/leak/references.h \
-	src/leak/replaced_allocator.c src/leak/replaced_allocator.h \
 	src/leak/shape.c src/leak/shape.h \
 	src/leak/streams.c src/leak/streams.h

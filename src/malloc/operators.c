@@ -1,6 +1,6 @@
 #include "malloc/operators.h"
 
-#include "leak/replaced_allocator.h"
+#include "backtrace/replaced_allocator.h"
 #include "os/symbols.h"
 #include "process/process.h"
 

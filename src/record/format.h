@@ -56,7 +56,7 @@ enum record_section_type {
     RECORD_LIVE,
     RECORD_LINKS,
     RECORD_LIVE_CYCLES,
-    RECORD_EXIT, /* one struct record_exit, if exit was called with a failure */
+    RECORD_EXIT, /* one struct record_exit, if exit was called with a failure, or exec was called */
     RECORD_SECTION_TYPES,
     /* Sections that the command line adds to a saved record start here. */
     RECORD_FIRST_SAVED_SECTION = 256,
@@ -74,6 +74,7 @@ enum record_ending {
     RECORD_EXITED,   /* through exit, _exit or quick_exit */
     RECORD_SIGNALLED,
     RECORD_ENDED_UNSEEN, /* only its parent knows how; never sent by a process */
+    RECORD_REPLACED,     /* by exec; such a record is interim, since the call may fail */
     RECORD_ENDINGS,
 };
 
@@ -145,7 +146,7 @@ struct record_module {
 struct record_frame {
     uint64_t offset;
     uint32_t module;
-    uint32_t reserved;
+    uint32_t lacks_table; /* 1 if it has no unwind table, so a stack that ends here was cut short */
 };
 
 enum record_allocator {

@@ -204,8 +204,8 @@ static json_t *check_value(struct writer *writer, const struct process *process)
 
 static json_t *process_value(struct writer *writer, const struct process *process)
 {
-    static const char *const endings[RECORD_ENDINGS] = { "running", "returned", "exited",
-                                                         "signalled", "unknown" };
+    static const char *const endings[RECORD_ENDINGS] = { "running",   "returned", "exited",
+                                                         "signalled", "unknown",  "replaced" };
     struct pool *pool = writer->pool;
     const struct record_process *about = &process->about;
     json_t *value = json_pack("{so so so sb ss so}", "pid", number_value(about->pid), "ppid",

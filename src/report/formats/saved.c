@@ -117,7 +117,8 @@ static void save_frame(struct saver *saver, const struct frame *frame)
         if (frame->callee)
             save_place(saver, frame->callee);
     }
-    struct record_frame raw = { frame->offset, save_module(saver, frame->module), 0 };
+    struct record_frame raw = { frame->offset, save_module(saver, frame->module),
+                                frame->lacks_table };
     struct saved_frame saved = { *first_place, (uint32_t)frame->place_count,
                                  frame->callee != NULL };
     ADD(saver, RECORD_FRAMES, raw);

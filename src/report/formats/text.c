@@ -120,6 +120,13 @@ static void print_calls(struct printer *printer, const char *caption, const stru
                                              words_count(printer->pool, run - 1, "more time")));
     }
     print_omitted(printer, calls->label_count - end);
+    const struct frame *last =
+        calls->label_count ? calls->labels[calls->label_count - 1]->frame : NULL;
+    if (last && last->lacks_table && last->module)
+        print_aside(printer,
+                    pool_format(printer->pool,
+                                "  ... the stack is cut short: %s has no unwind table here",
+                                printable(printer->pool, last->module->name)));
 }
 
 /* One line, for code that the reader cannot change. A module is named once for a run of frames. */

@@ -145,6 +145,7 @@ static struct frame *load_frame(struct loader *loader, size_t index)
     struct record_frame raw = RECORD_ITEM(loader->record, RECORD_FRAMES, record_frame, index);
     struct module *module = raw.module == RECORD_NONE ? NULL : loader->process->modules[raw.module];
     struct frame *frame = catalog_frame(loader->report, module, raw.offset);
+    frame->lacks_table |= raw.lacks_table != 0;
     if (loader->saved)
         load_places(loader, frame, RECORD_ITEM(loader->record, SAVED_FRAMES, saved_frame, index));
     return frame;

@@ -143,7 +143,8 @@ bool stack_is_users(const struct stack *stack)
 
 bool stack_is_cut(const struct stack *stack)
 {
-    return stack->frame_count == RECORD_MAX_FRAMES;
+    size_t count = stack->frame_count;
+    return count == RECORD_MAX_FRAMES || (count > 0 && stack->frames[count - 1]->lacks_table);
 }
 
 const struct group *finding_users_part(const struct group *finding)

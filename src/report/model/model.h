@@ -64,6 +64,7 @@ struct frame {
     struct place *places;
     size_t place_count;
     const struct place *callee; /* the function that the call instruction names, or NULL */
+    bool lacks_table;           /* to unwind it by */
     bool has_results;           /* the code has been read for each place's `result` */
 };
 

@@ -101,7 +101,7 @@ static struct judgement judged(enum standing standing, enum gate_kind kind, cons
 static const char *circumstance(const struct facts *facts, enum gate_kind kind)
 {
     if (kind == GATE_CUT_SHORT)
-        return "cut short: exit was called before the call that allocated it had returned";
+        return "cut short: exit or exec was called before the call that allocated it had returned";
     if (kind == GATE_KILLED)
         return facts->is_surely_killed
                    ? "test suites kill on purpose"

@@ -32,6 +32,9 @@ struct member {
     uint32_t ppid;
     struct image *image, *before_exec; /* owned; each may be NULL */
     struct process *record;            /* the latest */
+    struct process **replaced;         /* what each earlier image had to report at its exec */
+    size_t replaced_count;
+    bool may_go_on;           /* the last of those has yet to be followed by a new image */
     struct process *rejected; /* stands for a record that could not be read; not yet judged */
     bool counted;             /* it ended clean, and is not listed */
     bool gone;

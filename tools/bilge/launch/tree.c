@@ -80,8 +80,10 @@ static void begin_image(struct tree *tree, struct member *member, const struct m
     member->was_inspected = false;
     member->inspection_failure = NULL;
     bool under_bilge = member->image->under_bilge;
-    if (under_bilge)
+    if (under_bilge) {
         member->record = NULL;
+        member->may_go_on = false;
+    }
     members_name(&tree->members, member,
                  (struct member_name){ header->pid, outer_pid,
                                        under_bilge ? header->image_ns : member->name.image_ns });
@@ -122,6 +124,10 @@ void tree_note(struct tree *tree, const struct message *message, pid_t sender)
         break;
     case CHANNEL_EXEC_FAILED:
         member = members_find(&tree->members, BY_OUTER_PID, name);
+        if (member && member->may_go_on) {
+            member->replaced_count--;
+            member->may_go_on = false;
+        }
         if (is_awaited(member)) {
             free(member->image);
             member->image = member->before_exec;
@@ -160,7 +166,7 @@ bool tree_only_counts(struct tree *tree, const struct message *message)
         session->on_judged)
         return false;
     struct member *member = find_sender(tree, &message->header);
-    if (member == TAILQ_FIRST(&tree->members.all) || member->rejected)
+    if (member == TAILQ_FIRST(&tree->members.all) || member->rejected || member->replaced_count > 0)
         return false;
     member->counted = true;
     member->record = NULL;
@@ -174,7 +180,12 @@ bool tree_only_counts(struct tree *tree, const struct message *message)
 void tree_note_record(struct tree *tree, const struct message *message, struct process *process)
 {
     tree->records++;
-    find_sender(tree, &message->header)->record = process;
+    struct member *member = find_sender(tree, &message->header);
+    member->may_go_on = process->about.ending == RECORD_REPLACED;
+    if (member->may_go_on)
+        POOL_APPEND(tree->pool, member->replaced, member->replaced_count) = process;
+    else
+        member->record = process;
 }
 
 static struct process *describe(struct tree *tree, const struct member *member, const char *cause)
@@ -367,6 +378,8 @@ void tree_list(struct tree *tree, const int *command_status)
         }
         if (is_silent(member, member == command))
             list_unchecked(tree, explain_silence(tree, member, wait_status));
+        for (size_t i = 0; i < member->replaced_count; i++)
+            report_add_process(report, member->replaced[i]);
     }
     if (report->process_count > first)
         report->processes[first]->run_size = report->process_count - first;

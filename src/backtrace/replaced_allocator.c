@@ -1,4 +1,4 @@
-#include "leak/replaced_allocator.h"
+#include "backtrace/replaced_allocator.h"
 
 #include "backtrace/depot.h"
 #include "backtrace/modules.h"

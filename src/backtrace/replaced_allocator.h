@@ -1,7 +1,7 @@
 /* Where a program's own malloc or operator new gets its memory. Calling it to find out could show.
  * Context: the world stopped or the snapshot. */
-#ifndef BILGE_LEAK_REPLACED_ALLOCATOR_H
-#define BILGE_LEAK_REPLACED_ALLOCATOR_H
+#ifndef BILGE_BACKTRACE_REPLACED_ALLOCATOR_H
+#define BILGE_BACKTRACE_REPLACED_ALLOCATOR_H
 
 #include <stdbool.h>
 
