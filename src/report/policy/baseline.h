@@ -16,12 +16,14 @@ struct baseline_entry {
     struct record_amount most; /* the most that one process lost here */
     bool allows_any;           /* its count is `*` */
     uint64_t places;           /* how many lines of its keeper leak, by this chain or another */
+    uint64_t commands;         /* how many distinct command lines lose by this chain */
     size_t line;               /* in the file */
     struct comment *comments;  /* the lines above it */
 
     bool seen, raised, removed;
     bool accounted_for; /* some process lost all its blocks by this very chain */
     const struct chain_node *keeper;
+    uint64_t commands_seen;
     size_t last_visit; /* of a search for neighbours */
 
     /* Of the process that was matched last. */
@@ -40,7 +42,7 @@ struct chain_node {
 struct baseline {
     struct pool *pool;
     /* bilge 0.1 wrote it. There three names tell entries apart, only lost blocks are listed, and
-     * neither bytes nor places are limited. */
+     * nothing but blocks is limited. */
     bool is_format_1;
     struct table *nodes;
     struct baseline_entry **entries;
@@ -48,7 +50,7 @@ struct baseline {
     struct comment *closing_comments;
 
     size_t process_number, visits;
-    struct table *places_seen;
+    struct table *places_seen, *commands_seen;
     struct table *index; /* built by baseline_match, after which no entry is added */
 };
 
@@ -57,6 +59,7 @@ struct sighting {
     enum gate_kind kind;
     struct chain chain;
     struct record_amount amount;
+    uint32_t command; /* a hash of its process's command line */
 
     struct baseline_answer answer;
     const char *old_name, *new_name; /* of a function that was renamed, or NULL */
@@ -86,6 +89,13 @@ struct baseline_entry *baseline_entry_for(struct baseline *baseline, enum gate_k
 
 bool baseline_allows(const struct baseline *baseline, const struct baseline_entry *entry,
                      struct record_amount amount);
+
+/* Two leaks may share every frame, as the values that a parser makes do, and then differ only in
+ * the commands that reach them. New tests add commands too, so only a doubling counts. */
+static inline bool commands_have_doubled(uint64_t seen, uint64_t listed)
+{
+    return seen >= 2 * (listed ?: 1);
+}
 
 struct baseline_changes {
     size_t added, raised, removed;

@@ -49,6 +49,7 @@ struct baseline *baseline_new(struct pool *pool)
     baseline->pool = pool;
     baseline->nodes = table_new(pool);
     baseline->places_seen = table_new(pool);
+    baseline->commands_seen = table_new(pool);
     return baseline;
 }
 
@@ -128,6 +129,7 @@ static struct baseline_entry *absorb(struct baseline *baseline, const struct bas
     entry->most.blocks = MAX(entry->most.blocks, other->most.blocks);
     entry->most.bytes = MAX(entry->most.bytes, other->most.bytes);
     entry->places = MAX(entry->places, other->places);
+    entry->commands = MAX(entry->commands, other->commands);
     entry->allows_any |= other->allows_any;
     entry->comments = entry->comments ?: other->comments;
     entry->line = entry->line ?: other->line;
@@ -208,6 +210,7 @@ static bool parse_entry(const struct baseline *baseline, char *line, struct base
     entry->kind = kind == GATE_KINDS ? GATE_LEAKS : kind;
     bool has_bytes = parse_extra(&rest, "byte", &entry->most.bytes);
     parse_extra(&rest, "place", &entry->places);
+    parse_extra(&rest, "command", &entry->commands);
     return !*rest && (entry->allows_any || has_bytes == baseline_counts_bytes(entry->kind)) &&
            parse_names(baseline, line, &entry->chain);
 }
@@ -282,6 +285,8 @@ static void write_entry(FILE *stream, const struct baseline *baseline,
         write_count(stream, ", ", entry->most.bytes, "byte");
     if (entry->places > 1)
         write_count(stream, ", ", entry->places, "place");
+    if (entry->commands > 1)
+        write_count(stream, ", ", entry->commands, "command");
     fputc('\n', stream);
 }
 
@@ -305,8 +310,11 @@ static void merge(struct baseline *current, const struct baseline *ours, bool pr
         struct baseline_entry *saved = baseline_entry_for(current, entry->kind, &entry->chain);
         bool present = is_listed(saved);
         entry->places = MAX(entry->keeper ? entry->keeper->places_seen : 0, 1);
-        bool exceeds = !baseline_allows(current, saved, entry->most) ||
-                       (!saved->allows_any && entry->places > saved->places);
+        entry->commands = entry->commands_seen;
+        bool exceeds =
+            !baseline_allows(current, saved, entry->most) ||
+            (!saved->allows_any && (entry->places > saved->places ||
+                                    commands_have_doubled(entry->commands, saved->commands)));
         if (entry->raised && exceeds) {
             absorb(current, entry);
             ++*(present ? &changes->raised : &changes->added);

@@ -141,6 +141,14 @@ static const struct chain_node *note_place(struct baseline *baseline,
     return *slot = node;
 }
 
+static void note_command(struct baseline *baseline, const struct sighting *sighting)
+{
+    uintptr_t key[] = { (uintptr_t)sighting->entry, sighting->command };
+    void **slot = table_slot(baseline->commands_seen, key, sizeof key);
+    sighting->entry->commands_seen += !*slot;
+    *slot = slot;
+}
+
 static bool is_reached_by_new_test(struct baseline *baseline, const struct sighting *sighting)
 {
     struct chain_node *nodes[CHAIN_MAX_NAMES];
@@ -158,39 +166,59 @@ static const char *excess(const struct baseline *baseline, const struct baseline
                        entry->found.bytes, entry->most.bytes);
 }
 
-/* Whether its line is held to the baseline's count of places. */
-static bool has_listed_keeper(struct baseline *baseline, const struct trial *trial)
+/* Limits across processes hold only for a chain that is listed in full. */
+static bool is_listed_whole(const struct baseline *baseline, const struct trial *trial)
 {
     const struct baseline_entry *entry = trial->sighting->entry;
-    if (!entry)
-        return is_reached_by_new_test(baseline, trial->sighting);
-    return entry == trial->covering && !entry->allows_any &&
+    return entry && entry == trial->covering && !entry->allows_any && !baseline->is_format_1 &&
            entry->chain.count == trial->sighting->chain.count;
+}
+
+/* Each of these says how the finding has grown, or gives NULL. */
+static const char *more_places(struct baseline *baseline, const struct sighting *sighting)
+{
+    const struct chain_node *keeper = note_place(baseline, sighting);
+    if (!keeper || keeper->places_seen <= MAX(keeper->places, 1))
+        return NULL;
+    return pool_format(baseline->pool,
+                       "%s leaks at %" PRIu64 " places, where the baseline has %" PRIu64,
+                       sighting->chain.links[sighting->chain.keeper_index].name,
+                       keeper->places_seen, MAX(keeper->places, 1));
+}
+
+static const char *more_commands(struct baseline *baseline, const struct sighting *sighting)
+{
+    const struct baseline_entry *entry = sighting->entry;
+    note_command(baseline, sighting);
+    if (!commands_have_doubled(entry->commands_seen, entry->commands))
+        return NULL;
+    return pool_format(baseline->pool, "%" PRIu64 " commands, where the baseline has %" PRIu64,
+                       entry->commands_seen, MAX(entry->commands, 1));
+}
+
+static const char *novelty(struct pool *pool, const struct trial *trial)
+{
+    const struct baseline_entry *nearest = trial->neighbours.nearest;
+    return nearest ? pool_format(pool, "not in the baseline, whose %s",
+                                 baseline_difference(pool, nearest, &trial->sighting->chain))
+                   : "not in the baseline";
 }
 
 static struct baseline_answer answer(struct baseline *baseline, const struct trial *trial)
 {
-    struct pool *pool = baseline->pool;
     const struct sighting *sighting = trial->sighting;
-    const struct baseline_entry *entry = sighting->entry, *nearest = trial->neighbours.nearest;
+    const struct baseline_entry *entry = sighting->entry;
     if (!entry && !is_reached_by_new_test(baseline, sighting))
-        return (struct baseline_answer){
-            BASELINE_NEW, nearest
-                              ? pool_format(pool, "not in the baseline, whose %s",
-                                            baseline_difference(pool, nearest, &sighting->chain))
-                              : "not in the baseline"
-        };
-    if (entry && !baseline_allows(baseline, entry, entry->found))
-        return (struct baseline_answer){ BASELINE_GROWN, excess(baseline, entry) };
-    const struct chain_node *keeper =
-        has_listed_keeper(baseline, trial) ? note_place(baseline, sighting) : NULL;
-    if (keeper && keeper->places_seen > MAX(keeper->places, 1))
-        return (struct baseline_answer){
-            BASELINE_GROWN,
-            pool_format(pool, "%s leaks at %" PRIu64 " places, where the baseline has %" PRIu64,
-                        sighting->chain.links[sighting->chain.keeper_index].name,
-                        keeper->places_seen, MAX(keeper->places, 1))
-        };
+        return (struct baseline_answer){ BASELINE_NEW, novelty(baseline->pool, trial) };
+    const char *growth = NULL;
+    if (!entry)
+        growth = more_places(baseline, sighting);
+    else if (!baseline_allows(baseline, entry, entry->found))
+        growth = excess(baseline, entry);
+    else if (is_listed_whole(baseline, trial))
+        growth = more_places(baseline, sighting) ?: more_commands(baseline, sighting);
+    if (growth)
+        return (struct baseline_answer){ BASELINE_GROWN, growth };
     return (struct baseline_answer){ BASELINE_KNOWN, entry ? NULL : "reached by a new test" };
 }
 
@@ -252,6 +280,7 @@ void baseline_learn(struct baseline *baseline, struct sighting *sightings, size_
         if (!entry || !entry->allows_any)
             entry = baseline_entry_for(baseline, sighting->kind, &sighting->chain);
         claim(sighting, current(baseline, entry));
+        note_command(baseline, sighting);
         entry->keeper = note_place(baseline, sighting) ?: entry->keeper;
         entry->most.blocks = MAX(entry->most.blocks, entry->found.blocks);
         entry->most.bytes = MAX(entry->most.bytes, entry->found.bytes);

@@ -7,6 +7,7 @@
 #include "report/support/printable.h"
 
 #include <errno.h>
+#include <libiberty/hashtab.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -66,6 +67,7 @@ struct questions {
     struct sighting *sightings;
     struct baseline_answer **answers;
     size_t count;
+    uint32_t command;
 };
 
 /* Whatever fails or is listed could fail some gate. What is merely counted stays out of the file.
@@ -88,7 +90,8 @@ static void add_question(const struct rules *rules, struct questions *questions,
     enum gate_kind kind = rules->baseline->is_format_1 ? facts->kind : policy_kind_of(facts);
     amount.bytes = baseline_counts_bytes(kind) ? amount.bytes : 0;
     questions->answers[questions->count] = answer;
-    questions->sightings[questions->count++] = (struct sighting){ kind, chain, .amount = amount };
+    questions->sightings[questions->count++] =
+        (struct sighting){ kind, chain, amount, .command = questions->command };
 }
 
 static void gather_questions(struct rules *rules, struct process *process,
@@ -138,12 +141,21 @@ static void remark_on_rename(struct rules *rules, const struct sighting *sightin
     *slot = slot;
 }
 
+static uint32_t hash_command(const struct process *process)
+{
+    hashval_t hash = 0;
+    for (size_t i = 1; i < process->argument_count; i++)
+        hash = iterative_hash(process->command[i], strlen(process->command[i]) + 1, hash);
+    return hash;
+}
+
 static void ask_baseline(struct rules *rules, struct process *process, bool is_last_time)
 {
     size_t most = process->finding_count + process->note_count + 1;
     struct pool *scratch = pool_new();
     struct questions questions = { scratch, POOL_NEW(scratch, struct sighting, most),
-                                   POOL_NEW(scratch, struct baseline_answer *, most), 0 };
+                                   POOL_NEW(scratch, struct baseline_answer *, most),
+                                   .command = hash_command(process) };
     gather_questions(rules, process, &questions);
     if (rules->settings.update_baseline)
         baseline_learn(rules->baseline, questions.sightings, questions.count);
