@@ -33,7 +33,7 @@ def kinds(tmp_path_factory):
 
 # The tests that are mostly about the command line, which `tools/setup sanitize` runs again.
 COMMAND_LINE = {"baseline", "formats", "gate", "inspect", "launcher", "limits", "options", "report", "suppressions",
-                "valgrind"}
+                "valgrind", "released", "sites", "verdict"}
 
 
 def pytest_configure(config):

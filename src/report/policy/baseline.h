@@ -37,6 +37,7 @@ struct chain_node {
     struct baseline_entry *entry; /* that ends here, or NULL */
     uint64_t places;              /* the most of any entry from here outward; 0 without one */
     uint64_t places_seen;
+    bool is_called_by_test; /* in some entry, by the next name */
 };
 
 struct baseline {

@@ -134,8 +134,11 @@ static struct baseline_entry *absorb(struct baseline *baseline, const struct bas
     entry->comments = entry->comments ?: other->comments;
     entry->line = entry->line ?: other->line;
     struct chain_node *nodes[CHAIN_MAX_NAMES];
-    for (size_t i = baseline_follow(baseline, entry->kind, &entry->chain, nodes); i-- > 0;)
+    for (size_t i = baseline_follow(baseline, entry->kind, &entry->chain, nodes); i-- > 0;) {
         nodes[i]->places = MAX(nodes[i]->places, entry->places);
+        if (i > 0 && name_is_test(entry->chain.links[i].name))
+            nodes[i - 1]->is_called_by_test = true;
+    }
     return entry;
 }
 

@@ -149,12 +149,15 @@ static void note_command(struct baseline *baseline, const struct sighting *sight
     *slot = slot;
 }
 
+/* If the test may have been handed the block, an old test must have been too. Else the entry's leak
+ * may lie in a caller that the new test does not go through. */
 static bool is_reached_by_new_test(struct baseline *baseline, const struct sighting *sighting)
 {
+    const struct chain *chain = &sighting->chain;
     struct chain_node *nodes[CHAIN_MAX_NAMES];
-    return sighting->chain.below_test > 0 &&
-           baseline_follow(baseline, sighting->kind, &sighting->chain, nodes) >=
-               sighting->chain.below_test;
+    return chain->below_test > 0 &&
+           baseline_follow(baseline, sighting->kind, chain, nodes) >= chain->below_test &&
+           (chain->is_kept_below_test || nodes[chain->below_test - 1]->is_called_by_test);
 }
 
 static const char *excess(const struct baseline *baseline, const struct baseline_entry *entry)

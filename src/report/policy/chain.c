@@ -100,7 +100,7 @@ static bool matches_any(const char *text, const char *const *patterns)
     return text && *patterns;
 }
 
-static bool is_named_as_test(const char *name)
+bool name_is_test(const char *name)
 {
     static const char *const patterns[] = { "test*", "Test*",    "*_test",      "*_tests",
                                             "*Test", "*::test*", "*::TestBody", NULL };
@@ -146,7 +146,7 @@ static const struct named_place *name_place(struct chain_namer *namer, const str
         named->name = named->module = module_name(pool, frame->module);
         if (place->function && *place->function)
             named->name = function_name(pool, place);
-        named->named_as_test = is_named_as_test(named->name);
+        named->named_as_test = name_is_test(named->name);
         named->filed_as_test = is_filed_as_test(place->file);
         named->runs_tests = name_is_main(named->name) || is_test_framework(named->name);
     }
@@ -284,6 +284,8 @@ static struct chain finish(const struct builder *builder, struct pool *scratch)
                            .below_test = count_below_test(builder) };
     for (size_t i = builder->count; i-- > 0;) {
         const struct call *call = &builder->calls[i];
+        chain.is_kept_below_test |=
+            i < chain.below_test && !call->is_below_site && call->place->result == RESULT_KEPT;
         chain.links[i] = (struct chain_link){ call->named->name, call->may_hide };
         if (call->place->signature > SIGNATURE_RETURNS_POINTER) {
             chain.keeper = call->place->line ? call->place : NULL;

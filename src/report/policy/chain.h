@@ -27,6 +27,7 @@ struct chain {
     bool has_lines;
     /* How many links lie below a test that merely reaches the leak, or 0. */
     size_t below_test;
+    bool is_kept_below_test; /* else the test may have been handed the block after all */
     /* The first function whose type cannot return the block, if its line is known. */
     const struct place *keeper;
     size_t keeper_index;
@@ -50,6 +51,7 @@ int chain_compare(const struct chain *a, const struct chain *b);
 
 bool name_is_module(const char *name);
 bool name_is_main(const char *name);
+bool name_is_test(const char *name);
 
 /* Without the file of a main, or the class and namespace, which not every build records. */
 const char *name_plain(const char *name);

@@ -52,9 +52,9 @@ static bool is_wrapper(const struct place *place, Dwarf_Die *function)
 /* Those that is_wrapper does not know: Rust's, Zig's, and C++ headers in other folders. */
 static bool is_library(const struct place *place)
 {
-    static const char *const names[] = { "std::*",     "core::*",   "alloc::*", "<std::*",
-                                         "<core::*",   "<alloc::*", "__rust_*", "__rdl_*",
-                                         "__rustc::*", NULL };
+    static const char *const names[] = { "std::*",   "core::*",   "alloc::*",   "<std::*",
+                                         "<core::*", "<alloc::*", "<? as *",    "<&? as *",
+                                         "__rust_*", "__rdl_*",   "__rustc::*", NULL };
     static const char *const files[] = { "/rustc/*",
                                          "*/rustc-*/library/*",
                                          "*/rust/library/*",

@@ -1,5 +1,6 @@
 """A baseline knows old leaks in other builds, and no new ones."""
 import itertools
+import shutil
 
 import pytest
 
@@ -70,6 +71,44 @@ def test_a_stripped_build_is_known_by_its_module(work, legacy):
 def test_a_new_caller_of_an_old_leak_is_new_and_says_how(work, legacy, builds, flags):
     result = work.bilge("gate", "--baseline=known", builds[flags], "new_caller")
     assert result.status == 23 and "is the same but without new_caller" in result.err
+
+
+@pytest.fixture(scope="module")
+def changes(tmp_path_factory):
+    work = Workspace(tmp_path_factory.mktemp("changes"))
+    return work.build("gate/changes.c"), work.build("gate/changes.c", "-O0", "-DMERGE=merge_all", name="renamed")
+
+
+@pytest.mark.parametrize("adopted, checked, status, said", [
+    ("o", "ot", 0, "gate passed"), ("r", "R", 0, "gate passed"),
+    ("o", "e", 23, "line 2 has merge < test_old where this has echo"), ("o", "f", 23, "not in the baseline"),
+    ("j", "k", 23, "has relay where this has other_relay"),
+    ("o", "ooo", 23, "3 blocks, where the baseline has 1"), ("o", "b", 23, "14 bytes, where the baseline has 3"),
+    ("o", "o 2", 23, "merge leaks at 2 places"), ("o 2", "2 o", 0, "gate passed"),
+    ("o", "o o", 0, "gate passed"), ("o", "o ox", 23, "2 commands, where the baseline has 1")])
+def test_what_is_known_passes_and_what_is_new_fails(work, changes, adopted, checked, status, said):
+    def command(steps):
+        return "sh", "-c", "; ".join(f"{changes[0]} {each}" for each in steps.split())
+
+    assert work.bilge("gate", *ADOPT, *command(adopted)).status == 0
+    result = work.bilge("gate", "--baseline=known", *command(checked))
+    assert result.status == status and said in result.err
+
+
+def test_a_rename_passes_and_says_so_even_from_a_saved_record(work, changes):
+    assert work.bilge("gate", *ADOPT, changes[0], "o").status == 0
+    work.bilge("run", "--output=r.bilge", shutil.copy(changes[1], work / "copy"), "o")
+    (work / "copy").unlink()
+    for words in ["gate", "--baseline=known", changes[1], "o"], ["report", "--baseline=known", "r.bilge"]:
+        result = work.bilge(*words)
+        assert result.status == 0 and "merge was renamed merge_all" in result.err
+
+
+def test_a_saved_record_keeps_what_the_baseline_said(work, changes):
+    assert work.bilge("gate", *ADOPT, changes[0], "o").status == 0
+    for steps, statuses in ("o", [0, 0]), ("oo", [23, 0]), ("e", [23, 23]):
+        work.bilge("run", "--baseline=known", "--output=r.bilge", changes[0], steps)
+        assert [work.bilge("report", flag, "r.bilge").status for flag in ("--verdict", "--allow=growth")] == statuses
 
 
 def test_pruning_removes_what_is_fixed_but_not_after_a_bad_run(work, legacy):

@@ -1,5 +1,6 @@
 """The launcher stands in for its program: status, signals, descriptors and environment."""
 import ctypes
+import contextlib
 import json
 import os
 import re
@@ -167,24 +168,28 @@ def test_connections_without_the_token_change_nothing(work, waits):
     assert not os.path.exists(name)
 
 
-@pytest.mark.parametrize("program, status", [("/opt/mine", 125), (None, 125), ("/usr/bin/true", 0)])
-def test_a_bad_record_is_no_pass(work, waits, program, status):
+@pytest.mark.parametrize("program, missing, status", [
+    ("/opt/mine", 0, 125), (None, 0, 125), ("/usr/bin/true", 0, 0), ("/opt/mine", 8, 125), ("/opt/mine", 1 << 40, 125)])
+def test_a_bad_record_is_no_pass(work, waits, program, missing, status):
     child = work.start(BILGE, "gate", "--baseline=known", "--update-baseline", "--output=r.json", waits,
                        stdin=subprocess.PIPE)
     environment = Path(f"/proc/{int(child.stdout.readline())}/environ").read_text()
     name, token = (re.search(rf"\b{key}=([^:\0]*)", environment)[1] for key in ("launcher", "token"))
     started, record = 0, 5  # enum channel_event
 
-    def send(event, text, body):
-        header = struct.pack("<32s3I2H2Q2IQ", token.encode(), event, 7, 1, 0, 0, 1, 1, len(text), 0, len(body))
+    def send(event, text, body, missing=0):
+        header = struct.pack("<32s3I2H2Q2IQ", token.encode(), event, 7, 1, 0, 0, 1, 1, len(text), 0,
+                             len(body) + missing)
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(name)
             connection.sendall(header + text.encode() + body)
-            assert connection.recv(1) == b""
+            connection.shutdown(socket.SHUT_WR)
+            with contextlib.suppress(ConnectionResetError):
+                assert connection.recv(1) == b""
 
     if program:
         send(started, program, b"")
-    send(record, "/", b"BILGEREC")
+    send(record, "/", b"BILGEREC", missing)
     child.communicate(timeout=60)
     command, sender = json.loads((work / "r.json").read_text())["processes"]
     assert child.returncode == status and command["checked"] and "bad record" in sender["cause"]

@@ -44,7 +44,10 @@ static struct stack stack = { .frames = (struct frame *[]){ &frame }, .frame_cou
  * that it is a test. After one, =LINE makes it the keeper. */
 static struct sighting seen(const char *names, uint64_t blocks, uint64_t bytes)
 {
-    struct chain chain = { .stack = &stack, .module = "[prog]", .has_lines = true };
+    struct chain chain = { .stack = &stack,
+                           .module = "[prog]",
+                           .has_lines = true,
+                           .is_kept_below_test = strchr(names, '=') };
     char *rest = pool_string(pool, names);
     for (char *name; (name = strsep(&rest, " "));) {
         char *line = strchr(name, '=');
@@ -121,6 +124,14 @@ Test(baseline, a_second_line_of_a_listed_function_is_growth_in_any_process)
     EXPECT_OF("g", baseline, seen("a=30 main", 1, 8));
 }
 
+Test(baseline, twice_as_many_commands_are_growth)
+{
+    struct baseline *baseline = parse("a < main: 1 block, 8 bytes, 2 commands");
+    struct sighting sighting = seen("a main", 1, 8);
+    for (; sighting.command < 4; sighting.command++)
+        EXPECT_OF(sighting.command < 3 ? "k" : "g", baseline, sighting);
+}
+
 Test(baseline, a_shortened_entry_covers_every_caller)
 {
     EXPECT("kkn", "a: 4 blocks, 100 bytes", seen("a b c", 2, 50), seen("a d", 2, 50),
@@ -139,6 +150,8 @@ Test(baseline, any_test_may_reach_an_old_leak)
 {
     EXPECT("kkn", "a < b < test_old < main: 1 block, 8 bytes", seen("a b !test_old main", 1, 8),
            seen("a b !test_new main", 5, 90), seen("a c !test_new main", 1, 8));
+    EXPECT("kn", "a < b < main: 1 block, 8 bytes", seen("a=1 !test_new main", 1, 8),
+           seen("a !test_other main", 1, 8));
     EXPECT("g", "a < test_old < main: 1 block, 8 bytes", seen("a !test_old main", 2, 16));
 }
 
