@@ -18,9 +18,11 @@ def test_every_output_agrees_with_the_status(work, kinds, script, status):
     run, = json.loads((work / "r.sarif").read_text())["runs"]
     errors = [each for each in run["results"] if each["level"] == "error"]
     assert result.status == report["verdict"]["status"] == run["invocations"][0]["exitCode"] == status
-    failed = {"json": report["verdict"]["reasons"], "junit": re.search("<(failure|error) ", (work / "r.xml").read_text()),
+    failed = {"json": report["verdict"]["reasons"],
+              "junit": re.search("<(failure|error) ", (work / "r.xml").read_text()),
               "sarif": errors or not run["invocations"][0]["executionSuccessful"],
-              "html": "gate failed" in (work / "r.html").read_text(), "text": "gate failed" in (work / "r.txt").read_text(),
+              "html": "gate failed" in (work / "r.html").read_text(),
+              "text": "gate failed" in (work / "r.txt").read_text(),
               "github": "::error" in result.err or "exit" in script}
     assert {name: bool(value) for name, value in failed.items()} == dict.fromkeys(failed, status != 0)
     assert [each["fails"] for each in report["findings"]].count(True) == ("tree" in script)
@@ -65,7 +67,8 @@ def test_what_is_probably_lost_is_shown_counted_and_can_be_adopted(work, kinds):
     work.bilge("run", "--output=r.prom", kinds, "doubt", "tree")
     assert re.findall(r"^bilge_(?:probably_)?lost_bytes\S* (\d+)", (work / "r.prom").read_text(), re.M) == ["2016"] * 2
     assert work.bilge("gate", "--baseline=known", "--update-baseline", kinds, "doubt", "tree").status == 0
-    assert [work.bilge("gate", "--baseline=known", kinds, "doubt", step).status for step in ("tree", "ring")] == [0, 125]
+    for step, status in ("tree", 0), ("ring", 125):
+        assert work.bilge("gate", "--baseline=known", kinds, "doubt", step).status == status
 
 
 def test_a_project_under_usr_src_is_the_users(work, kinds):
