@@ -14,6 +14,18 @@ static bool read_at(long file, void *bytes, size_t size, uint64_t offset)
     return os_syscall(SYS_pread64, file, bytes, size, offset) == (long)size;
 }
 
+long module_open_file(const struct module *module)
+{
+    Elf64_Ehdr elf = { 0 };
+    long file = os_syscall(SYS_openat, AT_FDCWD, module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0 ||
+        (read_at(file, &elf, sizeof elf, 0) && readable_around(module->start).size > 0 &&
+         memcmp(&elf, (const void *)module->start, sizeof elf) == 0))
+        return file;
+    os_syscall(SYS_close, file);
+    return -1;
+}
+
 static bool read_section_header(long file, const Elf64_Ehdr *elf, size_t index, Elf64_Shdr *section)
 {
     return read_at(file, section, sizeof *section, elf->e_shoff + index * sizeof *section);
@@ -33,9 +45,7 @@ static void read_sections(struct file_tables *tables, const struct module *modul
 {
     Elf64_Ehdr elf = { 0 };
     Elf64_Shdr names = { 0 }, section = { 0 };
-    /* The file may have been replaced since it was loaded. */
-    if (!read_at(file, &elf, sizeof elf, 0) || readable_around(module->start).size == 0 ||
-        memcmp(&elf, (const void *)module->start, sizeof elf) != 0 ||
+    if (!read_at(file, &elf, sizeof elf, 0) ||
         !read_section_header(file, &elf, elf.e_shstrndx, &names))
         return;
     for (size_t i = 0; i < elf.e_shnum && read_section_header(file, &elf, i, &section); i++) {
@@ -72,7 +82,7 @@ static size_t list_entries(const struct frame_section *section, struct range *in
 static void read_tables(struct file_tables *tables, const struct module *module)
 {
     tables->was_read = true;
-    long file = os_syscall(SYS_openat, AT_FDCWD, module->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    long file = module_open_file(module);
     if (file < 0)
         return;
     read_sections(tables, module, file);

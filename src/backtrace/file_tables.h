@@ -16,6 +16,9 @@ struct file_tables {
 
 struct module;
 
+/* A descriptor for the file as it was loaded, or negative. Context: anywhere. */
+long module_open_file(const struct module *module);
+
 /* Reads the file the first time. */
 bool file_tables_find(struct file_tables *tables, const struct module *module,
                       uintptr_t instruction, struct fde *fde);

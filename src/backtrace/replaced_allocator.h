@@ -12,4 +12,12 @@ extern _Atomic bool replaced_new_is_passed_on __attribute__((visibility("hidden"
 bool replaced_malloc_bypasses_bilge(void);
 bool replaced_new_bypasses_bilge(void);
 
+bool import_takes_pages(const char *name);
+
+struct module;
+
+/* Whether the module's symbols name some other malloc, such as dlmalloc, of which the same is true,
+ * and whose code leads to the kernel. */
+bool prefixed_malloc_bypasses_bilge(const struct module *module);
+
 #endif

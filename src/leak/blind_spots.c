@@ -13,16 +13,13 @@
     "it has " name " built in, whose blocks bilge cannot see; build it with the system's "         \
     "allocator" advice
 
-/* Each is known by its call, or in a stripped module by the start of its messages. */
+/* Each is known by its call, or in a stripped module by one of its messages. */
 static const struct allocator {
     const char *call, *message, *cause;
 } allocators[] = {
     { "je_malloc", "<jemalloc>: ", OWN_ALLOCATOR("jemalloc", " (for Redis: make MALLOC=libc)") },
     { "mi_malloc", "mimalloc: error", OWN_ALLOCATOR("mimalloc", "") },
-    { "tc_malloc", "TCMALLOC_", OWN_ALLOCATOR("tcmalloc", "") },
-    { "rpmalloc", NULL, OWN_ALLOCATOR("rpmalloc", "") },
-    { "sn_malloc", NULL, OWN_ALLOCATOR("snmalloc", "") },
-    { "dlmalloc", NULL, OWN_ALLOCATOR("dlmalloc", "") },
+    { "tc_malloc", "central_freelist.cc", OWN_ALLOCATOR("tcmalloc", "") },
 };
 
 enum { ALLOCATORS = sizeof allocators / sizeof *allocators };
@@ -49,14 +46,18 @@ static bool holds_text(const struct module *module, const char *text)
     return false;
 }
 
-/* They all give memory back by madvise, which spares most modules the search. */
-static bool imports_madvise(const struct link_map *map)
+static bool imports(const struct link_map *map, bool (*is_wanted)(const char *name))
 {
     struct symbol_table table = symbols_of(map);
     for (const Elf64_Sym *entry = table.first; entry < table.end; entry++)
-        if (entry->st_shndx == SHN_UNDEF && strcmp(table.names + entry->st_name, "madvise") == 0)
+        if (entry->st_shndx == SHN_UNDEF && is_wanted(table.names + entry->st_name))
             return true;
     return false;
+}
+
+static bool is_madvise(const char *name)
+{
+    return strcmp(name, "madvise") == 0;
 }
 
 static const char *find_allocator_in(const struct module *module, const struct link_map *map)
@@ -67,11 +68,13 @@ static const char *find_allocator_in(const struct module *module, const struct l
     for (size_t i = 0; i < ALLOCATORS; i++)
         if (symbol_in(map, allocators[i].call).module)
             return allocators[i].cause;
-    if (!imports_madvise(map))
-        return NULL;
-    for (size_t i = 0; i < ALLOCATORS; i++)
-        if (allocators[i].message && holds_text(module, allocators[i].message))
+    /* What they import spares most modules the searches. */
+    bool gives_pages_back = imports(map, is_madvise);
+    for (size_t i = 0; gives_pages_back && i < ALLOCATORS; i++)
+        if (holds_text(module, allocators[i].message))
             return allocators[i].cause;
+    if (imports(map, import_takes_pages) && prefixed_malloc_bypasses_bilge(module))
+        return OWN_ALLOCATOR("a malloc under another name", "");
     return NULL;
 }
 
