@@ -23,7 +23,9 @@ cli_sources += \
 	tools/bilge/commands/report.c \
 	tools/bilge/commands/run.c \
 	tools/bilge/commands/serve.c \
-	tools/bilge/valgrind/options.c tools/bilge/valgrind/options.h
+	tools/bilge/valgrind/destination.c tools/bilge/valgrind/destination.h \
+	tools/bilge/valgrind/options.c tools/bilge/valgrind/options.h \
+	tools/bilge/valgrind/other_options.c tools/bilge/valgrind/other_options.h
 
 noinst_PROGRAMS += bilge
 bilge_SOURCES = tools/bilge/commands/main.c

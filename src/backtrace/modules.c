@@ -276,6 +276,7 @@ static uint32_t count_as_loaded(struct entry *entry, const struct link_map *map)
     }
     entry->is_listed = true;
     entry->map = map;
+    entry->module.is_unloaded = false;
     return entry->index;
 }
 
@@ -335,6 +336,7 @@ void modules_find_unloaded(void (*report)(uint32_t index))
         *link = entry->next_loaded;
         entry->is_listed = false;
         entry->map = NULL;
+        entry->module.is_unloaded = true;
         file_tables_release(&entry->tables);
         report(entry->index);
     }

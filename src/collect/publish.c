@@ -69,7 +69,8 @@ static void add_modules(struct draft *draft)
         const struct module *module = modules_get(i);
         modules[i] = (struct record_module){ .load_bias = module->load_bias,
                                              .path = add_string(draft, module->path),
-                                             .build_id_size = module->build_id_size };
+                                             .build_id_size = module->build_id_size,
+                                             .is_unloaded = module->is_unloaded };
         memcpy(modules[i].build_id, module->build_id, sizeof module->build_id);
     }
     vector_push(&draft->parts, RECORD_PART(RECORD_MODULES, modules, count));

@@ -8,12 +8,12 @@
 #define EACH_OPERATOR(NEW, DELETE)                                                                 \
     NEW(_Znwm, RECORD_NEW, false, true)                                                            \
     NEW(_Znam, RECORD_NEW_ARRAY, false, true)                                                      \
-    NEW(_ZnwmRKSt9nothrow_t, RECORD_NEW, false, false)                                             \
-    NEW(_ZnamRKSt9nothrow_t, RECORD_NEW_ARRAY, false, false)                                       \
-    NEW(_ZnwmSt11align_val_t, RECORD_NEW, true, true)                                              \
-    NEW(_ZnamSt11align_val_t, RECORD_NEW_ARRAY, true, true)                                        \
-    NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, RECORD_NEW, true, false)                               \
-    NEW(_ZnamSt11align_val_tRKSt9nothrow_t, RECORD_NEW_ARRAY, true, false)                         \
+    NEW(_ZnwmRKSt9nothrow_t, RECORD_NEW_NOTHROW, false, false)                                     \
+    NEW(_ZnamRKSt9nothrow_t, RECORD_NEW_ARRAY_NOTHROW, false, false)                               \
+    NEW(_ZnwmSt11align_val_t, RECORD_NEW_ALIGNED, true, true)                                      \
+    NEW(_ZnamSt11align_val_t, RECORD_NEW_ARRAY_ALIGNED, true, true)                                \
+    NEW(_ZnwmSt11align_val_tRKSt9nothrow_t, RECORD_NEW_ALIGNED_NOTHROW, true, false)               \
+    NEW(_ZnamSt11align_val_tRKSt9nothrow_t, RECORD_NEW_ARRAY_ALIGNED_NOTHROW, true, false)         \
     DELETE(_ZdlPv)                                                                                 \
     DELETE(_ZdaPv)                                                                                 \
     DELETE(_ZdlPvm)                                                                                \

@@ -57,6 +57,7 @@ struct options {
     uint64_t command_pid;
     uint64_t spill_room;   /* what the disk had free before the command started */
     uint64_t options_seen; /* a hash of the BILGE_OPTIONS that is already part of these */
+    uint64_t memcheck;     /* a set of enum memcheck_request */
     bool gate;
     bool hide_preload;
     bool await_answer; /* even a clean process has a log, which must be whole when it ends */

@@ -140,6 +140,7 @@ struct record_module {
     uint32_t path; /* string; absolute */
     uint32_t build_id_size;
     uint8_t build_id[RECORD_MAX_BUILD_ID];
+    uint32_t is_unloaded, reserved;
 };
 
 /* A return address, less its module's load bias; whole if it is in no module. */
@@ -162,6 +163,12 @@ enum record_allocator {
     RECORD_NEW_ARRAY,
     RECORD_MALLOCX,
     RECORD_FREE, /* the stack of a free */
+    RECORD_NEW_NOTHROW,
+    RECORD_NEW_ARRAY_NOTHROW,
+    RECORD_NEW_ALIGNED,
+    RECORD_NEW_ARRAY_ALIGNED,
+    RECORD_NEW_ALIGNED_NOTHROW,
+    RECORD_NEW_ARRAY_ALIGNED_NOTHROW,
     RECORD_ALLOCATORS,
 };
 

@@ -70,7 +70,9 @@ cli_sources += \
 	src/report/logs/github.c src/report/logs/github.h \
 	src/report/logs/losses.c src/report/logs/losses.h \
 	src/report/logs/lsan_log.c src/report/logs/lsan_log.h \
-	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h
+	src/report/logs/memcheck_errors.c src/report/logs/memcheck_errors.h \
+	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h \
+	src/report/logs/memcheck_xml.c src/report/logs/memcheck_xml.h
 
 page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js \
 	src/report/formats/page_live.js

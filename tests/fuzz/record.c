@@ -6,6 +6,7 @@
 #include "report/load/load.h"
 #include "report/logs/lsan_log.h"
 #include "report/logs/memcheck_log.h"
+#include "report/logs/memcheck_xml.h"
 #include "report/policy/rules.h"
 #include "report/support/capture.h"
 #include "report/suppressions/suppressions.h"
@@ -39,10 +40,15 @@ static void write_logs(struct report *report, const struct process *process)
     const struct memcheck_settings memcheck = { .ready_rules = true,
                                                 .leak_check = LEAK_CHECK_FULL,
                                                 .shown_kinds = LEAK_ALL,
-                                                .callers = 12,
+                                                .verbosity = 2,
+                                                .descriptors = TRACK_FDS_ALL,
+                                                .view.callers = 12,
                                                 .resolution = 4 };
     struct capture capture;
-    memcheck_print(report, process, &memcheck, capture_start(&capture));
+    struct memcheck_result result = memcheck_examine(report, process, &memcheck);
+    memcheck_print(report, &result, &memcheck, capture_start(&capture));
+    memcheck_xml_end(&(struct memcheck_document){ report->pool, .settings = &memcheck }, &result,
+                     capture.stream);
     capture_end(&capture, report->pool);
     /* tests/fuzz/run has the fuzzer discard what goes there. */
     const struct lsan_log_settings lsan = { .log_path = "stderr", .dedup_token_length = 3 };

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static struct report *sample;
     if (!sample)
         sample = sample_report();
-    struct suppressions set = { .pool = pool_new(), .frame_limit = size % 4 };
+    struct suppressions set = { .pool = pool_new(), .view.callers = size % 4 };
     struct lines lines;
     struct failure failure;
     if (lines_open(&lines, set.pool, "input", (const char *)bytes, size, &failure) &&

@@ -3,36 +3,24 @@
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 #include "report/support/capture.h"
+#include "report/support/printable.h"
 
 enum outcome { PASSED, FAILED, ERRED, SKIPPED, OUTCOMES };
-
-/* The text is printable already, but for its newlines. */
-static void write_escaped(FILE *stream, const char *text)
-{
-    static const char *const entities[] = {
-        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"
-    };
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        if (*at < sizeof entities / sizeof *entities && entities[*at])
-            fputs(entities[*at], stream);
-        else
-            fputc(*at, stream);
-}
 
 static void write_case(FILE *stream, const char *class, const char *name, enum outcome outcome,
                        const char *message, const char *body)
 {
     static const char *const elements[OUTCOMES] = { "system-out", "failure", "error", "skipped" };
     fprintf(stream, "    <testcase classname=\"bilge.%s\" name=\"", class);
-    write_escaped(stream, name);
+    write_xml_text(stream, name);
     fprintf(stream, "\">\n      <%s", elements[outcome]);
     if (outcome != PASSED) {
         fputs(" message=\"", stream);
-        write_escaped(stream, message);
+        write_xml_text(stream, message);
         fputc('"', stream);
     }
     fputc('>', stream);
-    write_escaped(stream, body);
+    write_xml_text(stream, body);
     fprintf(stream, "</%s>\n    </testcase>\n", elements[outcome]);
 }
 

@@ -76,7 +76,8 @@ static uint32_t save_module(struct saver *saver, const struct module *module)
         return RECORD_NONE;
     if (!claim(saver, table_slot_of(saver->indexes, module), &index))
         return *index;
-    struct record_module raw = { .path = save_string(saver, module->path) };
+    struct record_module raw = { .path = save_string(saver, module->path),
+                                 .is_unloaded = module->was_unloaded };
     for (const char *digit = module->build_id; *digit; digit += 2)
         raw.build_id[raw.build_id_size++] =
             (uint8_t)strtoul((char[]){ digit[0], digit[1], '\0' }, NULL, 16);

@@ -76,6 +76,7 @@ static void load_modules(struct loader *loader)
         struct module *module =
             catalog_module(loader->report, record_string(record, raw.path), raw.build_id,
                            raw.build_id_size, keeps_owner ? &(bool){ saved.is_users } : NULL);
+        module->was_unloaded |= raw.is_unloaded != 0;
         if (loader->saved && module->symbols == SYMBOLS_UNREAD)
             module->symbols = saved.symbols;
         if (module->function_count == 0 && saved.function_count > 0) {
@@ -438,6 +439,11 @@ struct process *report_unchecked_process(struct report *report, const char *cons
         POOL_APPEND(report->pool, process->modules, process->module_count) = module;
     }
     return process;
+}
+
+void report_name_as_valgrind(struct report *report, struct stack *stack)
+{
+    symbolize_as_valgrind(report->catalog->symbolizer, stack);
 }
 
 void report_symbolize(struct report *report, struct stack *stack)

@@ -15,6 +15,7 @@ struct process *report_unchecked_process(struct report *report, const char *cons
                                          const char *program, const char *cause);
 
 void report_symbolize(struct report *report, struct stack *stack);
+void report_name_as_valgrind(struct report *report, struct stack *stack); /* and symbolizes it */
 
 /* See symbols/functions.h. */
 void report_list_functions(struct report *report, struct module *module);

@@ -11,13 +11,15 @@ struct loss {
     struct record_amount amount;
     uint64_t indirect_bytes; /* that a definite loss owns */
     size_t order;            /* of first appearance, which breaks ties */
+    const char *rule;        /* that suppresses it, or NULL */
 };
 
-/* LeakSanitizer calls a whole cycle indirect. Valgrind calls one member definite. */
-enum cycle_view { CYCLES_INDIRECT, CYCLES_ONE_DEFINITE };
+/* LeakSanitizer calls a whole cycle indirect, and lists only what is not reachable or suppressed.
+ * Valgrind calls one member definite, and lists every block. */
+enum loss_view { AS_LEAK_SANITIZER, AS_VALGRIND };
 
-/* Stacks count as one if their first `depth` frames do. Leaves out what is suppressed. */
-struct loss *losses_of(struct pool *pool, const struct process *process, enum cycle_view view,
+/* Stacks count as one if their first `depth` frames do. */
+struct loss *losses_of(struct pool *pool, const struct process *process, enum loss_view view,
                        size_t depth, size_t *count);
 
 #endif

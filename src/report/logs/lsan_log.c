@@ -81,7 +81,7 @@ static void print_leaks(FILE *stream, const struct log *log)
 {
     size_t count;
     struct loss *losses =
-        losses_of(log->pool, log->process, CYCLES_INDIRECT, depth_of(log), &count);
+        losses_of(log->pool, log->process, AS_LEAK_SANITIZER, depth_of(log), &count);
     qsort(losses, count, sizeof *losses, compare_losses);
     while (count && losses[count - 1].kind == LEAK_POSSIBLE)
         count--;

@@ -1,29 +1,32 @@
-/* Scripts search this log for " at 0x", "Invalid", "Warning" and "uninitialized", so bilge's own
- * words avoid them. */
 #include "report/logs/memcheck_log.h"
 
 #include "report/findings/words.h"
-#include "report/load/load.h"
-#include "report/logs/losses.h"
 #include "report/support/printable.h"
-#include "report/suppressions/valgrind_frames.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdlib.h>
+#include <string.h>
 
 struct log {
     struct pool *pool;
     FILE *stream;
-    uint32_t pid;
     const struct memcheck_settings *settings;
-    uint64_t errors, contexts;
+    const char *tag; /* the pid, and perhaps the time */
 };
+
+static struct log log_at(struct pool *pool, FILE *stream, const struct memcheck_settings *settings,
+                         const struct process *process, uint64_t nanoseconds)
+{
+    const char *tag = pool_format(pool, "%u", process->about.pid);
+    if (settings->has_time_stamps)
+        tag = pool_format(pool, "%s %s", memcheck_time(pool, nanoseconds), tag);
+    return (struct log){ pool, stream, settings, tag };
+}
 
 __attribute__((format(printf, 2, 3))) static void line(const struct log *log, const char *format,
                                                        ...)
 {
-    fprintf(log->stream, "==%u== ", log->pid);
+    fprintf(log->stream, "==%s== ", log->tag);
     va_list arguments;
     va_start(arguments, format);
     vfprintf(log->stream, format, arguments);
@@ -42,59 +45,85 @@ static void print_amount(const struct log *log, const char *label, struct record
          words_number(log->pool, amount.blocks));
 }
 
-void memcheck_print_banner(struct pool *pool, uint32_t pid, const char *const *command,
-                           size_t argument_count, FILE *stream)
+static void print_banner(struct log log, const struct process *process)
 {
-    struct log log = { .pool = pool, .stream = stream, .pid = pid };
-    line(&log, "bilge, in place of Memcheck: it checks leaks and frees, not accesses");
-    fprintf(stream, "==%u== Command:", pid);
-    for (size_t i = 0; i < argument_count; i++)
-        fprintf(stream, " %s", printable(pool, command[i]));
-    putc('\n', stream);
+    line(&log, MEMCHECK_BANNER);
+    if (log.settings->idle_options)
+        line(&log, "So these have no effect:%s", printable(log.pool, log.settings->idle_options));
+    line(&log, "%s", memcheck_command(log.pool, process->command, process->argument_count));
     blank_line(&log);
+}
+
+static const char *source_path(const struct log *log, const struct valgrind_frame *frame)
+{
+    const struct memcheck_settings *settings = log->settings;
+    for (size_t i = 0; i < settings->path_prefix_count; i++) {
+        const char *found = strstr(frame->file, settings->path_prefixes[i]);
+        if (found)
+            return found + strlen(settings->path_prefixes[i]);
+    }
+    return settings->path_prefix_count ? frame->file : frame->source;
 }
 
 static void print_stack(const struct log *log, const struct stack *stack)
 {
     struct valgrind_frames frames;
-    valgrind_frames_of(stack, &frames);
-    size_t count;
-    const struct valgrind_frame *shown =
-        valgrind_frames_shown(&frames, log->settings->callers, &count);
-    line(log, "   at 0x0: %s (in libbilge.so)", allocator_name(stack->allocator));
-    for (const struct valgrind_frame *frame = shown + 1; frame < shown + count; frame++) {
-        const char *where = frame->place->file
-                                ? pool_format(log->pool, "%s:%u", frame->source, frame->line)
-                                : pool_format(log->pool, "in %s", frame->object);
-        line(log, "   by 0x%" PRIX64 ": %s (%s)", frame->frame->offset - 1,
-             printable(log->pool, frame->place->function ?: VALGRIND_UNKNOWN),
-             printable(log->pool, where));
+    valgrind_frames_of(stack, &log->settings->view, &frames);
+    for (size_t i = frames.first_shown; i < frames.end_shown; i++) {
+        const struct valgrind_frame *frame = &frames.items[i];
+        const char *where =
+            frame->file ? pool_format(log->pool, "%s:%u",
+                                      printable(log->pool, source_path(log, frame)), frame->line)
+                        : pool_format(log->pool, "in %s", memcheck_object(log->pool, frame));
+        line(log, "   %s 0x%" PRIX64 ": %s (%s)", i == frames.first_shown ? "at" : "by",
+             memcheck_address(frame),
+             memcheck_function(log->pool, frame, log->settings) ?: VALGRIND_UNKNOWN, where);
     }
 }
 
-static void print_bad_free(struct log *log, const struct note *note)
+static void print_marker(const struct log *log, const char *marker)
 {
-    line(log, "Invalid free() / delete / delete[] / realloc()");
-    if (note->stack)
-        print_stack(log, note->stack);
-    line(log, " The address is %s",
-         note->kind == RECORD_DOUBLE_FREE ? "that of a block already free'd"
-                                          : "not the start of a block");
-    if (note->other_stack) {
+    if (marker && *marker)
+        line(log, "%s", marker);
+}
+
+static void print_error(const struct log *log, const struct memcheck_error *error)
+{
+    print_marker(log, log->settings->begin_marker);
+    line(log, "%s", error->text);
+    if (error->stack)
+        print_stack(log, error->stack);
+    if (error->detail)
+        line(log, " %s", error->detail);
+    if (error->allocation) {
         line(log, " Block was alloc'd at");
-        print_stack(log, note->other_stack);
+        print_stack(log, error->allocation);
     }
     blank_line(log);
-    log->errors += note->count ?: 1;
-    log->contexts++;
+    print_marker(log, log->settings->end_marker);
 }
 
-static void print_heap_summary(const struct log *log, const struct process *process)
+static void print_errors(const struct log *log, const struct memcheck_error *errors, size_t first,
+                         size_t end)
 {
-    struct record_amount in_use = process->totals.reachable, allocated = process->totals.allocated;
-    for (size_t i = 0; i < process->group_count; i++)
-        if (kind_is_lost(process->groups[i].kind) || process->groups[i].kind == RECORD_POSSIBLE)
-            amount_add(&in_use, process->groups[i].amount);
+    for (size_t i = first; i < end; i++) {
+        print_error(log, &errors[i]);
+        if (log->settings->ready_rules && errors[i].rule_kind)
+            fprintf(log->stream, "%s\n",
+                    valgrind_ready_rule(log->pool, errors[i].stack, errors[i].rule_kind,
+                                        &log->settings->view));
+    }
+}
+
+void memcheck_print_descriptors(struct report *report, const struct process *process,
+                                const struct memcheck_settings *settings, FILE *stream)
+{
+    (void)report, (void)process, (void)settings, (void)stream;
+}
+
+static void print_heap_summary(const struct log *log, const struct memcheck_result *result)
+{
+    struct record_amount in_use = result->in_use, allocated = result->process->totals.allocated;
     blank_line(log);
     line(log, "HEAP SUMMARY:");
     print_amount(log, "in use at exit", in_use);
@@ -106,101 +135,87 @@ static void print_heap_summary(const struct log *log, const struct process *proc
     blank_line(log);
 }
 
-/* Smallest first, so that the largest ends up on the screen. */
-static int compare_losses(const void *left, const void *right)
-{
-    const struct loss *a = left, *b = right;
-    uint64_t first = a->amount.bytes + a->indirect_bytes;
-    uint64_t second = b->amount.bytes + b->indirect_bytes;
-    if (first != second)
-        return first < second ? -1 : 1;
-    return a->order > b->order ? -1 : 1;
-}
-
-static void print_record(const struct log *log, const struct loss *loss, size_t index, size_t count)
-{
-    const char *bytes = words_number(log->pool, loss->amount.bytes);
-    if (loss->indirect_bytes)
-        bytes = pool_format(log->pool, "%s (%s direct, %s indirect)",
-                            words_number(log->pool, loss->amount.bytes + loss->indirect_bytes),
-                            bytes, words_number(log->pool, loss->indirect_bytes));
-    const char *how = loss->kind == LEAK_DEFINITE   ? "definitely"
-                      : loss->kind == LEAK_INDIRECT ? "indirectly"
-                                                    : "possibly";
-    line(log, "%s bytes in %s blocks are %s lost in loss record %s of %s", bytes,
-         words_number(log->pool, loss->amount.blocks), how, words_number(log->pool, index + 1),
-         words_number(log->pool, count));
-    print_stack(log, loss->stack);
-    blank_line(log);
-    if (log->settings->ready_rules)
-        fprintf(log->stream, "%s\n",
-                valgrind_ready_rule(log->pool, loss->stack, loss->kind, log->settings->callers));
-}
-
-static void print_leaks(struct log *log, struct report *report, const struct process *process)
+static void print_leak_summary(const struct log *log, const struct memcheck_result *result)
 {
     const struct memcheck_settings *settings = log->settings;
-    size_t count;
-    size_t depth =
-        settings->resolution < settings->callers ? settings->resolution : settings->callers;
-    struct loss *losses = losses_of(log->pool, process, CYCLES_ONE_DEFINITE, depth - 1, &count);
-    qsort(losses, count, sizeof *losses, compare_losses);
-    struct record_amount totals[LEAK_POSSIBLE + 1] = { 0 };
-    for (size_t i = 0; i < count; i++) {
-        amount_add(&totals[losses[i].kind], losses[i].amount);
-        if (settings->leak_check != LEAK_CHECK_FULL)
-            continue;
-        if (losses[i].kind & settings->error_kinds) {
-            log->errors++;
-            log->contexts++;
-        }
-        if (losses[i].kind & settings->shown_kinds) {
-            report_symbolize(report, losses[i].stack);
-            print_record(log, &losses[i], i, count);
-        }
-    }
-    if (settings->quiet)
-        return;
-    if (!count && !process->totals.reachable.blocks && !process->suppressed.blocks) {
+    if (settings->leak_check == LEAK_CHECK_NO) {
+        line(log, "For a detailed leak analysis, rerun with: --leak-check=full");
+    } else if (!result->in_use.blocks) {
         line(log, "All heap blocks were freed -- no leaks are possible");
-        blank_line(log);
+    } else {
+        line(log, "LEAK SUMMARY:");
+        print_amount(log, "definitely lost", result->by_kind[LEAK_DEFINITE]);
+        print_amount(log, "indirectly lost", result->by_kind[LEAK_INDIRECT]);
+        print_amount(log, "possibly lost", result->by_kind[LEAK_POSSIBLE]);
+        print_amount(log, "still reachable", result->by_kind[LEAK_REACHABLE]);
+        print_amount(log, "suppressed", result->suppressed);
+        if (settings->leak_check != LEAK_CHECK_FULL)
+            line(log, "Rerun with --leak-check=full to see details of leaked memory");
+        else if (result->by_kind[LEAK_REACHABLE].blocks &&
+                 !(settings->shown_kinds & LEAK_REACHABLE))
+            line(log, "To see the reachable blocks too, rerun with: --show-leak-kinds=all");
     }
-    line(log, "LEAK SUMMARY:");
-    print_amount(log, "definitely lost", totals[LEAK_DEFINITE]);
-    print_amount(log, "indirectly lost", totals[LEAK_INDIRECT]);
-    print_amount(log, "possibly lost", totals[LEAK_POSSIBLE]);
-    print_amount(log, "still reachable", process->totals.reachable);
-    print_amount(log, "suppressed", process->suppressed);
-    if (count && settings->leak_check != LEAK_CHECK_FULL)
-        line(log, "Rerun with --leak-check=full to see details of leaked memory");
     blank_line(log);
 }
 
-uint64_t memcheck_print(struct report *report, const struct process *process,
-                        const struct memcheck_settings *settings, FILE *stream)
+static void print_error_summary(const struct log *log, const struct memcheck_result *result)
 {
-    struct log log = { report->pool, stream, process->about.pid, settings, 0, 0 };
-    for (size_t i = 0; i < process->note_count; i++)
-        if (note_is_bad_free(&process->notes[i]) && !process->notes[i].is_suppressed)
-            print_bad_free(&log, &process->notes[i]);
-    if (process->unchecked) {
-        line(&log, "bilge could not check this process: %s",
-             printable(log.pool, process->unchecked));
-        log.errors++;
-        log.contexts++;
-    } else {
-        if (!settings->quiet)
-            print_heap_summary(&log, process);
-        if (settings->leak_check != LEAK_CHECK_NO)
-            print_leaks(&log, report, process);
+    line(log,
+         "ERROR SUMMARY: %" PRIu64 " errors from %" PRIu64 " contexts (suppressed: %" PRIu64
+         " from %" PRIu64 ")",
+         result->error_count, result->context_count, result->suppressed_count,
+         result->suppressed_count);
+}
+
+static void print_error_list(const struct log *log, const struct memcheck_result *result)
+{
+    for (size_t i = 0; i < result->first_loss; i++) {
+        blank_line(log);
+        line(log, "%" PRIu64 " errors in context %zu of %" PRIu64 ":", result->errors[i].count,
+             i + 1, result->context_count);
+        print_error(log, &result->errors[i]);
     }
-    uint64_t suppressed = 0;
-    for (size_t i = 0; i < process->group_count; i++)
-        suppressed += process->groups[i].suppressed_by && !process->groups[i].owner;
-    if (!settings->quiet)
-        line(&log,
-             "ERROR SUMMARY: %" PRIu64 " errors from %" PRIu64 " contexts (suppressed: %" PRIu64
-             " from %" PRIu64 ")",
-             log.errors, log.contexts, suppressed, suppressed);
-    return log.errors;
+    if (result->use_count)
+        fprintf(log->stream, "--%s-- \n", log->tag);
+    for (size_t i = 0; i < result->use_count; i++) {
+        const struct rule_use *use = &result->uses[i];
+        fprintf(log->stream,
+                "--%s-- used_suppression: %6" PRIu64
+                " %s %s:%zu suppressed: %s bytes in %s blocks\n",
+                log->tag, use->count, printable(log->pool, use->name),
+                use->rule ? use->rule->file : "built-in", use->rule ? use->rule->name_line : 0,
+                words_number(log->pool, use->amount.bytes),
+                words_number(log->pool, use->amount.blocks));
+    }
+    if (result->use_count || result->error_count) {
+        blank_line(log);
+        print_error_summary(log, result);
+    }
+}
+
+void memcheck_print(struct report *report, const struct memcheck_result *result,
+                    const struct memcheck_settings *settings, FILE *stream)
+{
+    const struct process *process = result->process;
+    struct log log = log_at(report->pool, stream, settings, process, memcheck_duration(process));
+    bool has_summaries = settings->verbosity > 0 && !process->unchecked;
+    bool lists_errors = settings->lists_errors || settings->verbosity > 1;
+    if (settings->verbosity > 0)
+        print_banner(log_at(report->pool, stream, settings, process, 0), process);
+    print_errors(&log, result->errors, 0, result->first_loss);
+    memcheck_print_descriptors(report, process, settings, stream);
+    if (has_summaries)
+        print_heap_summary(&log, result);
+    print_errors(&log, result->errors, result->first_loss, result->count);
+    if (result->is_cut_short) {
+        blank_line(&log);
+        line(&log, "Exit program on first error (--exit-on-first-error=yes)");
+        return;
+    }
+    if (has_summaries)
+        print_leak_summary(&log, result);
+    if (settings->verbosity > 0 || lists_errors)
+        print_error_summary(&log, result);
+    if (lists_errors)
+        print_error_list(&log, result);
 }

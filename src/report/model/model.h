@@ -22,9 +22,11 @@ enum module_symbols {
 
 struct module {
     const char *path;
-    const char *name;     /* the last part of the path */
-    const char *build_id; /* in hexadecimal, or "" */
+    const char *name;      /* the last part of the path */
+    const char *build_id;  /* in hexadecimal, or "" */
+    const char *real_path; /* without links; set by report_name_as_valgrind */
     bool is_users;
+    bool was_unloaded; /* by the time of some process's check */
     enum module_symbols symbols;
     uint32_t *functions; /* see symbols/functions.h; none until they are needed */
     size_t function_count;
@@ -55,6 +57,9 @@ struct place {
     bool is_inlined_widely; /* it is inlined here, and at some other call */
     enum signature signature;
     enum result_use result;
+    /* Only among `valgrind_places`, whose symbols keep their suffixes. */
+    const char *plain_symbol;
+    bool is_declared_elsewhere; /* it is inlined from another unit, and Valgrind may not name it */
 };
 
 struct frame {
@@ -63,6 +68,8 @@ struct frame {
     /* Inlined functions first. At least one, perhaps empty, once the frame has its symbols. */
     struct place *places;
     size_t place_count;
+    struct place *valgrind_places; /* the same, after report_name_as_valgrind */
+    size_t valgrind_place_count;
     const struct place *callee; /* the function that the call instruction names, or NULL */
     bool lacks_table;           /* to unwind it by */
     bool has_results;           /* the code has been read for each place's `result` */

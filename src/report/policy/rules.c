@@ -182,7 +182,9 @@ static const char *ready_rule(const struct rules *rules, const struct group *fin
     enum leak_kinds kind = finding->kind == RECORD_POSSIBLE ? LEAK_POSSIBLE
 
                                                             : LEAK_DEFINITE;
-    return valgrind_ready_rule(pool, finding->stack, kind, READY_RULE_FRAMES);
+    report_name_as_valgrind(rules->report, finding->stack);
+    return valgrind_ready_rule(pool, finding->stack, kind,
+                               &(struct valgrind_view){ .callers = READY_RULE_FRAMES });
 }
 
 /* bilge 0.1 adopted no stream, and nothing of a process that called exit with a failure. */

@@ -4,12 +4,15 @@
 
 #include "report/model/model.h"
 #include "report/policy/policy.h"
+#include "report/suppressions/suppressions.h"
 
 /* Strings are borrowed. */
 struct rules_settings {
     const char *const *suppressions; /* paths */
     size_t suppression_count;
-    size_t frame_limit; /* Valgrind's --num-callers, or 0: later lines of a rule are dropped */
+    struct valgrind_view view;
+    bool omits_built_in;
+    bool judges_every_block;  /* built-in rules apply to blocks that are no findings too */
     const char *ready_syntax; /* "lsan" or "valgrind" for a ready rule with each finding, or NULL */
     bool list_unused;
     const char *baseline;
@@ -23,6 +26,8 @@ struct rules;
 /* Reads and checks every file, before the program starts. Lives in the report's pool. */
 struct rules *rules_load(struct report *report, const struct rules_settings *settings,
                          struct failure *failure);
+
+const struct suppressions *rules_from_files(const struct rules *rules);
 
 /* Answers a RECORD_QUERY, with one byte for each of the process's stacks. */
 void rules_answer(struct rules *rules, const struct process *query, uint8_t *reply);

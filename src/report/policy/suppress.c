@@ -22,14 +22,20 @@ bool rules_load_suppressions(struct rules *rules, struct failure *failure)
     struct pool *pool = rules->report->pool;
     rules->programs_own = table_new(pool);
     rules->files.pool = rules->built_in.pool = pool;
-    rules->files.frame_limit = rules->settings.frame_limit;
+    rules->files.view = rules->settings.view;
     for (size_t i = 0; i < rules->settings.suppression_count; i++) {
         struct lines lines;
         if (!lines_open_file(&lines, pool, rules->settings.suppressions[i], failure) ||
             !suppressions_parse(&rules->files, &lines))
             return false;
     }
-    return parse_text(&rules->built_in, "built in", BUILT_IN_RULES, failure);
+    return rules->settings.omits_built_in ||
+           parse_text(&rules->built_in, "built in", BUILT_IN_RULES, failure);
+}
+
+const struct suppressions *rules_from_files(const struct rules *rules)
+{
+    return &rules->files;
 }
 
 struct own_rules {
@@ -58,8 +64,12 @@ static struct own_rules *own_rules_of(struct rules *rules, const struct process 
 }
 
 static const struct suppression *use_rule(struct rules *rules, struct own_rules *own,
-                                          const struct stack *stack, unsigned kinds)
+                                          struct stack *stack, unsigned kinds)
 {
+    if (rules->files.has_valgrind_rules || own->set.has_valgrind_rules)
+        report_name_as_valgrind(rules->report, stack);
+    else
+        report_symbolize(rules->report, stack);
     struct suppression *rule = suppressions_match(&rules->files, stack, kinds)
                                    ?: suppressions_match(&own->set, stack, kinds)
                                    ?: suppressions_match(&rules->built_in, stack, kinds);
@@ -72,7 +82,6 @@ void rules_answer(struct rules *rules, const struct process *query, uint8_t *rep
 {
     struct own_rules *own = own_rules_of(rules, query);
     for (size_t i = 0; i < query->stack_count; i++) {
-        report_symbolize(rules->report, query->stacks[i]);
         /* A site's blocks may be of either kind later, and a rule that was not read may name it. */
         reply[i] =
             !own->valid || use_rule(rules, own, query->stacks[i], LEAK_DEFINITE | LEAK_INDIRECT);
@@ -91,6 +100,8 @@ static unsigned kinds_of(const struct group *group)
         return LEAK_INDIRECT;
     case RECORD_POSSIBLE:
         return LEAK_POSSIBLE;
+    case RECORD_REACHABLE:
+        return LEAK_REACHABLE;
     default:
         return LEAK_DEFINITE | LEAK_REACHABLE;
     }
@@ -116,10 +127,10 @@ void rules_suppress(struct rules *rules, struct process *process)
     bool has_rules = rules->files.count || own->set.count;
     for (size_t i = 0; i < process->group_count; i++) {
         struct group *group = &process->groups[i];
-        if (group->suppressed_by || !(report_shows_kind(rules->report, process, group->kind) ||
-                                      (group->kind == RECORD_POSSIBLE && has_rules)))
+        if (group->suppressed_by ||
+            !(has_rules || report_shows_kind(rules->report, process, group->kind) ||
+              rules->settings.judges_every_block))
             continue;
-        report_symbolize(rules->report, group->stack);
         const struct suppression *rule = use_rule(rules, own, group->stack, kinds_of(group));
         if (rule)
             suppress(group, rule);

@@ -78,3 +78,15 @@ const char *hexadecimal(struct pool *pool, const void *bytes, size_t size)
         snprintf(digits + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
     return digits;
 }
+
+void write_xml_text(FILE *stream, const char *text)
+{
+    static const char *const entities[] = {
+        ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"
+    };
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if (*at < sizeof entities / sizeof *entities && entities[*at])
+            fputs(entities[*at], stream);
+        else
+            fputc(*at, stream);
+}

@@ -5,11 +5,16 @@
 
 #include "report/support/pool.h"
 
+#include <stdio.h>
+
 /* Valid UTF-8. */
 const char *valid_utf8(struct pool *pool, const char *text);
 
 /* One line of UTF-8 that is valid in XML and holds nothing that a terminal would obey. */
 const char *printable(struct pool *pool, const char *text);
+
+/* For text that is printable already, but for its newlines. */
+void write_xml_text(FILE *stream, const char *text);
 
 /* Two digits for each byte. */
 const char *hexadecimal(struct pool *pool, const void *bytes, size_t size);

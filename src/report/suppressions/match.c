@@ -1,7 +1,6 @@
 #include "report/suppressions/suppressions.h"
 
 #include "report/suppressions/rule_index.h"
-#include "report/suppressions/valgrind_frames.h"
 #include "text/glob.h"
 
 #include <string.h>
@@ -57,7 +56,9 @@ static void search_lsan_rules(struct search *search)
     offer_to_lsan(search, allocator_name(stack->allocator));
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct frame *frame = stack->frames[i];
-        offer_to_lsan(search, frame->module ? frame->module->path : "<unknown module>");
+        offer_to_lsan(search, frame->module ? frame->module->path : NULL);
+        if (!frame->module || frame->module->was_unloaded)
+            offer_to_lsan(search, "<unknown module>");
         for (size_t j = 0; j < frame->place_count; j++) {
             offer_to_lsan(search, frame->places[j].function);
             offer_to_lsan(search, frame->places[j].file);
@@ -65,60 +66,59 @@ static void search_lsan_rules(struct search *search)
     }
 }
 
+static bool matches_any(const char *pattern, const char *const *subjects)
+{
+    while (*subjects && !glob_matches(pattern, *subjects))
+        subjects++;
+    return *subjects != NULL;
+}
+
 static bool frame_matches(const struct pattern *pattern, const struct valgrind_frame *frame)
 {
-    if (pattern->type == PATTERN_OBJECT)
-        return glob_matches(pattern->text, frame->object);
     if (pattern->type == PATTERN_SOURCE)
         return (!pattern->line || pattern->line == frame->line) &&
                glob_matches(pattern->text, frame->source);
-    return glob_matches(pattern->text, frame->function) ||
-           (frame->alias && glob_matches(pattern->text, frame->alias));
+    return matches_any(pattern->text,
+                       pattern->type == PATTERN_OBJECT ? frame->paths : frame->names);
 }
 
-/* The first line is tied to the first frame; frames beyond the last line are free. */
-static bool entry_matches(const struct suppression *rule, const struct valgrind_frame *frames,
-                          size_t count)
+/* The first line is tied to the first frame; frames beyond the last line are free. `reached[i]`
+ * says whether the lines so far can have taken just the frames before the i-th. */
+static bool entry_matches(const struct suppression *rule, const struct valgrind_frames *frames)
 {
-    size_t line = 0, frame = 0, after_dots = 0, dots_end = 0;
-    while (line < rule->pattern_count) {
-        if (rule->patterns[line].type == PATTERN_ANY_FRAMES) {
-            after_dots = ++line;
-            dots_end = frame;
-        } else if (frame < count && frame_matches(&rule->patterns[line], &frames[frame])) {
-            line++;
-            frame++;
-        } else if (frame < count && after_dots) {
-            line = after_dots;
-            frame = ++dots_end;
-        } else {
+    bool reached[VALGRIND_MAX_FRAMES + 1] = { true };
+    for (const struct pattern *p = rule->patterns; p < rule->patterns + rule->pattern_count; p++) {
+        bool is_dots = p->type == PATTERN_ANY_FRAMES, goes_on = false;
+        for (size_t i = 0; i < frames->count; i++)
+            reached[i + 1] |= reached[i] && (is_dots || frames->items[i].is_optional);
+        if (is_dots)
+            continue;
+        for (size_t i = frames->count; i-- > 0;)
+            goes_on |= reached[i + 1] = reached[i] && frame_matches(p, &frames->items[i]);
+        reached[0] = false;
+        if (!goes_on)
             return false;
-        }
     }
     return true;
 }
 
 static void offer_to_valgrind(struct search *search, enum pattern_type type, const char *subject)
 {
-    if (!subject)
-        return;
-    const struct valgrind_frame *frames = search->frames.items;
-    size_t count = search->frames.count, optional = search->frames.optional;
     const struct rule_list *item = rule_index_find(search->index, type, subject);
     for (; item; item = item->next)
-        for (size_t skip = 0; skip <= optional && is_candidate(search, item->rule); skip++)
-            if (entry_matches(item->rule, frames + skip, count - skip))
-                search->first = item->rule;
+        if (is_candidate(search, item->rule) && entry_matches(item->rule, &search->frames))
+            search->first = item->rule;
 }
 
-static void search_valgrind_rules(struct search *search)
+static void search_valgrind_rules(struct search *search, const struct valgrind_view *view)
 {
-    valgrind_frames_of(search->stack, &search->frames);
+    valgrind_frames_of(search->stack, view, &search->frames);
     for (size_t i = 0; i < search->frames.count; i++) {
         const struct valgrind_frame *frame = &search->frames.items[i];
-        offer_to_valgrind(search, PATTERN_FUNCTION, frame->function);
-        offer_to_valgrind(search, PATTERN_FUNCTION, frame->alias);
-        offer_to_valgrind(search, PATTERN_OBJECT, frame->object);
+        for (const char *const *name = frame->names; *name; name++)
+            offer_to_valgrind(search, PATTERN_FUNCTION, *name);
+        for (const char *const *path = frame->paths; *path; path++)
+            offer_to_valgrind(search, PATTERN_OBJECT, *path);
         offer_to_valgrind(search, PATTERN_SOURCE, frame->source);
     }
 }
@@ -134,6 +134,7 @@ struct suppression *suppressions_match(struct suppressions *set, const struct st
     search.kinds = kinds;
     search.first = NULL;
     search_lsan_rules(&search);
-    search_valgrind_rules(&search);
+    if (set->has_valgrind_rules)
+        search_valgrind_rules(&search, &set->view);
     return search.first;
 }

@@ -12,8 +12,9 @@ static const char *const KIND_NAMES[] = { "definite", "indirect", "possible", "r
 
 /* The errors that Memcheck reports and bilge does not. */
 static const char *const OTHER_ERRORS[] = {
-    "Addr?", "Addr??",  "Value?",  "Value??",    "Cond",        "Jump",     "Overlap", "Param",
-    "User",  "CoreMem", "Mempool", "FishyValue", "ReallocZero", "BadAlign", "BadSize",
+    "Addr?",       "Addr??",   "Value?",  "Value??",        "Cond",    "Jump",
+    "Overlap",     "Param",    "User",    "CoreMem",        "Mempool", "FishyValue",
+    "ReallocZero", "BadAlign", "BadSize", "UnsafeZeroSize",
 };
 
 const char *leak_kind_name(enum leak_kinds kind)
@@ -150,7 +151,7 @@ static bool parse_leak(struct suppressions *set, struct lines *lines, struct sup
             return lines_expected(lines, "fun:NAME, obj:PATH, src:FILE[:LINE], ... or '}'", line);
         if (rule->pattern_count == MAX_FRAME_LINES)
             return lines_expected(lines, "'}' after 1000 frames", line);
-        if (names_a_frame && set->frame_limit && rule->pattern_count >= set->frame_limit)
+        if (names_a_frame && set->view.callers && rule->pattern_count >= set->view.callers)
             continue;
         names_a_frame |= pattern.type != PATTERN_ANY_FRAMES;
         POOL_APPEND(set->pool, rule->patterns, rule->pattern_count) = pattern;
@@ -163,6 +164,7 @@ static bool parse_entry(struct suppressions *set, struct lines *lines, struct su
 {
     rule->syntax = SYNTAX_VALGRIND;
     rule->name = next_line(lines);
+    rule->name_line = lines->number;
     if (!rule->name || is_line(rule->name, "}"))
         return lines_expected(lines, "the name of the entry", rule->name);
 
@@ -194,6 +196,7 @@ bool suppressions_parse(struct suppressions *set, struct lines *lines)
             return lines_expected(lines, "leak:PATTERN, or the '{' of a Valgrind entry", line);
         else if (!parse_entry(set, lines, &rule))
             return false;
+        set->has_valgrind_rules |= rule.pattern_count && rule.syntax == SYNTAX_VALGRIND;
         if (rule.pattern_count)
             POOL_APPEND(set->pool, set->rules, set->count) = rule;
     }

@@ -2,7 +2,7 @@
 #include "report/suppressions/suppressions.h"
 
 #include "report/support/printable.h"
-#include "report/suppressions/valgrind_frames.h"
+#include "text/text.h"
 
 #include <string.h>
 
@@ -34,29 +34,54 @@ const char *lsan_ready_rule(struct pool *pool, const struct stack *stack)
                        rule);
 }
 
-static const char *frame_line(struct pool *pool, const struct valgrind_frame *frame)
+static const char *rule_line(struct pool *pool, const char *start, const char *name, bool is_open)
 {
-    bool named = strcmp(frame->function, VALGRIND_UNKNOWN) != 0;
-    bool in_module = frame->frame && frame->frame->module;
-    /* A module is named without its folder, so that the rule holds in another checkout. */
-    const char *type = named ? "fun:" : in_module ? "obj:*/" : "obj:";
-    const char *name = named ? frame->function : in_module ? frame->frame->module->name : "*";
     int length = plain_length(name, "");
-    return pool_format(pool, "   %s%.*s%s\n", type, length, name, name[length] ? "*" : "");
+    return pool_format(pool, "   %s%.*s%s\n", start, length, name,
+                       is_open || name[length] ? "*" : "");
+}
+
+/* Without its folder and its minor versions, so that the rule holds on another machine. */
+static const char *object_line(struct pool *pool, const struct valgrind_frame *frame)
+{
+    const char *name = frame->frame->module->name, *real = basename(frame->paths[0]);
+    const char *more = text_after(real, name);
+    return rule_line(pool, "obj:*/", more ? name : real, more && *more);
+}
+
+static const char *frame_line(struct pool *pool, const struct valgrind_frame *frame,
+                              const struct valgrind_view *view)
+{
+    const struct module *module = frame->frame ? frame->frame->module : NULL;
+    if (module && module->was_unloaded && !view->keeps_debug_info)
+        return frame->is_inlined ? "" : "   obj:*\n";
+    if (strcmp(frame->names[0], VALGRIND_UNKNOWN) == 0 ||
+        (frame->place && frame->place->is_declared_elsewhere))
+        return module ? object_line(pool, frame) : "   obj:*\n";
+    /* A suffix differs from build to build. */
+    const char *name = frame->names[0];
+    size_t length = symbol_plain_length(name);
+    return rule_line(pool, "fun:", pool_copy(pool, name, length), name[length] != '\0');
 }
 
 const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, enum leak_kinds kind,
-                                size_t depth)
+                                const struct valgrind_view *view)
 {
     struct valgrind_frames frames;
-    valgrind_frames_of(stack, &frames);
-    size_t count;
-    const struct valgrind_frame *shown = valgrind_frames_shown(&frames, depth, &count);
-    const char *site = stack->site && stack->site->symbol ? stack->site->symbol : "a_module";
+    valgrind_frames_of(stack, view, &frames);
+    const char *site =
+        printable(pool, stack->site && stack->site->symbol ? stack->site->symbol : "a_module");
     const char *text =
-        pool_format(pool, "{\n   leak_in_%s\n   Memcheck:Leak\n   match-leak-kinds: %s\n",
-                    printable(pool, site), leak_kind_name(kind));
-    for (size_t i = 0; i < count; i++)
-        text = pool_format(pool, "%s%s", text, frame_line(pool, &shown[i]));
+        kind == BAD_FREE
+            ? pool_format(pool, "{\n   bad_free_in_%s\n   Memcheck:Free\n", site)
+            : pool_format(pool, "{\n   leak_in_%s\n   Memcheck:Leak\n   match-leak-kinds: %s\n",
+                          site, leak_kind_name(kind));
+    size_t first = frames.first_shown;
+    if (valgrind_renames(stack->allocator)) {
+        text = pool_format(pool, "%s   ...\n   obj:*/vgpreload_memcheck*\n", text);
+        first++;
+    }
+    for (size_t i = first; i < frames.end_shown; i++)
+        text = pool_format(pool, "%s%s", text, frame_line(pool, &frames.items[i], view));
     return pool_format(pool, "%s}", text);
 }

@@ -2,8 +2,8 @@
 #ifndef BILGE_REPORT_SUPPRESSIONS_SUPPRESSIONS_H
 #define BILGE_REPORT_SUPPRESSIONS_SUPPRESSIONS_H
 
-#include "report/model/model.h"
 #include "report/support/lines.h"
+#include "report/suppressions/valgrind_frames.h"
 
 #define LSAN_RULE_PREFIX "leak:"
 
@@ -41,17 +41,18 @@ struct suppression {
     enum suppression_syntax syntax;
     const char *name; /* LeakSanitizer's whole line, or the name of Valgrind's entry */
     const char *file;
-    size_t line;
+    size_t line, name_line;
     unsigned kinds;
     struct pattern *patterns;
     size_t pattern_count;
     bool used;
 };
 
-/* Start with only `pool` and perhaps `frame_limit` set. Parse everything before matching. */
+/* Start with only `pool` and perhaps `view` set. Parse everything before matching. */
 struct suppressions {
     struct pool *pool;
-    size_t frame_limit; /* if not 0, Valgrind's entries keep only so many lines */
+    struct valgrind_view view; /* Valgrind's entries keep only as many lines as it has callers */
+    bool has_valgrind_rules;
     struct suppression *rules;
     size_t count;
     struct rule_index *index;
@@ -66,9 +67,11 @@ struct suppression *suppressions_match(struct suppressions *set, const struct st
 
 bool lsan_pattern_matches(const char *pattern, const char *subject);
 
-/* A rule that covers the stack. Of Valgrind's, at most `depth` frames, the allocator's included. */
+enum { VALGRIND_RULE_INDENT = 3 };
+
+/* A rule that covers the stack. */
 const char *lsan_ready_rule(struct pool *pool, const struct stack *stack);
 const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, enum leak_kinds kind,
-                                size_t depth);
+                                const struct valgrind_view *view);
 
 #endif

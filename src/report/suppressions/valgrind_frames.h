@@ -1,4 +1,5 @@
-/* A stack as Valgrind would have named its frames. */
+/* A stack as Valgrind would have named its frames. It is exact after report_name_as_valgrind, and
+ * else as near as bilge's own names allow. */
 #ifndef BILGE_REPORT_SUPPRESSIONS_VALGRIND_FRAMES_H
 #define BILGE_REPORT_SUPPRESSIONS_VALGRIND_FRAMES_H
 
@@ -7,15 +8,27 @@
 #define VALGRIND_UNKNOWN "???"
 #define VALGRIND_BELOW_MAIN "(below main)"
 
-enum { VALGRIND_MAX_FRAMES = 500 }; /* its own limit on --num-callers */
+enum {
+    VALGRIND_MAX_FRAMES = 500, /* its own limit on --num-callers */
+    VALGRIND_MAX_NAMES = 8,
+    VALGRIND_MAX_PATHS = 3,
+};
 
-/* What is not known is VALGRIND_UNKNOWN. */
+/* Valgrind's options on stacks. Zero is each one's default, but for the first. */
+struct valgrind_view {
+    size_t callers; /* calls that are kept, the allocator's included; 0 for all */
+    bool hides_inlined, shows_below_main, keeps_debug_info;
+};
+
+/* What is not known is VALGRIND_UNKNOWN. Versions and builds of Valgrind differ, so a frame may
+ * have several names and paths. The first is the one to show, and NULL ends each list. */
 struct valgrind_frame {
-    const char *function; /* mangled */
-    const char *alias;    /* another name that Valgrind may give it, or NULL */
-    const char *object;
-    const char *source; /* without its folder */
+    const char *names[VALGRIND_MAX_NAMES + 1]; /* mangled */
+    const char *paths[VALGRIND_MAX_PATHS + 1];
+    const char *file, *source; /* its path or NULL, and its name */
     uint32_t line;
+    bool is_inlined;
+    bool is_optional;          /* Valgrind may not have it */
     const struct frame *frame; /* NULL for the allocator */
     const struct place *place;
 };
@@ -23,14 +36,14 @@ struct valgrind_frame {
 /* The allocator, then each call, inlined ones too. */
 struct valgrind_frames {
     size_t count;
-    size_t optional; /* 1 if the first is one that only some versions of Valgrind show, else 0 */
+    size_t first_shown, end_shown; /* those that Valgrind prints, as a rule up to main */
     struct valgrind_frame items[VALGRIND_MAX_FRAMES];
 };
 
-void valgrind_frames_of(const struct stack *stack, struct valgrind_frames *frames);
+void valgrind_frames_of(const struct stack *stack, const struct valgrind_view *view,
+                        struct valgrind_frames *frames);
 
-/* The frames that Valgrind prints: from the allocator to main, and at most `depth`. */
-const struct valgrind_frame *valgrind_frames_shown(const struct valgrind_frames *frames,
-                                                   size_t depth, size_t *count);
+/* Whether Valgrind's versions differ in what they call this allocator. */
+bool valgrind_renames(enum record_allocator allocator);
 
 #endif

@@ -133,8 +133,15 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
     debug_info_index_symbols(info, STT_FUNC, &info->symbols);
     /* glibc is in every stack, and inflating its DWARF takes longer than the rest of a report. */
     if (module->is_users || !module_is_glibc(module))
-        index_units(info);
+        index_units(info->with_dwarf = info);
     return info;
+}
+
+struct debug_info *debug_info_with_dwarf(struct debug_info *info)
+{
+    if (!info->with_dwarf)
+        index_units(info->with_dwarf = pool_copy(info->pool, info, sizeof *info));
+    return info->with_dwarf;
 }
 
 void debug_info_close(struct debug_info *info)
@@ -159,15 +166,33 @@ static bool is_plainer(const char *name, const char *other)
     return (order ? order : strcmp(name, other)) < 0;
 }
 
-const char *debug_info_symbol(const struct debug_info *info, uint64_t address)
+static bool is_shorter(const char *name, const char *other)
+{
+    return (COMPARE(strcspn(name, "@"), strcspn(other, "@"))
+                ?: COMPARE(!strchr(name, '@'), !strchr(other, '@'))
+                ?: strcmp(name, other)) < 0;
+}
+
+static const char *best_symbol(const struct debug_info *info, uint64_t address,
+                               bool (*is_better)(const char *name, const char *other))
 {
     const struct range *found = ranges_find(&info->symbols, address);
     const char *name = NULL;
     for (const struct range *alias = found; alias && alias->start == found->start;
          alias = alias->enclosing)
-        if (!name || is_plainer(alias->value, name))
+        if (!name || is_better(alias->value, name))
             name = alias->value;
     return name;
+}
+
+const char *debug_info_symbol(const struct debug_info *info, uint64_t address)
+{
+    return best_symbol(info, address, is_plainer);
+}
+
+const char *debug_info_shortest_symbol(const struct debug_info *info, uint64_t address)
+{
+    return best_symbol(info, address, is_shorter);
 }
 
 static const struct inlining *note_inlining(struct debug_info *info, Dwarf_Die *die)

@@ -33,7 +33,8 @@ struct debug_info {
     Dwfl_Module *module;
     Dwarf_Addr dwarf_bias;
     struct ranges symbols, units;
-    struct globals *globals; /* once one has been looked for */
+    struct debug_info *with_dwarf; /* itself, but for glibc */
+    struct globals *globals;       /* once one has been looked for */
     struct table *inlinings, *callees;
     struct table *signatures, *typed_units; /* what signature.c has read, by DIE */
 };
@@ -43,6 +44,9 @@ struct debug_info *debug_info_open(const char *path, const struct module *module
                                    const char *debug_folder);
 void debug_info_close(struct debug_info *info);
 
+/* glibc's DWARF is read only for this view of it, which is closed with `info`. */
+struct debug_info *debug_info_with_dwarf(struct debug_info *info);
+
 /* The names of the symbols of one type, such as STT_FUNC. */
 void debug_info_index_symbols(struct debug_info *info, unsigned type, struct ranges *symbols);
 
@@ -51,6 +55,7 @@ bool debug_info_is_stale(const struct debug_info *info);
 
 /* Each is NULL if there is none at the address. The scope is the innermost. */
 const char *debug_info_symbol(const struct debug_info *info, uint64_t address);
+const char *debug_info_shortest_symbol(const struct debug_info *info, uint64_t address);
 struct code_scope *debug_info_scope(struct debug_info *info, uint64_t address);
 struct code_scope *debug_info_function(struct debug_info *info, uint64_t address);
 Dwarf_Line *debug_info_line(const struct debug_info *info, uint64_t address, Dwarf_Die *unit);

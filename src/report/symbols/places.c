@@ -67,17 +67,22 @@ static bool is_library(const struct place *place)
            (!place->file && !may_be_cxx && matches_any(place->function, names, 0));
 }
 
+const char *symbol_demangled(struct pool *pool, const char *symbol)
+{
+    char *demangled = cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    if (demangled)
+        symbol = pool_copy(pool, demangled, strnlen(demangled, MAX_NAME));
+    free(demangled);
+    return symbol;
+}
+
 static void name_place(struct pool *pool, struct place *place, const char *symbol)
 {
     size_t length = symbol ? symbol_plain_length(symbol) : 0;
     if (length == 0)
         return;
-    place->function = place->symbol =
-        pool_copy(pool, symbol, length < MAX_NAME ? length : MAX_NAME);
-    char *demangled = cplus_demangle(place->symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-    if (demangled)
-        place->function = pool_copy(pool, demangled, strnlen(demangled, MAX_NAME));
-    free(demangled);
+    place->symbol = pool_copy(pool, symbol, length < MAX_NAME ? length : MAX_NAME);
+    place->function = symbol_demangled(pool, place->symbol);
 }
 
 static const char *die_string(Dwarf_Die *die, unsigned name)
@@ -180,4 +185,32 @@ void find_places(struct pool *pool, struct sources *sources, struct debug_info *
             frame->callee = find_callee(pool, sources, info, frame->offset);
     }
     POOL_APPEND(pool, frame->places, frame->place_count) = place;
+}
+
+static void add_valgrind_place(struct pool *pool, struct frame *frame, struct place place,
+                               const char *name)
+{
+    if (name) {
+        place.symbol = pool_copy(pool, name, strnlen(name, MAX_NAME));
+        place.plain_symbol = pool_copy(pool, place.symbol, symbol_plain_length(place.symbol));
+    }
+    POOL_APPEND(pool, frame->valgrind_places, frame->valgrind_place_count) = place;
+}
+
+void find_valgrind_places(struct pool *pool, struct sources *sources, struct debug_info *info,
+                          struct frame *frame)
+{
+    uint64_t call = frame->offset - 1;
+    struct place place = { 0 };
+    locate_address(sources, &place, info, call);
+    for (struct code_scope *scope = debug_info_scope(info, call); scope && scope->outer;
+         scope = scope->outer) {
+        if (!scope->inlining)
+            continue;
+        place.is_declared_elsewhere = die_origin(&scope->die).cu != scope->die.cu;
+        add_valgrind_place(pool, frame, place, die_string(&scope->die, DW_AT_name));
+        place = (struct place){ 0 };
+        locate_call(sources, &place, &scope->die);
+    }
+    add_valgrind_place(pool, frame, place, debug_info_shortest_symbol(info, call));
 }

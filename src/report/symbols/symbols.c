@@ -9,6 +9,8 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* Each open module holds descriptors, and a test suite may run thousands of programs. */
 enum { MAX_OPEN_MODULES = 64 };
@@ -135,6 +137,37 @@ void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack)
     if (info)
         site->source =
             sources_line(symbolizer->sources, site->file, site->line, info->status.st_mtime);
+}
+
+/* Nearly every stack ends in these. Nothing is inlined there, so they are not worth glibc's DWARF.
+ */
+static bool starts_program_or_thread(const struct stack *stack, size_t index)
+{
+    const char *name = frame_function(stack->frames[index])->symbol ?: "";
+    const char *callee = index ? frame_function(stack->frames[index - 1])->symbol : NULL;
+    return strcmp(name, "__libc_start_call_main") == 0 || strcmp(name, "start_thread") == 0 ||
+           (callee &&
+            (strcmp(callee, "__libc_start_call_main") == 0 || strcmp(callee, "start_thread") == 0));
+}
+
+void symbolize_as_valgrind(struct symbolizer *symbolizer, struct stack *stack)
+{
+    symbolize_stack(symbolizer, stack);
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        struct frame *frame = stack->frames[i];
+        struct module *module = frame->module;
+        char path[PATH_MAX];
+        if (module && !module->real_path)
+            module->real_path =
+                realpath(module->path, path) ? pool_string(symbolizer->pool, path) : module->path;
+        if (frame->valgrind_places || symbolizer->from_saved_record)
+            continue;
+        struct debug_info *info = debug_info_of(symbolizer, module);
+        if (info)
+            find_valgrind_places(
+                symbolizer->pool, symbolizer->sources,
+                starts_program_or_thread(stack, i) ? info : debug_info_with_dwarf(info), frame);
+    }
 }
 
 void symbolize_functions(struct symbolizer *symbolizer, struct module *module)

@@ -19,6 +19,9 @@ void symbolize_stack(struct symbolizer *symbolizer, struct stack *stack);
 /* Fills in `module->functions`, if that is empty and the file can be read. */
 void symbolize_functions(struct symbolizer *symbolizer, struct module *module);
 
+/* The same, and then Valgrind's names, unless the record is a saved one. */
+void symbolize_as_valgrind(struct symbolizer *symbolizer, struct stack *stack);
+
 /* "struct node.parent", or NULL unless the debug information settles the block's type. */
 const char *symbolize_field(struct symbolizer *symbolizer, const struct edge *edge);
 

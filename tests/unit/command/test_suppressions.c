@@ -26,7 +26,7 @@ TestSuite(rule_files, .init = set_up, .fini = tear_down);
 static struct suppressions *parse_limited(const char *text, size_t frame_limit)
 {
     struct suppressions *set = POOL_NEW(pool, struct suppressions, 1);
-    *set = (struct suppressions){ .pool = pool, .frame_limit = frame_limit };
+    *set = (struct suppressions){ .pool = pool, .view.callers = frame_limit };
     struct lines lines;
     bool parsed = lines_open(&lines, pool, "f.supp", text, strlen(text), &failure) &&
                   suppressions_parse(set, &lines);
@@ -339,7 +339,8 @@ Test(rule_files, a_ready_rule_covers_its_stack_whatever_the_name)
         struct stack *stack = stack_in(name);
         cr_assert(suppressions_match(parse(lsan_ready_rule(pool, stack)), stack, LEAK_DEFINITE),
                   "'%s'", name);
-        const char *rule = valgrind_ready_rule(pool, stack, LEAK_DEFINITE, 5);
+        const char *rule =
+            valgrind_ready_rule(pool, stack, LEAK_DEFINITE, &(struct valgrind_view){ 0 });
         cr_assert(suppressions_match(parse(rule), stack, LEAK_DEFINITE), "'%s'", name);
     }
 }

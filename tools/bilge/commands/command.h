@@ -35,4 +35,7 @@ char **arguments_parse(const struct command *command, char **words, struct optio
 /* Of one command, or of them all for NULL. */
 void help_print(const struct command *command, FILE *stream);
 
+/* Blocks in a library's pool stay reachable from it. Variables that are set already are left so. */
+void turn_off_pools(void);
+
 #endif

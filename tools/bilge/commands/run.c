@@ -43,13 +43,17 @@ static int check_program(struct options *options, char **words)
     return launch_end_as(ending.wait_status);
 }
 
-static int gate(struct options *options, char **words)
+void turn_off_pools(void)
 {
-    /* Blocks in a pool stay reachable from it. */
     setenv("G_SLICE", "always-malloc", false);
     setenv("G_DEBUG", "gc-friendly", false);
     setenv("PYTHONMALLOC", "malloc", false);
     setenv("SYSTEMD_MEMPOOL", "0", false);
+}
+
+static int gate(struct options *options, char **words)
+{
+    turn_off_pools();
     options->gate = true;
     return check_program(options, words);
 }
