@@ -103,7 +103,7 @@ bool file_tables_find(struct file_tables *tables, const struct module *module,
 {
     if (!tables->was_read)
         read_tables(tables, module);
-    if (tables->count == 0)
+    if (!tables->index)
         return false;
     const struct range *row = tables->index;
     for (size_t count = tables->count; count > 1; count -= count / 2)

@@ -80,7 +80,7 @@ static bool slot_is_wanted(const struct search *search, const struct link_map *m
     uintptr_t table = dynamic_value(map, DT_JMPREL);
     const Elf64_Rela *first =
         (const Elf64_Rela *)(table < map->l_addr ? table + map->l_addr : table);
-    for (size_t i = 0; i < dynamic_value(map, DT_PLTRELSZ) / sizeof *first; i++) {
+    for (size_t i = 0; first && i < dynamic_value(map, DT_PLTRELSZ) / sizeof *first; i++) {
         if (map->l_addr + first[i].r_offset == slot) {
             struct symbol_table symbols = symbols_of(map);
             return search->wants(symbols.names +

@@ -13,4 +13,5 @@ core_sources += \
 	src/os/stacks.S \
 	src/os/symbols.c src/os/symbols.h \
 	src/os/syscall.h \
-	src/os/task.c src/os/task.h
+	src/os/task.c src/os/task.h \
+	src/os/wipe.h
