@@ -23,9 +23,11 @@ static void add(struct ledger *ledger, const struct group *group, enum leak_kind
     void **slot = table_slot(ledger->by_stack, key, (3 + frames) * sizeof *key);
     if (!*slot) {
         *slot = &ledger->losses[ledger->count];
-        ledger->losses[ledger->count] = (struct loss){
-            .stack = stack, .kind = kind, .order = ledger->count, .rule = group->suppressed_by
-        };
+        ledger->losses[ledger->count] = (struct loss){ .stack = stack,
+                                                       .group = group,
+                                                       .kind = kind,
+                                                       .order = ledger->count,
+                                                       .rule = group->suppressed_by };
         ledger->count++;
     }
     struct loss *loss = *slot;

@@ -7,6 +7,7 @@
 
 struct loss {
     struct stack *stack;
+    const struct group *group; /* the first that it was summed from */
     enum leak_kinds kind;
     struct record_amount amount;
     uint64_t indirect_bytes; /* that a definite loss owns */

@@ -43,7 +43,7 @@ static void show(struct examiner *examiner, struct memcheck_error error)
     if (result->is_cut_short)
         return;
     POOL_APPEND(examiner->pool, result->errors, result->count) = error;
-    result->is_cut_short = examiner->settings->stops_at_first_error && result->error_count > 0;
+    result->is_cut_short = examiner->settings->stops_at_first_error;
 }
 
 static const struct stack *named(const struct examiner *examiner, struct stack *stack)
@@ -77,18 +77,23 @@ static void add_bad_free(struct examiner *examiner, const struct note *note)
         examiner->result.suppressed_count++;
         return;
     }
+    const struct stack *stack = named(examiner, note->stack);
+    const struct memcheck_settings *settings = examiner->settings;
     count_error(examiner, note->count ?: 1);
-    show(examiner, (struct memcheck_error){
-                       .kind = "InvalidFree",
-                       .text = "Invalid free() / delete / delete[] / realloc()",
-                       .stack = named(examiner, note->stack),
-                       .detail = note->kind == RECORD_DOUBLE_FREE
-                                     ? "The address is that of a block already free'd"
-                                     : "The address is not the start of a block",
-                       .allocation = named(examiner, note->other_stack),
-                       .rule_kind = note->stack ? BAD_FREE : 0,
-                       .count = note->count ?: 1,
-                   });
+    show(examiner,
+         (struct memcheck_error){
+             .kind = "InvalidFree",
+             .text = "Invalid free() / delete / delete[] / realloc()",
+             .stack = stack,
+             .detail = note->kind == RECORD_DOUBLE_FREE
+                           ? "The address is that of a block already free'd"
+                           : "The address is not the start of a block",
+             .allocation = named(examiner, note->other_stack),
+             .rules = stack && settings->ready_rules
+                          ? valgrind_ready_rule(examiner->pool, stack, BAD_FREE, &settings->view)
+                          : NULL,
+             .count = note->count ?: 1,
+         });
 }
 
 static void add_unchecked(struct examiner *examiner, const char *cause)
@@ -116,6 +121,7 @@ static void show_loss(struct examiner *examiner, const struct loss *loss, size_t
                       size_t count)
 {
     struct pool *pool = examiner->pool;
+    const struct memcheck_settings *settings = examiner->settings;
     struct record_amount all = { loss->amount.blocks, loss->amount.bytes + loss->indirect_bytes };
     const char *bytes = words_number(pool, all.bytes);
     if (loss->indirect_bytes)
@@ -129,7 +135,9 @@ static void show_loss(struct examiner *examiner, const struct loss *loss, size_t
                                  bytes, words_number(pool, all.blocks), KINDS[loss->kind].words,
                                  words_number(pool, index + 1), words_number(pool, count)),
              .stack = named(examiner, loss->stack),
-             .rule_kind = loss->kind,
+             .rules = settings->ready_rules ? valgrind_ready_rules(examiner->report, loss->group,
+                                                                   loss->kind, &settings->view)
+                                            : NULL,
              .leaked = all,
          });
 }

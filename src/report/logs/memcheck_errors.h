@@ -33,7 +33,7 @@ struct memcheck_error {
     const struct stack *stack;      /* or NULL */
     const char *detail;             /* or NULL */
     const struct stack *allocation; /* of the block in a bad free, or NULL */
-    unsigned rule_kind;             /* one of enum leak_kinds, or 0 if no rule can cover it */
+    const char *rules;              /* with --gen-suppressions; more than one for a cycle */
     struct record_amount leaked;    /* with what it owns */
     uint64_t count;
 };
@@ -49,7 +49,7 @@ struct memcheck_result {
     const struct process *process;
     struct memcheck_error *errors; /* first those of the run, then the loss records */
     size_t count, first_loss;
-    bool is_cut_short; /* by --exit-on-first-error */
+    bool is_cut_short; /* by --exit-on-first-error, for which any record that is shown is one */
     uint64_t error_count, context_count, suppressed_count;
     struct record_amount in_use, suppressed;
     struct record_amount by_kind[LEAK_REACHABLE + 1];

@@ -108,10 +108,8 @@ static void print_errors(const struct log *log, const struct memcheck_error *err
 {
     for (size_t i = first; i < end; i++) {
         print_error(log, &errors[i]);
-        if (log->settings->ready_rules && errors[i].rule_kind)
-            fprintf(log->stream, "%s\n",
-                    valgrind_ready_rule(log->pool, errors[i].stack, errors[i].rule_kind,
-                                        &log->settings->view));
+        if (errors[i].rules)
+            fprintf(log->stream, "%s\n", errors[i].rules);
     }
 }
 
@@ -187,7 +185,7 @@ static void print_error_list(const struct log *log, const struct memcheck_result
                 words_number(log->pool, use->amount.bytes),
                 words_number(log->pool, use->amount.blocks));
     }
-    if (result->use_count || result->error_count) {
+    if (result->use_count || result->first_loss) {
         blank_line(log);
         print_error_summary(log, result);
     }

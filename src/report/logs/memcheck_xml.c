@@ -107,24 +107,23 @@ static void write_stack(const struct writer *writer, const struct stack *stack)
     fputs("  </stack>\n", writer->stream);
 }
 
-/* The protocol has no element for "...", which only the raw text holds. */
-static void write_rule(const struct writer *writer, const struct memcheck_error *error)
+/* The elements tell the first rule, but for "...", which they cannot. The raw text has it all. */
+static void write_rules(const struct writer *writer, const char *text)
 {
-    const struct valgrind_view *view = &writer->document->settings->view;
     FILE *stream = writer->stream;
-    const char *text = valgrind_ready_rule(writer->pool, error->stack, error->rule_kind, view);
     char *rest = pool_string(writer->pool, text + strlen("{\n"));
     fputs("  <suppression>\n", stream);
     element(writer, 4, "sname", strsep(&rest, "\n") + VALGRIND_RULE_INDENT);
     element(writer, 4, "skind", strsep(&rest, "\n") + VALGRIND_RULE_INDENT);
-    if (error->rule_kind != BAD_FREE)
-        element(writer, 4, "skaux", strsep(&rest, "\n") + VALGRIND_RULE_INDENT);
-    for (const char *line; (line = strsep(&rest, "\n")) && rest;) {
+    for (const char *line; *(line = strsep(&rest, "\n")) != '}';) {
         line += VALGRIND_RULE_INDENT;
-        if (!strchr(line, ':'))
+        const char *function = text_after(line, "fun:"), *object = text_after(line, "obj:");
+        if (text_after(line, "match-leak-kinds:"))
+            element(writer, 4, "skaux", line);
+        if (!function && !object)
             continue;
         fputs("    <sframe> ", stream);
-        inline_element(writer, text_after(line, "fun:") ? "fun" : "obj", strchr(line, ':') + 1);
+        inline_element(writer, function ? "fun" : "obj", function ?: object);
         fputs(" </sframe>\n", stream);
     }
     fputs("    <rawtext>\n<![CDATA[\n", stream);
@@ -158,8 +157,8 @@ static void write_error(const struct writer *writer, const struct memcheck_error
         write_stack(writer, error->allocation);
     }
     element(writer, 2, "auxwhat", origin);
-    if (writer->document->settings->ready_rules && error->rule_kind)
-        write_rule(writer, error);
+    if (error->rules)
+        write_rules(writer, error->rules);
     fputs("</error>\n\n", stream);
 }
 

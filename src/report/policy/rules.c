@@ -1,7 +1,6 @@
 /* Judges one process: gathers the facts about each finding, and asks the policy. */
 #include "report/policy/state.h"
 
-#include "report/load/load.h"
 #include "report/policy/facts.h"
 #include "report/support/file.h"
 #include "report/support/printable.h"
@@ -180,11 +179,10 @@ static const char *ready_rule(const struct rules *rules, const struct group *fin
     if (strcmp(rules->settings.ready_syntax, "lsan") == 0)
         return lsan_ready_rule(pool, finding->stack);
     enum leak_kinds kind = finding->kind == RECORD_POSSIBLE ? LEAK_POSSIBLE
-
+                           : finding->kind == RECORD_STREAM ? LEAK_REACHABLE
                                                             : LEAK_DEFINITE;
-    report_name_as_valgrind(rules->report, finding->stack);
-    return valgrind_ready_rule(pool, finding->stack, kind,
-                               &(struct valgrind_view){ .callers = READY_RULE_FRAMES });
+    return valgrind_ready_rules(rules->report, finding, kind,
+                                &(struct valgrind_view){ .callers = READY_RULE_FRAMES });
 }
 
 /* bilge 0.1 adopted no stream, and nothing of a process that called exit with a failure. */

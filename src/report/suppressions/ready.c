@@ -1,10 +1,14 @@
 /* Rules that a user can paste into a file. */
 #include "report/suppressions/suppressions.h"
 
+#include "report/load/load.h"
+#include "report/support/capture.h"
 #include "report/support/printable.h"
 #include "text/text.h"
 
 #include <string.h>
+
+enum { IN_CYCLE = LEAK_DEFINITE | LEAK_INDIRECT };
 
 /* The length of the start of `text` that a line of a rule can hold as it is. */
 static int plain_length(const char *text, const char *special)
@@ -64,7 +68,7 @@ static const char *frame_line(struct pool *pool, const struct valgrind_frame *fr
     return rule_line(pool, "fun:", pool_copy(pool, name, length), name[length] != '\0');
 }
 
-const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, enum leak_kinds kind,
+const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, unsigned kinds,
                                 const struct valgrind_view *view)
 {
     struct valgrind_frames frames;
@@ -72,10 +76,10 @@ const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, en
     const char *site =
         printable(pool, stack->site && stack->site->symbol ? stack->site->symbol : "a_module");
     const char *text =
-        kind == BAD_FREE
+        kinds == BAD_FREE
             ? pool_format(pool, "{\n   bad_free_in_%s\n   Memcheck:Free\n", site)
             : pool_format(pool, "{\n   leak_in_%s\n   Memcheck:Leak\n   match-leak-kinds: %s\n",
-                          site, leak_kind_name(kind));
+                          site, kinds == IN_CYCLE ? "definite,indirect" : leak_kind_name(kinds));
     size_t first = frames.first_shown;
     if (valgrind_renames(stack->allocator)) {
         text = pool_format(pool, "%s   ...\n   obj:*/vgpreload_memcheck*\n", text);
@@ -84,4 +88,26 @@ const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, en
     for (size_t i = first; i < frames.end_shown; i++)
         text = pool_format(pool, "%s%s", text, frame_line(pool, &frames.items[i], view));
     return pool_format(pool, "%s}", text);
+}
+
+const char *valgrind_ready_rules(struct report *report, const struct group *group,
+                                 enum leak_kinds kind, const struct valgrind_view *view)
+{
+    const struct cycle *cycle = group->cycle;
+    report_name_as_valgrind(report, group->stack);
+    const char *text =
+        valgrind_ready_rule(report->pool, group->stack, cycle ? IN_CYCLE : kind, view);
+    if (!cycle || kind != LEAK_DEFINITE)
+        return text;
+    struct capture capture;
+    fputs(text, capture_start(&capture));
+    for (const struct group *member = group + 1; member <= group + group->descendant_count;
+         member++) {
+        if (member->cycle != cycle)
+            continue;
+        report_name_as_valgrind(report, member->stack);
+        fprintf(capture.stream, "\n%s",
+                valgrind_ready_rule(report->pool, member->stack, IN_CYCLE, view));
+    }
+    return capture_end(&capture, report->pool);
 }

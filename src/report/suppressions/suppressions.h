@@ -71,7 +71,11 @@ enum { VALGRIND_RULE_INDENT = 3 };
 
 /* A rule that covers the stack. */
 const char *lsan_ready_rule(struct pool *pool, const struct stack *stack);
-const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, enum leak_kinds kind,
+const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, unsigned kinds,
                                 const struct valgrind_view *view);
+
+/* Valgrind may call any member of a cycle the one that is definitely lost, so each gets a rule. */
+const char *valgrind_ready_rules(struct report *report, const struct group *group,
+                                 enum leak_kinds kind, const struct valgrind_view *view);
 
 #endif

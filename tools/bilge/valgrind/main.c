@@ -128,7 +128,7 @@ static void on_judged(struct session *session, struct process *process)
     if (!is_traced(front, process))
         return;
     front->result = memcheck_examine(session->report, process, &options->memcheck);
-    front->has_errors |= front->result.error_count > 0;
+    front->has_errors |= front->result.error_count > 0 || front->result.is_cut_short;
     /* A child that outlasts the command is too late for a document that they share. */
     if (!options->writes_xml || (front->shared_document == DOCUMENT_WHOLE && front->result.count)) {
         write_to(front, &options->log, print_log);
