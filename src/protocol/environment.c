@@ -102,7 +102,7 @@ static void add_tunables(struct text_buffer *text, const char *theirs)
 {
     const char *setting = find_spare_tls(theirs);
     uint64_t spare = setting ? read_number(setting + strlen(SPARE_TLS)) : USUAL_SPARE_TLS;
-    text_add(text, TUNABLES_VARIABLE "=", theirs ? theirs : "", theirs ? ":" : "", SPARE_TLS);
+    text_add(text, TUNABLES_VARIABLE, "=", theirs ? theirs : "", theirs ? ":" : "", SPARE_TLS);
     text_add_number(text, spare + OWN_TLS, 10);
     text_add_bytes(text, SPARE_TLS_MARK, sizeof SPARE_TLS_MARK);
 }

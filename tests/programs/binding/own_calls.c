@@ -4,6 +4,14 @@
 
 #include <malloc.h>
 
+#ifdef MIMALLOC
+#define OWN(name) mi_##name
+#define own_size mi_usable_size
+#else
+#define OWN(name) tc_##name
+#define own_size tc_malloc_size
+#endif
+
 void mix(void);
 
 #if defined PLUGIN || !(defined LATE || defined NEVER)
@@ -11,13 +19,13 @@ void *OWN(malloc)(size_t);
 void *OWN(calloc)(size_t, size_t);
 void *OWN(realloc)(void *, size_t);
 void OWN(free)(void *);
-size_t OWN(SIZE)(void *);
+size_t own_size(void *);
 
 void mix(void)
 {
     free(OWN(malloc)(40));
     void *memory = block(50, 1);
-    CHECK(OWN(SIZE)(memory) >= 50);
+    CHECK(own_size(memory) >= 50);
     memory = realloc(OWN(realloc)(memory, 5000), 50000);
     CHECK(intact(memory, 50, 1) && malloc_usable_size(memory) >= 50000);
     OWN(free)(memory);

@@ -3,8 +3,7 @@ import pytest
 
 from support.scenarios import DECOY, check
 
-ALLOCATORS = {"tcmalloc": ["-DOWN(name)=JOIN(tc_,name)", "-DSIZE=malloc_size", "-ltcmalloc_minimal"],
-              "mimalloc": ["-DOWN(name)=JOIN(mi_,name)", "-DSIZE=usable_size", "-lmimalloc"]}
+ALLOCATORS = {"tcmalloc": ["-ltcmalloc_minimal"], "mimalloc": ["-DMIMALLOC", "-lmimalloc"]}
 
 
 @pytest.mark.parametrize("versions", ["old", "none"])
@@ -20,8 +19,7 @@ def test_old_versions_keep_their_behaviour(work, versions):
 
 
 def with_allocator(work, allocator, *flags, **options):
-    return work.build("binding/own_calls.c", "-DJOIN(a,b)=a##b", "-Wl,--no-as-needed", *ALLOCATORS[allocator], *flags,
-                      **options)
+    return work.build("binding/own_calls.c", "-Wl,--no-as-needed", *ALLOCATORS[allocator], *flags, **options)
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
