@@ -73,6 +73,7 @@ include src/protocol/local.mk
 include src/reclaim/local.mk
 include src/record/local.mk
 include src/roots/local.mk
+include src/spill/local.mk
 include src/text/local.mk
 include src/world/local.mk
 include src/report/local.mk

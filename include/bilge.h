@@ -64,6 +64,8 @@ struct bilge_statistics {
     } blocks;
     /* The heap's pages, and how much of them blocks occupy. The rest is fragmentation. */
     uint64_t held_bytes, used_bytes;
+    struct bilge_amount spilled, dropped, freed; /* which add up to `reclaimed` */
+    uint64_t cold_bytes;                         /* pages on disk whose blocks may be in use */
 };
 
 /* The pointer at `offset` in `block` leads to the block of the next link. */
@@ -86,7 +88,7 @@ struct bilge_interface {
     int (*active)(void);
     size_t (*collect)(void);
     size_t (*check)(void);
-    int (*stats)(struct bilge_statistics *);
+    int (*first_stats)(struct bilge_statistics *); /* fills in up to `used_bytes` */
     int (*generation)(const void *);
     int (*set_finalizer)(void *, bilge_finalizer *, void *);
     int (*wait_for_finalizers)(void);
@@ -103,6 +105,7 @@ struct bilge_interface {
     int (*remove_roots)(const void *, size_t);
     int (*pause)(void);
     int (*resume)(void);
+    int (*stats)(struct bilge_statistics *, size_t);
 };
 
 /* By name and not by a weak symbol, which some linkers settle as absent in a program that is not
@@ -114,7 +117,7 @@ BILGE_INLINE const struct bilge_interface *bilge_library(void)
     static int looked;
     if (__builtin_expect(!__atomic_load_n(&looked, __ATOMIC_ACQUIRE), 0)) {
         int saved_errno = errno;
-        __atomic_store_n(&library, dlsym(NULL, "bilge_interface_1"), __ATOMIC_RELAXED);
+        __atomic_store_n(&library, dlsym(NULL, "bilge_interface_2"), __ATOMIC_RELAXED);
         if (!__atomic_load_n(&library, __ATOMIC_RELAXED))
             dlerror();
         errno = saved_errno;
@@ -150,7 +153,7 @@ BILGE_INLINE size_t bilge_check(void)
 BILGE_INLINE int bilge_stats(struct bilge_statistics *stats)
 {
     memset(stats, 0, sizeof *stats);
-    return BILGE_CALL(stats(stats), BILGE_INACTIVE);
+    return BILGE_CALL(stats(stats, sizeof *stats), BILGE_INACTIVE);
 }
 
 /* 0 for a new block, 1 after it survives a collection, 2 after two; -1 for no block. */

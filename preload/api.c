@@ -50,7 +50,7 @@ static struct bilge_amount amount_of(struct record_amount amount)
     return (struct bilge_amount){ amount.blocks, amount.bytes };
 }
 
-static int stats(struct bilge_statistics *out)
+static int stats(struct bilge_statistics *out, size_t size)
 {
     if (!active())
         return BILGE_INACTIVE;
@@ -58,7 +58,13 @@ static int stats(struct bilge_statistics *out)
     struct mallinfo2 heap = heap_figures();
     struct finalizer_counts finalizers = finalizers_count();
     uint64_t dead = journal.dead_blocks, made = threads_count_allocations();
-    *out = (struct bilge_statistics){
+    struct record_amount freed = { 0 };
+    if (collector_settings.mode == RECORD_RECLAIMING) {
+        freed = totals->reclaimed;
+        record_amount_subtract(&freed, totals->spilled);
+        record_amount_subtract(&freed, totals->let_go);
+    }
+    struct bilge_statistics all = {
         .live = amount_of(journal.live),
         .lost = amount_of(journal.lost),
         .reclaimed = amount_of(totals->reclaimed),
@@ -71,8 +77,18 @@ static int stats(struct bilge_statistics *out)
         .blocks = { made, made > dead ? made - dead : 0, finalizers.waiting, finalizers.run, dead },
         .held_bytes = heap.arena,
         .used_bytes = heap.uordblks,
+        .spilled = amount_of(totals->spilled),
+        .dropped = amount_of(totals->let_go),
+        .freed = amount_of(freed),
+        .cold_bytes = totals->cold_bytes,
     };
+    memcpy(out, &all, size < sizeof all ? size : sizeof all);
     return BILGE_OK;
+}
+
+static int first_stats(struct bilge_statistics *out)
+{
+    return stats(out, offsetof(struct bilge_statistics, spilled));
 }
 
 static int generation(const void *address)
@@ -210,11 +226,11 @@ static int pause_collections(void)
     return BILGE_OK;
 }
 
-EXPORT const struct bilge_interface bilge_interface_1 = {
+EXPORT const struct bilge_interface bilge_interface_2 = {
     .active = active,
     .collect = api_collect,
     .check = api_check,
-    .stats = stats,
+    .first_stats = first_stats,
     .generation = generation,
     .set_finalizer = set_finalizer,
     .wait_for_finalizers = wait_for_finalizers,
@@ -231,4 +247,9 @@ EXPORT const struct bilge_interface bilge_interface_1 = {
     .remove_roots = remove_roots,
     .pause = pause_collections,
     .resume = exempt_resume,
+    .stats = stats,
 };
+
+/* What programs built with the header of 0.1.0 look for. */
+EXPORT extern const struct bilge_interface bilge_interface_1
+    __attribute__((alias("bilge_interface_2")));

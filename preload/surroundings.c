@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "malloc/operators.h"
 #include "process/confinement.h"
+#include "process/heap_advice.h"
 #include "process/memory_locks.h"
 #include "process/process.h"
 
@@ -59,6 +60,27 @@ EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fil
 }
 
 EXPORT_ALIAS(mmap64, mmap);
+
+#define ON_PAGES(name)                                                                             \
+    long on_pages_##name(const void *start, size_t size, long a, long b) __asm__(#name);           \
+    EXPORT long on_pages_##name(const void *start, size_t size, long a, long b)                    \
+    {                                                                                              \
+        heap_advice_before_change(start, size);                                                    \
+        return NEXT_NAMED(__typeof__(&on_pages_##name), #name)(start, size, a, b);                 \
+    }
+
+/* clang-format off */
+ON_PAGES(mprotect) ON_PAGES(pkey_mprotect) ON_PAGES(mlock) ON_PAGES(mlock2)
+
+EXPORT int madvise(void *start, size_t size, int advice)
+/* clang-format on */
+{
+    heap_advice_before_madvise(start, size, advice);
+    int result = REAL(madvise)(start, size, advice);
+    if (result == 0)
+        heap_advice_after_madvise(start, size, advice);
+    return result;
+}
 
 EXPORT int mlockall(int flags)
 {

@@ -4,6 +4,7 @@
 #include "process/confinement.h"
 #include "process/ending.h"
 #include "process/exec.h"
+#include "process/heap_advice.h"
 #include "process/process.h"
 #include "process/signals.h"
 #include "roots/queues.h"
@@ -203,6 +204,17 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
         *result = REAL(syscall)(
             SYS_mmap, process_place_mapping((void *)with[0], (size_t)with[1], (int)with[3]),
             with[1], with[2], with[3], with[4], with[5]);
+        return true;
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_mlock:
+    case SYS_mlock2:
+        heap_advice_before_change((void *)with[0], (size_t)with[1]);
+        return false;
+    case SYS_madvise:
+        heap_advice_before_madvise((void *)with[0], (size_t)with[1], (int)with[2]);
+        if ((*result = make(call)) == 0)
+            heap_advice_after_madvise((void *)with[0], (size_t)with[1], (int)with[2]);
         return true;
     case SYS_sigaltstack:
         *result = thread_signal_stack(set_signal_stack, (stack_t *)with[0], (stack_t *)with[1]);

@@ -4,11 +4,13 @@
 #include "base/lock.h"
 #include "collect/collector_lock.h"
 #include "collect/pace.h"
+#include "collect/spilling.h"
 #include "collect/triggers.h"
 #include "heap/huge_pages.h"
 #include "os/futex.h"
 #include "os/signals.h"
 #include "os/task.h"
+#include "spill/store.h"
 #include "world/glibc.h"
 
 #include <sys/prctl.h>
@@ -28,6 +30,12 @@ static struct background {
     _Atomic bool collecting;
 } background;
 
+static void wake_waiters(void)
+{
+    background.collections++;
+    os_futex_wake(&background.collections, OS_EVERYONE);
+}
+
 static void collect_if_due(void)
 {
     if (pace_advise() == PACE_CARRY_ON || atomic_exchange(&background.collecting, true))
@@ -40,8 +48,13 @@ static void collect_if_due(void)
         pace_note_stop(0);
     pace_note_outcome(&outcome, os_now() - start);
     background.collecting = false;
-    background.collections++;
-    os_futex_wake(&background.collections, OS_EVERYONE);
+    wake_waiters();
+}
+
+static void spill_if_due(void)
+{
+    spilling_run(&background.aside);
+    wake_waiters();
 }
 
 static bool is_needed(void)
@@ -57,12 +70,14 @@ static void serve(void *unused)
     for (struct watch watch = { .must_end = &background.aside }; !background.aside;) {
         if (atomic_exchange(&background.called, false)) {
             collect_if_due();
+            spill_if_due();
             trigger_measure_headroom_once();
             if (pace_is_busy())
                 heap_restore_huge_pages(is_needed);
-        } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS) &&
-                   !trigger_look_around(&watch) && !background.called) {
-            break;
+        } else if (!os_futex_wait(&background.called, false, os_now() + BETWEEN_LOOKS)) {
+            spill_if_due();
+            if (!trigger_look_around(&watch) && !background.called)
+                break;
         }
     }
 }
@@ -113,17 +128,22 @@ void background_keep_pace(void)
     background_keep_watch();
     for (uint64_t deadline = 0;;) {
         uint32_t collections = background.collections;
-        enum pace_advice advice = pace_advise();
+        enum pace_advice advice = pace_advise(), for_spilling = spilling_advise();
+        advice = for_spilling > advice ? for_spilling : advice;
         if (advice == PACE_CARRY_ON || !may_wait())
             return;
-        if (!call_background())
+        if (!call_background()) {
             collect_if_due();
-        if (advice == PACE_COLLECT)
+            spilling_give_up();
+        }
+        /* A slow disk costs memory, and no time. */
+        if (advice == PACE_COLLECT || store_is_slow())
             return;
         uint64_t now = os_now();
         deadline = deadline ? deadline : now + LONGEST_WAIT;
         if (now >= deadline) {
             pace_waive_limit();
+            spilling_waive_limit();
             return;
         }
         safepoint_wait(&background.collections, collections, now + OS_MILLISECOND);

@@ -4,6 +4,7 @@
 #include "collect/history.h"
 #include "collect/journal.h"
 #include "collect/publish.h"
+#include "spill/ledger.h"
 
 struct check {
     struct examination examination;
@@ -44,6 +45,10 @@ static void *explain(struct examination *examination)
         explanation_add_plain(&result->explanation, *found, RECORD_POSSIBLE);
     vector_each(found, &census.streams)
         explanation_add_plain(&result->explanation, *found, stream_kind(found->tag));
+    if (!history.last_arena)
+        sites_init(&result->probation.sites, arena, &history.last.probation.sites);
+    ledger_settle(&result->explanation, &census.marker.written_off, &result->probation.sites,
+                  collector_settings.mode == RECORD_DRY_RUN, &examination->scratch);
     zombies_find(&result->zombies, arena, roots, &census);
     if (check->request->profile) {
         struct profile_request request = *check->request->profile;

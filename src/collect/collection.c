@@ -5,6 +5,7 @@
 #include "collect/journal.h"
 #include "collect/pace.h"
 #include "collect/settings.h"
+#include "collect/spilling.h"
 #include "collect/triggers.h"
 #include "heap/huge_pages.h"
 #include "os/clock.h"
@@ -12,6 +13,7 @@
 #include "reclaim/quarantine.h"
 #include "reclaim/sweep.h"
 #include "reclaim/weak.h"
+#include "spill/hazards.h"
 
 /* From this much, a loss is worth looking for without the dead stack. */
 enum { GREAT_LOSS = 16 << 20 };
@@ -29,15 +31,22 @@ static const struct map *rule_answers(void)
     return collector_settings.has_rules ? &history.answers : NULL;
 }
 
+/* A program that asks for collections was written for a collector, and has its blocks freed. */
+static bool frees_blocks(void)
+{
+    return collector_settings.mode == RECORD_RECLAIMING &&
+           (!collector_settings.spills || history.any_site);
+}
+
 static enum failure_cause prepare(struct examination *examination)
 {
     const struct collection *collection = (struct collection *)examination;
-    bool confirms =
-        history.last.probation.suspects.count > 0 && collector_settings.mode != RECORD_CHECKING;
+    bool confirms = history.last.probation.suspects.count > 0 && frees_blocks();
     if (world_has_stalled_thread(&examination->world) && confirms)
         return FAILURE_STALLED_THREAD;
-    examination->in_place = collection->request.trigger == RECORD_BY_PRESSURE || pace_is_outrun() ||
-                            examination_has_nobody_to_let_go(examination);
+    examination->in_place =
+        (collection->request.trigger == RECORD_BY_PRESSURE && !spilling_has_cold_pages()) ||
+        pace_is_outrun() || examination_has_nobody_to_let_go(examination);
     return exempt_is_paused() ? FAILURE_SUPERSEDED : FAILURE_NONE;
 }
 
@@ -49,12 +58,9 @@ static void doom(struct examination *examination, struct collection_result *resu
     probation_decide(&result->probation, &census->marker, &terms, &doomed);
     if (BILGE_CHECKING)
         probation_check(&result->probation, census, &doomed);
-    if (terms.answers)
-        held_list_unasked(&result->held, census, terms.answers, &result->probation.unasked);
     result->doomed_count = doomed.count;
-    if (collector_settings.mode == RECORD_RECLAIMING)
-        explain_lost(&result->proposed, &doomed, true, &examination->scratch,
-                     &examination->roots.pagemap);
+    explain_lost(&result->proposed, &doomed, true, &examination->scratch,
+                 &examination->roots.pagemap);
 }
 
 static void *judge(struct examination *examination)
@@ -72,9 +78,16 @@ static void *judge(struct examination *examination)
     if (collector_settings.close_streams)
         held_spare_guarded(&census, &history.last.probation.sites, rule_answers());
     held_find(&result->held, arena, &census, &examination->roots);
-    probation_review(&result->probation, arena, &history.last.probation, &census);
+    struct unasked unasked = unasked_on(arena);
     quarantine_keep_held(&census);
-    if (collector_settings.mode != RECORD_CHECKING)
+    if (collector_settings.mode != RECORD_CHECKING && rule_answers())
+        held_list_unasked(&result->held, &census, rule_answers(), &unasked);
+    if (collector_settings.spills && !frees_blocks())
+        losses_choose(&result->losses, arena, &census, &examination->roots, rule_answers(),
+                      &unasked, &result->proposed);
+    probation_review(&result->probation, arena, &history.last.probation, &census);
+    result->probation.unasked = unasked;
+    if (frees_blocks())
         doom(examination, result, &census);
     result->unheld_zombies.arena = arena;
     quarantine_find_unheld(&census, &result->unheld_zombies);
@@ -100,6 +113,8 @@ static void ask_outside(struct examination *examination, void *found)
     struct collection *collection = (struct collection *)examination;
     collection->result = found;
     trigger_measure_headroom();
+    if (examination->roots.doubt)
+        hazards_expect_pins();
     heap_read_huge_page_setting();
     if (collection->result->probation.unasked.stacks.count > 0)
         arena_try(ask_rules, collection);
@@ -118,19 +133,38 @@ static void sweep(void *argument)
 {
     struct collection *collection = argument;
     struct collection_result *result = collection->result;
-    bool for_real = collector_settings.mode == RECORD_RECLAIMING;
     if (result->doomed_count == 0 || !sweep_confirm(&result->probation))
         return;
     vector_reserve(&collection->swept, result->doomed_count);
-    struct record_amount amount =
-        sweep_claim(&result->probation, for_real ? &collection->swept : NULL);
+    struct record_amount amount = sweep_claim(&result->probation, &collection->swept);
     ASSERT(amount.blocks <= result->doomed_count);
-    journal.totals.reclaimed.blocks += amount.blocks;
-    journal.totals.reclaimed.bytes += amount.bytes;
+    record_amount_add(&journal.totals.reclaimed, amount);
     collection->outcome.reclaimed = amount;
     result->reclaimed = result->proposed;
-    if (for_real)
-        note_swept_for_counts(&result->probation, amount.blocks);
+    note_swept_for_counts(&result->probation, amount.blocks);
+}
+
+/* They count as reclaimed only when their pages have left. */
+static void write_off(struct collection *collection)
+{
+    struct collection_result *result = collection->result;
+    const struct new_losses *losses = &result->losses;
+    bool dry_run = collector_settings.mode == RECORD_DRY_RUN;
+    if (losses->withheld >= GREAT_LOSS)
+        journal_remark(RECORD_NOT_RECLAIMED, hazard_of_special_pages);
+    if (losses->blocks.count + losses->reached.count == 0 || !chunks_make_records())
+        return;
+    losses_write_off(losses);
+    if (losses->blocks.count == 0)
+        return;
+    spilling_note_losses();
+    if (dry_run)
+        record_amount_add(&journal.totals.reclaimed, losses->amount);
+    collection->outcome.reclaimed = losses->amount;
+    collection->outcome.newly_lost_bytes = losses->occupied;
+    result->reclaimed = result->proposed;
+    vector_each(found, &losses->blocks)
+        history.swept_uncounted += !losses->in_doubt && !history_find_counted(*found);
 }
 
 static void release_zombies(void *argument)
@@ -154,11 +188,14 @@ static void settle(void *argument)
 
 static void apply(struct collection *collection)
 {
-    bool great_loss = collection->result->probation.lost_bytes >= GREAT_LOSS;
+    bool great_loss =
+        collection->result->probation.lost_bytes + collection->result->losses.occupied >=
+        GREAT_LOSS;
     collection->outcome.found_great_loss = great_loss;
     if (exempt_is_paused() || (collection->request.seeks_great_loss && !great_loss))
         return;
     if (!collection->request.leaves_heap) {
+        write_off(collection);
         arena_try(sweep, collection);
         arena_try(release_zombies, collection);
     }
@@ -177,22 +214,20 @@ static void remember(struct collection *collection)
 
     outcome->finished = true;
     outcome->live_bytes = history.last.reachable.bytes;
-    outcome->newly_lost_bytes = probation->newly_lost_bytes;
-    outcome->lost_bytes = probation->lost_bytes;
+    outcome->newly_lost_bytes += probation->newly_lost_bytes;
+    outcome->lost_bytes = probation->lost_bytes + history.last.losses.occupied;
     vector_each(site, &probation->sites.list)
         outcome->found_steady_loss |= site->keeps_losing && site->lost_more && !site->misuses;
 
     journal.totals.collections[collection->request.trigger] += !collection->request.follows_up;
     journal.live = history.last.reachable;
     journal.lost = history.last.lost;
-    if (collector_settings.mode == RECORD_RECLAIMING) {
-        journal.lost.blocks -= outcome->reclaimed.blocks;
-        journal.lost.bytes -= outcome->reclaimed.bytes;
-    }
+    if (collector_settings.mode == RECORD_RECLAIMING && !history.last.losses.in_doubt)
+        record_amount_subtract(&journal.lost, outcome->reclaimed);
     uint64_t left = history.last.blocks_in_use - (history.last.lost.blocks - journal.lost.blocks);
     if (history.last.blocks_made > left)
         journal.dead_blocks = history.last.blocks_made - left;
-    journal_add_moment(outcome->live_bytes, probation->lost_bytes,
+    journal_add_moment(outcome->live_bytes, outcome->lost_bytes,
                        collection->examination.world.pause_ns);
 }
 

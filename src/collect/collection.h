@@ -22,8 +22,8 @@ struct collection_outcome {
     bool found_great_loss;
     bool found_steady_loss; /* some site keeps losing */
     size_t live_bytes, lost_bytes, newly_lost_bytes;
-    struct record_amount reclaimed;
-    size_t released_bytes; /* of zombies */
+    struct record_amount reclaimed; /* swept, or written off */
+    size_t released_bytes;          /* of zombies */
     size_t weak_cleared, finalizers_queued, streams_on_probation;
 };
 

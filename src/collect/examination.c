@@ -4,6 +4,7 @@
 #include "collect/collector_lock.h"
 #include "collect/history.h"
 #include "collect/journal.h"
+#include "collect/spilling.h"
 #include "heap/invariants.h"
 #include "leak/streams.h"
 #include "os/clock.h"
@@ -60,6 +61,7 @@ static void find_roots_and_analyse(void *argument)
 {
     struct examination *examination = argument;
     ASSERT(examination->in_snapshot || world_is_stopped());
+    examination->read_heap = true;
     roots_find(&examination->roots);
     held_add_roots(&examination->roots);
     exempt_declare_roots(&examination->roots);
@@ -140,8 +142,10 @@ static void await_snapshot(struct examination *examination, struct snapshot *sna
 {
     resume_world(examination);
     if (!snapshot_finish(snapshot, examination->result, should_give_up, examination)) {
-        lessons.avoid_next = examination->failure != FAILURE_SUPERSEDED;
-        examination->failure = lessons.avoid_next ? FAILURE_SNAPSHOT_LOST : FAILURE_SUPERSEDED;
+        /* What cancels one snapshot, such as an exec that fails, may well cancel them all. */
+        lessons.avoid_next = true;
+        if (examination->failure != FAILURE_SUPERSEDED)
+            examination->failure = FAILURE_SNAPSHOT_LOST;
     } else if (examination->head->failure == FAILURE_SNAPSHOT_INCOMPLETE) {
         arena_release(&lessons.arena);
         vector_copy(&lessons.unfrozen, &examination->head->unfrozen, &lessons.arena);
@@ -223,11 +227,15 @@ static void attempt(struct examination *examination)
     if (current_thread)
         usage_settle(&current_thread->usage);
     journal_note_hung_finalizer();
+    spilling_notice_use(true);
+    examination->read_heap = false;
     examination->failure = world_stop(world, &examination->scratch, &worker);
     if (!examination->failure && !os_task_run(&worker, work, examination))
         examination->failure = FAILURE_NO_MEMORY;
     if (examination->failure)
         world_resume(world);
+    if (examination->read_heap && !world_is_stopped())
+        spilling_notice_use(false);
     if (examination->counts_pauses)
         journal_add_pause(world->pause_ns);
     arena_release(&examination->scratch);

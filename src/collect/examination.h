@@ -43,6 +43,7 @@ struct examination {
     struct world world;
     struct roots roots;
     bool in_snapshot;
+    bool read_heap; /* in this very process */
     struct examination_head *head;
     enum failure_cause failure;
 };

@@ -5,13 +5,15 @@
 
 #include "leak/explanation.h"
 #include "reclaim/held.h"
+#include "spill/losses.h"
 
 /* What a collection decides from the frozen heap. It and all that it points to lie in one arena. */
 struct collection_result {
     struct probation probation;
-    struct explanation reclaimed; /* everything that has been swept */
-    struct explanation proposed;  /* the same with the doomed blocks */
+    struct explanation reclaimed; /* everything that has been swept or written off */
+    struct explanation proposed;  /* the same with the doomed blocks, or the losses */
     size_t doomed_count;
+    struct new_losses losses;
     struct held held;
     struct words unheld_zombies;
     struct record_amount reachable, lost;
@@ -31,7 +33,7 @@ struct history {
 
 extern struct history history;
 
-/* Starts an explanation with all that has been swept so far. */
+/* Starts an explanation with all that has been swept or written off so far. */
 void history_start_explanation(struct explanation *explanation, struct arena *arena);
 
 /* Keeps the history true to a block whose tag the collector has changed. */

@@ -13,4 +13,5 @@ core_sources += \
 	src/collect/recipient.h \
 	src/collect/samples.c src/collect/samples.h \
 	src/collect/settings.h \
+	src/collect/spilling.c src/collect/spilling.h \
 	src/collect/triggers.c src/collect/triggers.h

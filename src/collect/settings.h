@@ -8,6 +8,7 @@ struct collector_settings {
     enum record_mode mode;
     bool paced;     /* growth of the heap starts collections */
     bool uncovered; /* reclaiming was asked for, but not for this program */
+    bool spills;    /* lost and cold pages go to disk; otherwise lost blocks are freed */
     bool has_rules;
     bool show_contents;
     bool quarantine, close_streams;
@@ -20,7 +21,8 @@ extern struct collector_settings collector_settings;
 
 static inline bool collections_free_memory(void)
 {
-    return collector_settings.mode == RECORD_RECLAIMING || collector_settings.quarantine;
+    return collector_settings.mode == RECORD_RECLAIMING || collector_settings.spills ||
+           collector_settings.quarantine;
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/after_fork.h"
 #include "collect/settings.h"
+#include "collect/spilling.h"
 #include "heap/heap.h"
 #include "os/futex.h"
 #include "os/headroom.h"
@@ -85,7 +86,8 @@ bool trigger_is_under_pressure(void)
     size_t in_use = usage_in_use(), limit = heap_limit();
     if (in_use < limit / 2 && pressure.retry_at)
         pressure.retry_at = 0;
-    return in_use > limit && in_use > pressure.retry_at && collections_free_memory();
+    return in_use > limit && in_use > pressure.retry_at && collections_free_memory() &&
+           !collector_settings.spills;
 }
 
 void trigger_relieve_pressure(void)
@@ -110,7 +112,8 @@ void trigger_relieve_pressure(void)
 
 bool trigger_wants_watch(void)
 {
-    return collections_free_memory() && usage_in_use() >= WORTH_WATCHING &&
+    return collections_free_memory() &&
+           (usage_in_use() >= WORTH_WATCHING || spilling_wants_watch()) &&
            !activity_has_stood_down();
 }
 
@@ -124,7 +127,7 @@ void trigger_measure_headroom(void)
 {
     struct arena arena = { 0 };
     uint64_t now = os_now();
-    if (!collections_free_memory() || !os_task_owns_descriptors() ||
+    if (!collections_free_memory() || collector_settings.spills || !os_task_owns_descriptors() ||
         now < pressure.measured_at + MEASURE_EVERY)
         return;
     pressure.measured_at = now;
@@ -141,7 +144,7 @@ static void measure_in_worker(void *unused)
 
 void trigger_measure_headroom_once(void)
 {
-    if (!pressure.measured_at && collections_free_memory())
+    if (!pressure.measured_at && collections_free_memory() && !collector_settings.spills)
         os_task_run_empty_handed(&lookout, measure_in_worker, NULL);
 }
 
@@ -163,6 +166,7 @@ static bool collect_until_settled(const struct watch *watch)
     for (int round = 0; round < IDLE_ROUNDS && !*watch->must_end;
          round++, order.follows_up = true) {
         struct collection_outcome outcome = collect(order);
+        spilling_run(watch->must_end);
         freed |= outcome.reclaimed.blocks > 0 || outcome.released_bytes > 0;
         if (order.seeks_great_loss && !outcome.found_great_loss)
             order.seeks_great_loss = false;
@@ -191,8 +195,10 @@ bool trigger_look_around(struct watch *watch)
         trigger_measure_headroom_once();
         return true;
     }
-    /* A program that has not run since the last collection has lost nothing since. */
-    if (cpu > watch->cpu_at_collection + CPU_NOISE && start >= watch->rest_until) {
+    /* A program that has not run since the last collection has lost nothing since. Marking would
+     * only bring cold pages back. */
+    if (cpu > watch->cpu_at_collection + CPU_NOISE && start >= watch->rest_until &&
+        !spilling_has_cold_pages()) {
         watch->rest = collect_until_settled(watch) ? 0 : 2 * watch->rest + OS_SECOND;
         watch->rest = watch->rest < LONGEST_REST ? watch->rest : LONGEST_REST;
         uint64_t now = os_now();

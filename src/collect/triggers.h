@@ -20,7 +20,7 @@ uint64_t trigger_closings(void);
 
 /* Whether the heap has passed --max-heap or nears the limit of the cgroup or the machine; and
  * collecting until it no longer does, or nothing helps. Context: a thread of the program, inside
- * malloc too. */
+ * malloc too. Where pages are spilled, spilling.h sees to that instead. */
 bool trigger_is_under_pressure(void);
 void trigger_relieve_pressure(void);
 

@@ -4,6 +4,7 @@
 #include "collect/collection.h"
 #include "collect/journal.h"
 #include "collect/settings.h"
+#include "collect/spilling.h"
 #include "malloc/native.h"
 #include "mark/doubts.h"
 #include "process/ending.h"
@@ -11,6 +12,7 @@
 #include "reclaim/attachments.h"
 #include "reclaim/quarantine.h"
 #include "reclaim/sites.h"
+#include "spill/losses.h"
 
 #include <errno.h>
 
@@ -61,6 +63,8 @@ static struct block collect_and_retry(const struct heap_request *request, uint64
             collect((struct collection_request){ .trigger = RECORD_BY_PRESSURE });
         /* Even after a fruitless one: the background thread may have swept just before it. */
         block = heap_allocate(request, origin);
+        if (!block.start && spilling_make_room(request->size))
+            block = heap_allocate(request, origin);
         if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0 &&
             outcome.released_bytes == 0)
             break;
@@ -68,8 +72,10 @@ static struct block collect_and_retry(const struct heap_request *request, uint64
     return block;
 }
 
-static void *allocate_for(struct thread *self, const struct heap_request *request, uint64_t origin)
+static void *allocate_for(struct thread *self, const struct heap_request *wanted, uint64_t origin)
 {
+    struct heap_request own = *wanted, *request = &own;
+    own.cursors = &self->cursors;
     int saved_errno = errno;
     struct block block = heap_allocate(request, origin);
     if (!block.start && heap_size_for(request) && delay_flush(self))
@@ -166,8 +172,14 @@ static _Noreturn void refuse(const void *pointer, const struct call_frame *frame
 static struct block find_or_refuse(const void *pointer, const struct call_frame *frame)
 {
     struct block block;
-    if (!find_place_at(pointer, &block) || tag_is_freed(block_read_tag(block)))
+    if (!find_place_at(pointer, &block) || tag_is_freed(block_read_tag(block))) {
+        ending_if_dropped((struct range){ (uintptr_t)pointer, (uintptr_t)pointer + 1 }, NULL);
         refuse(pointer, frame);
+    }
+    if (tag_has_state(block_read_tag(block), BLOCK_LOST)) {
+        ending_if_dropped((struct range){ block.start, block.start + block.size }, NULL);
+        losses_take_back(block);
+    }
     return block;
 }
 

@@ -41,7 +41,10 @@ ALLOCATOR_INLINE void *allocate(size_t size, bool zeroed, struct caller caller)
             self && size <= LARGEST_SMALL_REQUEST && self->usage.allocated < USAGE_QUANTUM, 1)) {
         stack_id stack = backtrace_capture(&self->memo, caller.frame, caller.allocator);
         struct size_class class = size_class_for(size);
-        if (__builtin_expect((slot = jemalloc_malloc(class.size)) != NULL, 1)) {
+        unsigned lane = lane_of(stack);
+        slot = __builtin_expect(lane, LANE_NONE) ? lanes_take(&self->cursors, lane, class.size)
+                                                 : jemalloc_malloc(class.size);
+        if (__builtin_expect(slot != NULL, 1)) {
             usage_count_allocation(&self->usage, class.size);
             heap_adopt_slot(slot, class, size, heap_origin(self->state_bits, stack));
             return slot;

@@ -90,6 +90,11 @@ void *os_map_private(size_t size)
     return NULL;
 }
 
+long os_populate_for_writing(uintptr_t start, size_t size)
+{
+    return os_syscall(SYS_madvise, start, size, OS_POPULATE_ADVICE);
+}
+
 void os_prefer_huge_pages(uintptr_t start, size_t size)
 {
     os_syscall(SYS_madvise, start, size, MADV_HUGEPAGE);

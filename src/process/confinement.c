@@ -2,6 +2,7 @@
 
 #include "backtrace/readable.h"
 #include "collect/check.h"
+#include "collect/settings.h"
 #include "heap/heap.h"
 #include "options/options.h"
 #include "os/filter.h"
@@ -9,6 +10,7 @@
 #include "os/task.h"
 #include "process/process.h"
 #include "process/signals.h"
+#include "spill/store.h"
 #include "world/stop_signal.h"
 
 #include <fcntl.h>
@@ -20,6 +22,7 @@
 #include <sys/socket.h>
 
 enum need {
+    SPILLING,  /* without it nothing is spilled, and then it is not made */
     OPTIONAL,  /* bilge copes with its failure, provided that it is not killed */
     DELIVERY,  /* for reaching the launcher */
     ESSENTIAL, /* for any check */
@@ -74,6 +77,17 @@ static const struct footprint {
     ANY(stat, OPTIONAL), ANY(getxattr, OPTIONAL), ANY(getuid, OPTIONAL), ANY(geteuid, OPTIONAL),
     ANY(getgid, OPTIONAL), ANY(getegid, OPTIONAL), ANY(prlimit64, OPTIONAL), ANY(dup2, OPTIONAL),
     WITH(socketpair, 0, AF_UNIX, OPTIONAL), ANY(shutdown, OPTIONAL), ANY(execve, OPTIONAL),
+
+    { { SYS_mmap, 3 << 2, { [2] = PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE } }, SPILLING },
+    { { SYS_mmap, 3 << 2, { [2] = PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE } }, SPILLING },
+    WITH(madvise, 2, MADV_NORMAL, SPILLING), WITH(madvise, 2, MADV_RANDOM, SPILLING),
+    WITH(madvise, 2, MADV_WILLNEED, SPILLING), WITH(madvise, 2, MADV_PAGEOUT, SPILLING),
+    WITH(madvise, 2, OS_POPULATE_ADVICE, SPILLING), WITH(prctl, 0, PR_GET_DUMPABLE, SPILLING),
+    ANY(mremap, SPILLING), ANY(vmsplice, SPILLING), ANY(statfs, SPILLING), ANY(fstatfs, SPILLING),
+    ANY(ftruncate, SPILLING), ANY(pwrite64, SPILLING), ANY(sync_file_range, SPILLING),
+    ANY(fdatasync, SPILLING), ANY(fadvise64, SPILLING), ANY(uname, SPILLING),
     /* clang-format on */
 };
 
@@ -81,6 +95,7 @@ struct foresight {
     struct os_call_set refused;
     bool fatal;     /* to a process that does not know of the filter */
     bool unlivable; /* even for one that does */
+    bool stops_spilling;
 };
 
 static bool forbids_preload;
@@ -100,6 +115,11 @@ static struct foresight foresee(const struct sock_fprog *filter)
     enum need least = process_options.launcher ? DELIVERY : ESSENTIAL;
     for (size_t i = 0; i < sizeof footprint / sizeof *footprint; i++) {
         enum os_call_fate fate = fate_under(filter, &footprint[i].form);
+        if (footprint[i].need == SPILLING) {
+            foresight.stops_spilling |= fate != OS_CALL_ALLOWED;
+            foresight.fatal |= fate == OS_CALL_FATAL && collector_settings.spills;
+            continue;
+        }
         os_call_set_add(&listed, footprint[i].form.number);
         if (fate == OS_CALL_ALLOWED)
             continue;
@@ -194,6 +214,8 @@ static void begin(long call, long operation, long flags, const void *filter)
     forbids_preload |= foresight.fatal;
     if (foresight.unlivable && !activity_is_silenced())
         stand_down();
+    if (foresight.stops_spilling)
+        store_note_filter();
     refuse(&foresight.refused);
 }
 
@@ -216,6 +238,8 @@ void confinement_begin_prctl(int option, long mode, const void *filter)
         process_before_thread_change();
         on_end = process_after_thread_change;
     }
+    if (option == PR_SET_DUMPABLE && mode == 0 && !thread_storage_shared)
+        store_note_undumpable();
     if (option == PR_SET_SECCOMP && (mode == SECCOMP_MODE_STRICT || mode == SECCOMP_MODE_FILTER))
         begin(SYS_prctl,
               mode == SECCOMP_MODE_STRICT ? SECCOMP_SET_MODE_STRICT : SECCOMP_SET_MODE_FILTER, 0,

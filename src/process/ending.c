@@ -4,8 +4,10 @@
 #include "backtrace/readable.h"
 #include "base/after_fork.h"
 #include "collect/check.h"
+#include "collect/journal.h"
 #include "delivery/inspection.h"
 #include "delivery/reporter.h"
+#include "heap/chunks.h"
 #include "malloc/native.h"
 #include "options/options.h"
 #include "os/clock.h"
@@ -217,6 +219,24 @@ void ending_await_signal(void)
 AFTER_FORK(forget_signal)
 {
     dying_of = 0;
+}
+
+void ending_if_dropped(struct range range, const ucontext_t *frame)
+{
+    if (!heap_holds(range.start) || !chunks_are(range, CHUNK_DROPPED))
+        return;
+    os_set_signal_mask(OS_ALL_SIGNALS);
+    journal_remark(RECORD_TOUCHED_DROPPED, NULL);
+    if (frame)
+        ending_by_signal(SIGSEGV, frame);
+    else
+        check(&(struct check_request){ RECORD_SIGNALLED, .status = SIGSEGV });
+    os_die_of(SIGSEGV);
+}
+
+bool ending_may_be_bilges_doing(void)
+{
+    return journal.totals.reclaimed.bytes > journal.totals.spilled.bytes;
 }
 
 void ending_abort(void)

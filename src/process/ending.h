@@ -3,6 +3,8 @@
 #ifndef BILGE_PROCESS_ENDING_H
 #define BILGE_PROCESS_ENDING_H
 
+#include "base/range.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
@@ -20,6 +22,13 @@ void ending_note_quick_exit(int status);
 
 _Noreturn void ending_exit_now(int status);
 _Noreturn void ending_abort(void);
+
+/* If the range has pages that were dropped, reports that and dies of SIGSEGV. `frame` is the
+ * fault's, or NULL. */
+void ending_if_dropped(struct range range, const ucontext_t *frame);
+
+/* Whether blocks have been freed or dropped, which a crash may come of. */
+bool ending_may_be_bilges_doing(void);
 
 /* Comes before the exit system call, and ends the process if this is its only thread. */
 void ending_exit_thread(int status);

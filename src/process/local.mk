@@ -3,6 +3,7 @@ preload_sources += \
 	src/process/confinement.c src/process/confinement.h \
 	src/process/ending.c src/process/ending.h \
 	src/process/exec.c src/process/exec.h \
+	src/process/heap_advice.c src/process/heap_advice.h \
 	src/process/identity.c src/process/identity.h \
 	src/process/memory_locks.c src/process/memory_locks.h \
 	src/process/process.c src/process/process.h \

@@ -20,10 +20,14 @@
 #include "os/symbols.h"
 #include "os/syscall.h"
 #include "process/ending.h"
+#include "process/heap_advice.h"
 #include "process/signals.h"
+#include "protocol/environment.h"
+#include "protocol/spill_folder.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/quarantine.h"
 #include "roots/roots.h"
+#include "spill/store.h"
 #include "world/glibc.h"
 #include "world/snapshot.h"
 #include "world/stop_signal.h"
@@ -161,7 +165,7 @@ bool process_owns_malloc(void)
     return answer > 0;
 }
 
-static void configure_collector(void)
+static void configure_collector(char **environment)
 {
     const struct options *options = &process_options;
     enum record_mode mode = reporter_mode();
@@ -169,6 +173,7 @@ static void configure_collector(void)
         .mode = mode,
         .paced = options->collect || options->threshold || options->quarantine,
         .uncovered = options->collect && mode == RECORD_CHECKING,
+        .spills = mode == RECORD_DRY_RUN || (mode == RECORD_RECLAIMING && !options->discard),
         .has_rules = reporter_has_rules(),
         .show_contents = options->show_contents,
         .quarantine = options->quarantine,
@@ -180,6 +185,13 @@ static void configure_collector(void)
     delay_is_off = !options->gate || options->collect;
     if (options->quarantine)
         quarantine_start();
+    if (mode == RECORD_RECLAIMING)
+        signals_catch_crashes();
+    if (collector_settings.spills)
+        store_start(options->spill_folder
+                        ? options->spill_folder
+                        : spill_folder_by_default(environment_get(environment, "TMPDIR")),
+                    options->spill_room);
 }
 
 void process_start(int argc, char **argv, char **environment)
@@ -206,7 +218,7 @@ void process_start(int argc, char **argv, char **environment)
     stop_signal_install();
     stop_signal_unblock();
     ending_start();
-    configure_collector();
+    configure_collector(environment);
     own_pid = os_syscall(SYS_getpid);
     adopt();
     inspection_start();
@@ -370,6 +382,7 @@ void *process_place_mapping(void *address, size_t size, int flags)
         return address;
     if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
         return NULL;
+    heap_advice_before_change(address, size);
     if (!heap_holds((uintptr_t)address))
         roots_doubt_forever("the program has mapped memory in the range that bilge keeps for "
                             "itself, from 0x1b0000000000 to 0x1f0000000000");

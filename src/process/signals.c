@@ -10,8 +10,12 @@
 
 #include <sys/single_threaded.h>
 
-/* Those that end a process without a core dump. A crash is left alone. */
-static const os_signal_set quietly_fatal =
+static const os_signal_set crashes = OS_SIGNAL_BIT(SIGSEGV) | OS_SIGNAL_BIT(SIGBUS) |
+                                     OS_SIGNAL_BIT(SIGILL) | OS_SIGNAL_BIT(SIGFPE) |
+                                     OS_SIGNAL_BIT(SIGABRT);
+
+/* Those that end a process without a core dump. A crash is left alone unless bilge reclaims. */
+static os_signal_set caught =
     OS_SIGNAL_BIT(SIGHUP) | OS_SIGNAL_BIT(SIGINT) | OS_SIGNAL_BIT(SIGTERM) |
     OS_SIGNAL_BIT(SIGPIPE) | OS_SIGNAL_BIT(SIGALRM) | OS_SIGNAL_BIT(SIGUSR1) |
     OS_SIGNAL_BIT(SIGUSR2) | OS_SIGNAL_BIT(SIGVTALRM) | OS_SIGNAL_BIT(SIGPROF) |
@@ -29,18 +33,31 @@ static os_signal_handler *_Atomic handlers[NSIG];
 static _Atomic unsigned handler_flags[NSIG];
 static bool catching_fatal;
 
+static void end_if_dropped(int number, const siginfo_t *info, const ucontext_t *frame)
+{
+    uintptr_t address = (uintptr_t)info->si_addr;
+    if (number == SIGSEGV && info->si_code == SEGV_MAPERR)
+        ending_if_dropped((struct range){ address, address + 1 }, frame);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *frame)
 {
-    (void)info;
     os_set_signal_mask(OS_ALL_SIGNALS);
-    ending_by_signal(number, frame);
+    end_if_dropped(number, info, frame);
+    if (!(crashes & OS_SIGNAL_BIT(number)) || ending_may_be_bilges_doing()) {
+        ending_by_signal(number, frame);
+        return;
+    }
+    /* It strikes again once the handler has returned, so the core is that of a native run. */
+    os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
+    os_syscall(SYS_rt_tgsigqueueinfo, os_syscall(SYS_getpid), os_syscall(SYS_gettid), number, info);
 }
 
 static void catch_if_default(int number)
 {
     struct os_signal_action ours = os_action_for(on_fatal_signal, SA_ONSTACK | SA_RESTART),
                             old = { 0 };
-    if (catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number) &&
+    if (catching_fatal && caught & OS_SIGNAL_BIT(number) &&
         os_signal_action(number, NULL, &old) == 0 && !old.handler)
         os_signal_action(number, &ours, NULL);
 }
@@ -89,6 +106,7 @@ static void run_handler(int number, siginfo_t *info, void *frame)
 static void on_signal(int number, siginfo_t *info, void *frame)
 {
     unsigned flags = handler_flags[number];
+    end_if_dropped(number, info, frame);
     if (flags & SA_RESETHAND)
         catch_after_reset(number);
     ucontext_t *placed =
@@ -106,7 +124,7 @@ static union handler substitute(int number, union handler wanted, unsigned flags
         wanted.full == on_signal || wanted.full == on_fatal_signal || process_is_vfork_child())
         return wanted;
     if (wanted.plain == SIG_DFL)
-        return catching_fatal && quietly_fatal & OS_SIGNAL_BIT(number)
+        return catching_fatal && caught & OS_SIGNAL_BIT(number)
                    ? (union handler){ .full = on_fatal_signal }
                    : wanted;
     handlers[number] = wanted.full;
@@ -184,7 +202,7 @@ bool signals_would_end_caller(int number)
     struct os_signal_action action = { 0 };
     os_signal_set blocked = 0;
     if (!catching_fatal || number <= 0 || number >= NSIG ||
-        !(quietly_fatal & OS_SIGNAL_BIT(number)) || thread_storage_shared)
+        !(caught & ~crashes & OS_SIGNAL_BIT(number)) || thread_storage_shared)
         return false;
     os_signal_action(number, NULL, &action);
     os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
@@ -231,10 +249,15 @@ static void set_catching(bool wanted)
     for (int number = 1; number < NSIG; number++) {
         if (wanted)
             catch_if_default(number);
-        else if (quietly_fatal & OS_SIGNAL_BIT(number) &&
-                 os_signal_action(number, NULL, &old) == 0 && old.handler == on_fatal_signal)
+        else if (caught & OS_SIGNAL_BIT(number) && os_signal_action(number, NULL, &old) == 0 &&
+                 old.handler == on_fatal_signal)
             os_signal_action(number, &(struct os_signal_action){ 0 }, NULL);
     }
+}
+
+void signals_catch_crashes(void)
+{
+    caught |= crashes;
 }
 
 void signals_start(long pid)

@@ -43,4 +43,7 @@ sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int nu
 long signals_set_raw_action(int number, const struct os_signal_action *action,
                             struct os_signal_action *old, long set_size);
 
+/* Before signals_start: a crash may then get a report too. */
+void signals_catch_crashes(void);
+
 #endif

@@ -71,8 +71,7 @@ void held_spare_guarded(struct census *census, const struct loss_sites *earlier,
     vector_each(found, &census->lost) {
         const struct loss_site *site = sites_get(&sites, tag_stack(found->tag));
         if (!claim_on(*found) &&
-            (site->misuses || site->hides_pointers ||
-             answer_for(answers, tag_stack(found->tag), NULL) == RULE_SUPPRESSES))
+            (site->misuses || answer_for(answers, tag_stack(found->tag), NULL) == RULE_SUPPRESSES))
             marker_add_block(&census->marker, found->start);
     }
     marker_run(&census->marker, COLOUR_POSSIBLE);

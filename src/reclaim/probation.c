@@ -20,25 +20,15 @@ uint32_t block_checksum(struct block block)
 
 static void note_misuse(struct probation *next, const struct suspect *suspect)
 {
-    struct loss_site *site = sites_get(&next->sites, tag_stack(suspect->found.tag));
-    site->misuses++;
-    site->late_misuses += suspect->standing == SUSPECT_SPARED;
+    sites_get(&next->sites, tag_stack(suspect->found.tag))->misuses++;
 }
 
-/* One that is reachable again just leaves, unless a real run would have freed it by now. */
-static void review_departed(struct probation *next, const struct suspect *suspect,
-                            const struct marker *marker)
+/* One that is reachable again just leaves. */
+static void review_departed(struct probation *next, const struct suspect *suspect)
 {
     struct block block;
-    if (suspect->standing == SUSPECT_SWEPT)
-        return;
-    bool spared = suspect->standing == SUSPECT_SPARED;
-    if (!suspect_is_in_place(suspect, &block) ||
-        (spared && (marker_colour(marker, block.start) == COLOUR_REACHABLE ||
-                    block_checksum(block) != suspect->checksum)))
+    if (suspect->standing != SUSPECT_SWEPT && !suspect_is_in_place(suspect, &block))
         note_misuse(next, suspect);
-    else if (spared)
-        vector_push(&next->suspects, *suspect);
 }
 
 static void review_lost(struct probation *next, struct found_block found,
@@ -49,8 +39,7 @@ static void review_lost(struct probation *next, struct found_block found,
     if (earlier && earlier->checksum != suspect.checksum)
         note_misuse(next, earlier);
     else if (earlier)
-        suspect.standing =
-            earlier->standing == SUSPECT_SPARED ? SUSPECT_SPARED : SUSPECT_LOST_AGAIN;
+        suspect.standing = SUSPECT_LOST_AGAIN;
     struct loss_site *site = sites_get(&next->sites, tag_stack(found.tag));
     site->bytes += block_requested(block, found.tag);
     if (!earlier) {
@@ -77,12 +66,12 @@ void probation_review(struct probation *next, struct arena *arena, const struct 
                 old->standing != SUSPECT_SWEPT)
                 earlier = old;
             else
-                review_departed(next, old, &census->marker);
+                review_departed(next, old);
         }
         review_lost(next, *found, earlier);
     }
     for (; old != old_end; old++)
-        review_departed(next, old, &census->marker);
+        review_departed(next, old);
     sites_judge(&next->sites);
 }
 
@@ -113,7 +102,7 @@ static bool may_sweep(struct probation *probation, const struct sweep_terms *ter
     return answer_for(terms->answers, stack, worth_asking ? &probation->unasked : NULL) ==
                RULE_ALLOWS &&
            suspect->standing == SUSPECT_LOST_AGAIN && stack != STACK_UNKNOWN &&
-           site->misuses == 0 && !site->hides_pointers && (site->keeps_losing || terms->any_site) &&
+           site->misuses == 0 && (site->keeps_losing || terms->any_site) &&
            (terms->special->count == 0 ||
             !ranges_overlap(terms->special, block_contents(found_block_place(suspect->found))));
 }
@@ -125,7 +114,7 @@ void probation_decide(struct probation *probation, struct marker *marker,
         weigh_minor_losses(probation, marker);
     /* Every lost block that is kept, for any reason, is a root for the sweep. */
     vector_each(suspect, &probation->suspects)
-        if (suspect->standing != SUSPECT_SPARED && !may_sweep(probation, terms, suspect))
+        if (!may_sweep(probation, terms, suspect))
             marker_add_block(marker, suspect->found.start);
     marker_run(marker, COLOUR_KEPT);
     sites_judge(&probation->sites);
@@ -151,10 +140,9 @@ void probation_check(const struct probation *probation, struct census *census,
         if (suspect->standing == SUSPECT_DOOMED)
             ASSERT(!coloured && count < doomed->count &&
                    doomed->items[count++].start == suspect->found.start);
-        else if (suspect->standing != SUSPECT_SPARED)
+        else
             ASSERT(coloured);
-        if (suspect->standing != SUSPECT_SPARED)
-            marker_check_block(found_block_place(suspect->found), &census->marker);
+        marker_check_block(found_block_place(suspect->found), &census->marker);
     }
     ASSERT(count == doomed->count);
 }

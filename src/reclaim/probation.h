@@ -1,4 +1,4 @@
-/* The guard on reclaiming. A block is swept only when it has been lost, unchanged, in two
+/* The guard on discarding. A block is swept only when it has been lost, unchanged, in two
  * collections running; its site keeps losing, has never misused a lost block and is not suppressed;
  * and no lost block that is kept points to it.
  * Context: the world stopped or the snapshot, inside arena_try. */
@@ -14,7 +14,6 @@ enum suspect_standing {
     SUSPECT_LOST_AGAIN,
     SUSPECT_DOOMED,
     SUSPECT_SWEPT,
-    SUSPECT_SPARED, /* a dry run would have swept it */
 };
 
 struct suspect {

@@ -1,8 +1,6 @@
 #include "reclaim/sites.h"
 
-#include "backtrace/modules.h"
 #include "leak/explanation.h"
-#include "text/scope.h"
 
 void sites_init(struct loss_sites *sites, struct arena *arena, const struct loss_sites *earlier)
 {
@@ -16,25 +14,11 @@ void sites_init(struct loss_sites *sites, struct arena *arena, const struct loss
     }
 }
 
-static bool is_in_hiding_library(stack_id stack)
-{
-    struct stack_trace trace;
-    depot_get(stack, &trace);
-    for (uint32_t i = 0; i < trace.count && i < SITE_FRAMES; i++)
-        if (trace.frames[i].module != RECORD_NONE &&
-            module_hides_pointers(modules_get(trace.frames[i].module)->path))
-            return true;
-    return false;
-}
-
 static uint64_t find_or_add(struct loss_sites *sites, stack_id stack)
 {
     uint64_t key = stack_hash(stack, SITE_FRAMES), position = map_get(&sites->by_key, key);
     if (!position) {
-        vector_push(&sites->list,
-                    (struct loss_site){ .key = key,
-                                        .stack = stack,
-                                        .hides_pointers = is_in_hiding_library(stack) });
+        vector_push(&sites->list, (struct loss_site){ .key = key, .stack = stack });
         map_set(&sites->by_key, key, position = sites->list.count);
     }
     map_set(&sites->by_stack, stack, position);
@@ -52,6 +36,5 @@ struct loss_site *sites_get(struct loss_sites *sites, stack_id stack)
 void sites_judge(struct loss_sites *sites)
 {
     vector_each(site, &sites->list)
-        site->keeps_losing |= !site->hides_pointers && site->collections >= SITE_COLLECTIONS &&
-                              site->bytes >= SITE_BYTES;
+        site->keeps_losing |= site->collections >= SITE_COLLECTIONS && site->bytes >= SITE_BYTES;
 }

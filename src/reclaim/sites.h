@@ -14,8 +14,7 @@ struct loss_site {
     stack_id stack;        /* one of its stacks */
     uint32_t collections;  /* in which it lost new blocks */
     uint64_t misuses;      /* lost blocks that were then freed, resized or written */
-    uint64_t late_misuses; /* in a dry run, those of them that would have been swept */
-    bool hides_pointers;   /* it is in a library that is known to */
+    uint64_t late_misuses; /* in a dry run, those of them that --discard would have freed */
     bool keeps_losing;     /* it has reached SITE_COLLECTIONS and SITE_BYTES */
     bool lost_more;        /* in this collection */
     uint64_t bytes;        /* lost in this collection, with what those blocks own */

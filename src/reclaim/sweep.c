@@ -47,13 +47,11 @@ struct record_amount sweep_claim(struct probation *probation, struct words *swep
         look_ahead(&probation->suspects, suspect, false);
         if (suspect->standing != SUSPECT_DOOMED || !suspect_is_in_place(suspect, &block))
             continue;
-        if (swept) {
-            if (!atomic_compare_exchange_strong(block.tag, &tag, tag_with_state(tag, BLOCK_FREED)))
-                continue;
-            swept->items[swept->count++] = block.start;
-            occupied += block.size;
-        }
-        suspect->standing = swept ? SUSPECT_SWEPT : SUSPECT_SPARED;
+        if (!atomic_compare_exchange_strong(block.tag, &tag, tag_with_state(tag, BLOCK_FREED)))
+            continue;
+        swept->items[swept->count++] = block.start;
+        occupied += block.size;
+        suspect->standing = SUSPECT_SWEPT;
         amount.blocks++;
         amount.bytes += block_requested(block, tag);
     }

@@ -9,8 +9,8 @@
  * pointers and may reach the rest through it: its site is marked, and none is doomed any longer. */
 bool sweep_confirm(struct probation *probation);
 
-/* Marks the doomed blocks as free, and adds them to `swept`, which must have room. With a NULL
- * `swept`, for a dry run, only notes that they would have been. Returns their requested sizes. */
+/* Marks the doomed blocks as free, and adds them to `swept`, which must have room. Returns their
+ * requested sizes. */
 struct record_amount sweep_claim(struct probation *probation, struct words *swept);
 
 /* Hands them to jemalloc, whose locks a thread that waits for the collector lock may hold. */

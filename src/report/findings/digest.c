@@ -363,6 +363,13 @@ void summary_add(struct summary *summary, const struct process *process)
     }
     summary->streams_closed += collector->streams_closed;
     amount_add(&summary->reclaimed, collector->reclaimed);
+    summary->spilled_bytes += collector->spilled.bytes;
+    summary->dropped_bytes += collector->let_go.bytes;
+    if (process->about.mode == RECORD_RECLAIMING)
+        summary->freed_bytes +=
+            collector->reclaimed.bytes - collector->spilled.bytes - collector->let_go.bytes;
+    summary->cold_bytes += collector->cold_bytes;
+    summary->disk_bytes += collector->disk_bytes;
     summary->total_pause_ns += collector->total_pause_ns;
     if (collector->max_pause_ns > summary->max_pause_ns)
         summary->max_pause_ns = collector->max_pause_ns;

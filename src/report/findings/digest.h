@@ -70,6 +70,8 @@ struct summary {
     uint64_t by_trigger[RECORD_TRIGGERS], streams_closed;
     struct record_amount by_kind[RECORD_KINDS];
     struct record_amount lost, suppressed, reclaimed;
+    uint64_t spilled_bytes, dropped_bytes, freed_bytes; /* which add up to the reclaimed ones */
+    uint64_t cold_bytes, disk_bytes;
     struct record_amount probably_lost; /* of the possibly lost, those beside unknown roots */
     enum record_mode mode;              /* the boldest of any process */
     uint64_t max_pause_ns, total_pause_ns;

@@ -3,6 +3,7 @@
 #include "report/support/printable.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 const char *const kind_names[] = { "direct", "cycle",     "indirect", "possible",
@@ -12,7 +13,7 @@ const char *const shape_names[] = { "self-loop",           "pair",  "ring", "dou
 const char *const note_names[] = { "not-checked",     "roots-unknown", "dropped",
                                    "hidden-pointers", "would-break",   "not-covered",
                                    "double-free",     "invalid-free",  "hung-finalizer",
-                                   "zombie" };
+                                   "zombie",          "not-reclaimed", "touched-dropped" };
 const char *const trigger_names[] = { "growth", "pressure", "idleness", "request" };
 const char *const standing_names[] = {
     "fails", "grown", "listed", "system", "known", "suppressed"
@@ -101,11 +102,11 @@ const char *words_notice(struct pool *pool, const struct notice *notice)
 {
     static const char *const openings[RECORD_NOTE_KINDS] = {
         [RECORD_NOT_CHECKED] = "not checked",
-        [RECORD_ROOTS_UNKNOWN] = "some roots are unknown, so nothing was reclaimed or called lost",
+        [RECORD_ROOTS_UNKNOWN] = "some roots are unknown, so nothing was freed or called lost",
         [RECORD_DROPPED] = "a collection was given up",
         [RECORD_HIDDEN_POINTERS] = "hidden pointers: blocks that looked lost were used again, so "
-                                   "nothing more is reclaimed from their site",
-        [RECORD_WOULD_BREAK] = "reclaiming would have broken the program: it used blocks after "
+                                   "their site's are kept",
+        [RECORD_WOULD_BREAK] = "--discard would have broken the program: it used blocks after "
                                "they would have been freed",
         [RECORD_NOT_COVERED] = "a system program keeps losing memory and is only checked; "
                                "--system or --only would reclaim it",
@@ -113,6 +114,10 @@ const char *words_notice(struct pool *pool, const struct notice *notice)
         [RECORD_INVALID_FREE] = "invalid free: the address is not the start of a block",
         [RECORD_HUNG_FINALIZER] = "a finalizer ran for over two seconds, and held up the others",
         [RECORD_ZOMBIE] = "dangling pointer: a block that was freed is still pointed to",
+        [RECORD_NOT_RECLAIMED] = "memory was not reclaimed",
+        [RECORD_TOUCHED_DROPPED] = "the program was ended, because it used a lost block that had "
+                                   "been dropped. It hides pointers, and needs more memory than it "
+                                   "may have; raise its limit",
     };
     const char *text = openings[notice->kind];
     if (notice->text)
@@ -255,6 +260,47 @@ static const char *words_collector(struct pool *pool, const struct summary *summ
                        (double)summary->max_pause_ns / 1e6, (double)summary->total_pause_ns / 1e6);
 }
 
+/* Where reclaimed and cold memory went, or NULL if there is none. */
+static const char *words_whereabouts(struct pool *pool, const struct summary *summary)
+{
+    const struct {
+        uint64_t bytes;
+        const char *fate;
+    } parts[] = { { summary->spilled_bytes, "spilled to disk" },
+                  { summary->dropped_bytes, "dropped" },
+                  { summary->freed_bytes, "freed" },
+                  { summary->cold_bytes, "of cold pages on disk" } };
+    const char *text = NULL;
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (parts[i].bytes > 0)
+            text = joined(pool, text,
+                          pool_format(pool, "%s %s", words_count(pool, parts[i].bytes, "byte"),
+                                      parts[i].fate));
+    return text;
+}
+
+const char *words_crash(const struct digest *digest)
+{
+    for (size_t i = 0; i < digest->report->process_count; i++) {
+        const struct process *process = digest->report->processes[i];
+        struct summary own = { 0 };
+        uint32_t signal = process->about.ending == RECORD_SIGNALLED ? process->about.status : 0;
+        summary_add(&own, process);
+        if ((signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGFPE &&
+             signal != SIGABRT) ||
+            own.freed_bytes + own.dropped_bytes == 0)
+            continue;
+        return pool_format(digest->pool, "%s crashed after %s that looked lost were %s; %s",
+                           process_title(digest->pool, process),
+                           words_count(digest->pool, own.freed_bytes ?: own.dropped_bytes, "byte"),
+                           own.freed_bytes ? "freed" : "dropped",
+                           own.freed_bytes
+                               ? "if it hides pointers, use neither --discard nor bilge_collect"
+                               : "natively it would have run out of memory by then");
+    }
+    return NULL;
+}
+
 static size_t count_changes(const struct digest *digest, enum change change)
 {
     size_t count = 0;
@@ -276,7 +322,7 @@ static const char *words_comparison(const struct digest *digest)
 
 const char *const *words_summary(const struct digest *digest)
 {
-    enum { OWN_LINES = 9 };
+    enum { OWN_LINES = 10 };
     struct pool *pool = digest->pool;
     const struct report *report = digest->report;
     const struct summary *summary = &digest->summary;
@@ -294,6 +340,8 @@ const char *const *words_summary(const struct digest *digest)
         line++;
     if (summary->mode != RECORD_CHECKING)
         *line++ = words_collector(pool, summary);
+    if ((*line = words_whereabouts(pool, summary)))
+        line++;
     if (digest->earlier)
         *line++ = words_comparison(digest);
     for (size_t i = 0; i < report->remark_count; i++)

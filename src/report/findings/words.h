@@ -37,6 +37,9 @@ const char *words_change(struct pool *pool, const struct finding *finding);
 /* The closing lines, ended by NULL. */
 const char *const *words_summary(const struct digest *digest);
 
+/* What to say before all else, if a process crashed after blocks were freed or dropped; or NULL. */
+const char *words_crash(const struct digest *digest);
+
 /* Names for programs to read. */
 extern const char *const kind_names[RECORD_KINDS];
 extern const char *const shape_names[RECORD_SHAPES];

@@ -158,6 +158,9 @@ static json_t *page_value(const struct digest *digest)
     const struct report *report = digest->report;
     const struct summary *summary = &digest->summary;
     json_t *lines = json_array();
+    const char *crash = words_crash(digest);
+    if (crash)
+        json_array_append_new(lines, json_string(crash));
     for (const char *const *line = words_summary(digest); *line; line++)
         json_array_append_new(lines, json_string(*line));
     json_t *page = json_pack(

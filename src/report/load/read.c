@@ -78,13 +78,21 @@ static bool is_judgement(const struct record *record, struct saved_judgement jud
            is_string(record, judgement.rule) && baseline <= BASELINE_GROWN;
 }
 
+static bool is_collector(struct record_collector collector)
+{
+    return is_amount(collector.reclaimed) && is_amount(collector.spilled) &&
+           is_amount(collector.let_go) &&
+           collector.spilled.bytes + collector.let_go.bytes <= collector.reclaimed.bytes &&
+           is_amount((struct record_amount){ collector.cold_bytes, collector.disk_bytes });
+}
+
 static bool valid_process(const struct record *record, size_t i)
 {
     struct record_process process = RECORD_ITEM(record, RECORD_PROCESS, record_process, i);
     struct saved_process saved = RECORD_ITEM(record, SAVED_PROCESS, saved_process, i);
     return process.ending < RECORD_ENDINGS && process.mode <= RECORD_RECLAIMING &&
            is_amount(RECORD_ITEM(record, RECORD_TOTALS, record_totals, i).reachable) &&
-           is_amount(RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, i).reclaimed) &&
+           is_collector(RECORD_ITEM(record, RECORD_COLLECTOR, record_collector, i)) &&
            is_string(record, saved.unchecked) && saved.absence <= ABSENCE_TURNED_OFF &&
            is_judgement(record, saved.judgement, saved.baseline);
 }

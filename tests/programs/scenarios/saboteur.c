@@ -1,7 +1,7 @@
-/* saboteur fail|kill|delay CALL ONE_IN COMMAND...: runs a command, and at one in so many uses of
- * the call either fails it, in a snapshot or any thread but the first, or kills the snapshot that
- * makes it. A delay hits once, in a later thread of any descendant. The count goes to standard
- * error. */
+/* saboteur fail|kill|delay|slow CALL ONE_IN COMMAND...: runs a command, and at one in so many uses
+ * of the call either fails it, in a snapshot or any thread but the first, or kills the snapshot
+ * that makes it. A delay hits once, in a later thread of any descendant. A slow call waits 50 ms
+ * each time. The count goes to standard error. */
 #include "case.h"
 
 #include <poll.h>
@@ -41,7 +41,7 @@ int main(int argc, char **argv)
         return 77;
 
     int kills = strcmp(argv[1], "kill") == 0, count = 0, status;
-    int delays = strcmp(argv[1], "delay") == 0;
+    int slows = strcmp(argv[1], "slow") == 0, delays = slows || strcmp(argv[1], "delay") == 0;
     unsigned seed = 1;
     struct seccomp_notif *call;
     struct seccomp_notif_resp *answer;
@@ -53,9 +53,9 @@ int main(int argc, char **argv)
             seccomp_notify_receive(*listener, call) != 0)
             continue;
         pid_t task = (pid_t)call->pid;
-        if (delays && count == 0 && tgkill(task, task, 0) != 0) {
+        if (delays && (slows || count == 0) && tgkill(task, task, 0) != 0) {
             count++;
-            nap(2000);
+            nap(slows ? 50 : 2000);
         }
         int chosen = !delays && task != child && rand_r(&seed) % strtol(argv[3], NULL, 10) == 0 &&
                      (is_snapshot(task) || (!kills && tgkill(child, task, 0) == 0));

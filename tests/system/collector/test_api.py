@@ -220,11 +220,11 @@ def test_a_second_free_of_a_zombie_is_caught(work, program):
 @pytest.mark.parametrize("scenario", scenarios("triggers", "lose_steadily", "keep_more_than_the_limit",
                                                "lose_until_allocation_fails", "a_thread_stalls_in_mid_swap"))
 def test_idleness(play, scenario):
-    assert play("triggers", scenario).process["collector"]["triggers"]["idleness"] > 0
+    assert play("triggers", scenario, "collect", "--discard").process["collector"]["triggers"]["idleness"] > 0
 
 
 def test_probation_waits_for_a_thread_that_has_not_run(play):
-    play("triggers", "a_thread_stalls_in_mid_swap")
+    play("triggers", "a_thread_stalls_in_mid_swap", "collect", "--discard")
 
 
 def test_max_heap_is_kept_to_while_collections_help(play):

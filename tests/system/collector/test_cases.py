@@ -14,13 +14,13 @@ def cases(wanted):
     return pytest.mark.parametrize("source", [s for s, header in CASES.items() if wanted(header)], ids=lambda s: s.stem)
 
 
-def run_case(work, source, mode, *flags):
+def run_case(work, source, mode, *flags, checking=()):
     """Its results under the released build and the checking one."""
     command = [work.build(source, *flags)]
     if "plugin" in CASES[source]:
         command.append(work.build(source, *flags, "-DPLUGIN", "-shared", "-fPIC", name="plugin.so"))
-    for build in (work, work.checking):
-        result = build.report(*mode, "--", *command)
+    for build, options in ((work, ()), (work.checking, checking)):
+        result = build.report(*mode, *options, "--", *command)
         assert (result.out.splitlines()[-1:], result.status) == (["ok"], 0), result.err
         yield result
 
@@ -39,5 +39,6 @@ def test_report(work, source):
 
 @cases(lambda header: "churn" in header)
 def test_churn(work, source):
-    for result in run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN"):
+    """Spilling forgives a missed root, so the checking build discards."""
+    for result in run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN", checking=["--discard"]):
         assert result.reclaimed >= LEAST_RECLAIMED

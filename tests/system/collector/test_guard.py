@@ -1,4 +1,4 @@
-"""The guard on reclaiming, on programs that hide pointers."""
+"""The guard on discarding, on programs that hide pointers."""
 import pytest
 
 from support import Workspace, functions_in
@@ -10,7 +10,7 @@ def hidden(tmp_path_factory):
 
 
 def collect(work, *words):
-    result = work.report("collect", "--threshold=1M", *words)
+    result = work.report("collect", "--discard", "--threshold=1M", *words)
     assert (result.out, result.status) == ("ok\n", 0)
     return result
 

@@ -5,7 +5,7 @@ import subprocess
 from support import BUILD, LIBRARY, SOURCE
 
 # Includes point down this list. Folders in one row may include each other.
-LAYERS = [["malloc", "process", "delivery"], ["collect"], ["reclaim"], ["leak"], ["mark"], ["roots"], ["world"],
+LAYERS = [["malloc", "process", "delivery"], ["collect"], ["spill"], ["reclaim"], ["leak"], ["mark"], ["roots"], ["world"],
           ["heap"], ["backtrace"], ["options", "protocol", "record"], ["base", "os", "text"]]
 RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 ALLOCATING = {"malloc", "calloc", "realloc", "reallocarray", "free", "strdup", "strndup", "asprintf", "qsort", "fopen",
@@ -36,7 +36,7 @@ def system_library(name):
 def test_only_interposers_and_the_interface_are_exported():
     known = {name for library in ("libc.so.6", "libstdc++.so", "libjemalloc.so") for name in system_library(library)}
     others = set(definitions(LIBRARY)) - known - {"free_sized", "free_aligned_sized", "pidfd_spawn", "pidfd_spawnp"}
-    assert {name for name in others if not name.startswith("__lsan_")} == {"bilge_interface_1"}
+    assert {name for name in others if not name.startswith("__lsan_")} == {"bilge_interface_1", "bilge_interface_2"}
 
 
 def test_versions_that_differ_in_libc_are_told_apart():

@@ -39,7 +39,8 @@ def check(work, *words, **options):
 
 
 def collect(work, *words, **options):
-    return as_natively(work, ["collect", "--threshold=1M"], *words, "waste", **options)
+    """Discards, since spilling forgives a missed root."""
+    return as_natively(work, ["collect", "--discard", "--threshold=1M"], *words, "waste", **options)
 
 
 def remarks(result):

@@ -2,6 +2,7 @@
 
 #include "protocol/environment.h"
 #include "protocol/executable.h"
+#include "protocol/spill_folder.h"
 #include "report/support/progress.h"
 #include "tools/bilge/launch/library.h"
 #include "tools/bilge/launch/listener.h"
@@ -55,8 +56,34 @@ static struct ending exec_failure(const struct plan *plan, int error)
     return (struct ending){ false, W_EXITCODE(missing ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, 0) };
 }
 
-static bool make_plan(struct plan *plan, const struct options *options, struct failure *failure)
+/* A default that will not do only costs memory, and the report says so. */
+static bool plan_spilling(struct options *options, struct failure *failure)
 {
+    const char *named = options->spill_folder;
+    const char *path = named ? named : spill_folder_by_default(getenv("TMPDIR"));
+    struct statfs disk = { 0 };
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    long file = folder < 0 || fstatfs(folder, &disk) != 0 ? -errno
+                : named                                   ? spill_folder_create_file(folder)
+                                                          : 0;
+    if (folder >= 0)
+        close(folder);
+    if (named && file < 0)
+        return fail(failure, "cannot spill to %s: %s", path, strerror((int)-file));
+    if (named)
+        close((int)file);
+    if (named && disk_is_memory(&disk))
+        return fail(failure, "cannot spill to %s: it is in memory, and not on a disk", path);
+    if (!options->spill_room)
+        options->spill_room = disk_free_bytes(&disk);
+    return true;
+}
+
+static bool make_plan(struct plan *plan, struct options *options, struct failure *failure)
+{
+    if (options->collect && (options->dry_run || !options->discard) &&
+        !plan_spilling(options, failure))
+        return false;
     /* The rest is room for the launcher's own. */
     char bytes[OPTIONS_MAX_TEXT - 1024];
     struct text_buffer text = TEXT_BUFFER(bytes);

@@ -1,0 +1,9 @@
+core_sources += \
+	src/spill/batch.c src/spill/batch.h \
+	src/spill/drop.c src/spill/drop.h \
+	src/spill/exchange.c src/spill/exchange.h \
+	src/spill/hazards.c src/spill/hazards.h \
+	src/spill/ledger.c src/spill/ledger.h \
+	src/spill/losses.c src/spill/losses.h \
+	src/spill/pages.c src/spill/pages.h \
+	src/spill/store.c src/spill/store.h
