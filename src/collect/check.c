@@ -4,6 +4,7 @@
 #include "collect/history.h"
 #include "collect/journal.h"
 #include "collect/publish.h"
+#include "leak/blind_spots.h"
 #include "spill/ledger.h"
 
 struct check {
@@ -11,7 +12,7 @@ struct check {
     const struct check_request *request;
     const struct recipient *recipient;
     const char *failure;
-    bool made;
+    bool made, published;
 };
 
 static bool is_final(const struct check_request *request)
@@ -22,8 +23,8 @@ static bool is_final(const struct check_request *request)
 static enum failure_cause prepare(struct examination *examination)
 {
     const struct check *check = (struct check *)examination;
-    examination->in_place = check->request->kind != RECORD_RUNNING;
-    if (examination->in_place)
+    examination->in_place = check->request->kind != RECORD_RUNNING || check->request->precedes_exec;
+    if (check->request->kind != RECORD_RUNNING)
         check->recipient->expect_last_check();
     return FAILURE_NONE;
 }
@@ -35,7 +36,8 @@ static void *explain(struct examination *examination)
     struct roots *roots = &examination->roots;
     struct findings *result = arena_allocate(arena, sizeof *result);
     struct census census;
-    census_take(&census, roots, NULL);
+    census_take_for_report(&census, roots);
+    result->blind_spot = blind_spot_find();
     result->reachable = census.reachable;
     if (history.last_arena)
         probation_review(&result->probation, arena, &history.last.probation, &census);
@@ -60,7 +62,7 @@ static void *explain(struct examination *examination)
 
 static void publish(struct examination *examination, void *found)
 {
-    const struct check *check = (struct check *)examination;
+    struct check *check = (struct check *)examination;
     const struct check_request *request = check->request;
     struct findings none = { .failure = check->failure, .probation = history.last.probation };
     struct findings *findings = found ? found : &none;
@@ -68,8 +70,10 @@ static void publish(struct examination *examination, void *found)
     findings->exit_stack = request->exit_stack;
     publish_findings(&examination->scratch, check->recipient,
                      (struct delivery){ is_final(request) ? RECORD_FINAL : RECORD_INTERIM,
-                                        request->kind, .status = request->status },
+                                        request->precedes_exec ? RECORD_REPLACED : request->kind,
+                                        .status = request->status },
                      findings);
+    check->published = true;
 }
 
 static void make_check(struct check *check)
@@ -86,6 +90,11 @@ static void make_check(struct check *check)
         journal_remark(is_final(check->request) ? RECORD_NOT_CHECKED : RECORD_DROPPED,
                        check->failure);
         examination_conclude_failure(examination);
+        /* Silence would pass for a crash, which need not fail the gate. */
+        if (!check->published && check->request->kind != RECORD_RUNNING)
+            publish_bare_failure(check->recipient,
+                                 (struct delivery){ RECORD_FINAL, check->request->kind,
+                                                    .status = check->request->status });
     }
 }
 

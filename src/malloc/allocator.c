@@ -7,6 +7,7 @@
 #include "collect/spilling.h"
 #include "malloc/native.h"
 #include "mark/doubts.h"
+#include "os/wipe.h"
 #include "process/ending.h"
 #include "process/process.h"
 #include "reclaim/attachments.h"
@@ -35,6 +36,8 @@ static void end_visit(struct visit visit)
 {
     if (visit.self && visit.borrowed)
         thread_give_back(visit.self);
+    /* Blocks are copied through them, and a signal would make roots of them. */
+    os_wipe_vector_registers();
 }
 
 static uint64_t origin_of(struct thread *self, struct caller caller)

@@ -1,12 +1,15 @@
 #include "process/exec.h"
 
+#include "backtrace/modules.h"
 #include "base/after_fork.h"
 #include "base/lock.h"
+#include "collect/check.h"
 #include "delivery/announce.h"
 #include "os/signals.h"
 #include "os/symbols.h"
 #include "os/task.h"
 #include "process/confinement.h"
+#include "process/ending.h"
 #include "process/identity.h"
 #include "process/process.h"
 #include "protocol/executable.h"
@@ -97,7 +100,7 @@ static int perform(const struct exec_call *call, char *const *environment)
     return too_large ? call->perform(call, call->environment) : result;
 }
 
-int exec_follow(const struct exec_call *call)
+static __attribute__((noinline)) int follow(const struct exec_call *call)
 {
     /* Before the library has started, the environment still holds what this process inherited. */
     struct inheritance own = process_identity.inheritance, *inheritance = &own;
@@ -140,6 +143,38 @@ int exec_follow(const struct exec_call *call)
     if (obstacle != OBSTACLE_NO_FILE)
         announce_launch(call, &header, program);
     return result;
+}
+
+/* Only a launcher can take a record back when the exec fails. Valgrind and LeakSanitizer write no
+ * log here, and a system program's leaks are not worth a check for each command of a script. */
+static bool wants_check(void)
+{
+    const struct options *options = &process_options;
+    return options->launcher && options->detect_leaks && !options->collect &&
+           (options->gate || !(options->await_answer || process_identity.lsan.log_path)) &&
+           activity_allows_caller() && !process_is_vfork_child() && modules_include_users() &&
+           (!process_identity.forked || threads_count_allocations() > 0);
+}
+
+static long check_below(void *call, uintptr_t stack_pointer)
+{
+    struct inheritance inheritance = process_identity.inheritance;
+    char program[EXECUTABLE_PATH_SIZE];
+    if (exec_examine(call, &inheritance, program) == OBSTACLE_NO_FILE)
+        return 0;
+    ending_note_foreign_malloc();
+    struct parking parking = { .stack_pointer = stack_pointer };
+    struct check_request request = { RECORD_RUNNING, .parking = &parking, .precedes_exec = true };
+    request.exit_stack =
+        backtrace_capture(&(struct backtrace_memo){ 0 }, CALL_FRAME(), RECORD_FREE);
+    return check_process(&request);
+}
+
+int exec_follow(const struct exec_call *call)
+{
+    if (!call->child && call->path && wants_check())
+        os_call_with_registers_saved(check_below, (void *)call);
+    return follow(call);
 }
 
 pid_t exec_pid_behind(int pidfd)

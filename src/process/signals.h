@@ -5,6 +5,7 @@
 #define BILGE_PROCESS_SIGNALS_H
 
 #include "os/signals.h"
+#include "os/wipe.h"
 
 /* Context: the constructor, and a forked child. */
 void signals_start(long pid);
@@ -27,6 +28,9 @@ static inline int signals_send(void *real, bool to_self, int number, long first,
 {
     if (to_self && signals_would_end_caller(number))
         return signals_send_fatal(real, first, second, third);
+    /* A handler may exit, with the signal's frame among the roots. */
+    if (to_self)
+        os_wipe_dead_state();
     return ((signal_sender *)real)(first, second, third);
 }
 

@@ -45,7 +45,8 @@ static void foreign_free(void)
     offend(data + 16);
 }
 
-/* Overruns by a byte, and by the whole tag. Such blocks, and what they hold, are kept. */
+/* Overruns by a byte, and by the whole tag. The first is lost with its parcel; the second is kept.
+ */
 static void overrun(void)
 {
     for (size_t beyond = 1; beyond <= 8; beyond += 7) {
