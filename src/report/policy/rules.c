@@ -1,6 +1,7 @@
 /* Judges one process: gathers the facts about each finding, and asks the policy. */
 #include "report/policy/state.h"
 
+#include "report/load/load.h"
 #include "report/policy/facts.h"
 #include "report/support/file.h"
 #include "report/support/printable.h"

@@ -78,7 +78,8 @@ def test_ready_rules_make_the_gate_pass(work, syntax, pattern):
     program = work.build("gate/legacy.c")
     result = work.bilge("gate", f"--gen-suppressions={syntax}", program)
     rules = re.findall(pattern, result.err, re.M | re.S)
-    assert (result.status, len(rules)) == (23, 4)
+    # In Valgrind's syntax, both members of the cycle have one.
+    assert (result.status, len(rules)) == (23, 5 if syntax == "valgrind" else 4)
     (work / "rules").write_text("\n".join(rules))
     assert work.bilge("gate", "--suppressions=rules", program).status == 0
     assert work.bilge("gate", "--suppressions=rules", program, "new_site").status == 23
