@@ -2,6 +2,10 @@
 #ifndef BILGE_OS_WIPE_H
 #define BILGE_OS_WIPE_H
 
+#include "os/signals.h"
+
+#include <sys/auxv.h>
+
 static inline void os_wipe_vector_registers(void)
 {
     __asm__ volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
@@ -11,21 +15,41 @@ static inline void os_wipe_vector_registers(void)
                            "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "memory");
 }
 
-/* The registers that a call may change, and the stack that the next few calls will use. */
-static __attribute__((noinline, unused)) void os_wipe_dead_state(void)
+/* The registers that a call may change, and so many bytes below the stack pointer. */
+static __attribute__((noinline, unused)) void os_wipe_dead_state(size_t bytes)
 {
-    enum { WIPED_BYTES = 512 };
     os_wipe_vector_registers();
-    __asm__ volatile("lea -%c0(%%rsp), %%rdi\n"
-                     "mov %0, %%ecx\n"
+    __asm__ volatile("mov %%rsp, %%rdi\n"
+                     "sub %%rcx, %%rdi\n"
                      "xor %%eax, %%eax\n"
                      "rep stosb\n"
                      ".irp r,edx,esi,edi,r8d,r9d,r10d,r11d\n"
                      "xor %%\\r, %%\\r\n"
                      ".endr"
+                     : "+c"(bytes)
                      :
-                     : "i"(WIPED_BYTES)
-                     : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc", "memory");
+                     : "rax", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc", "memory");
+}
+
+/* Before the caller sends itself a signal. The kernel leaves gaps in a handler's frame, and only
+ * stack that the frame is about to take is known to be there. */
+static inline void os_wipe_for_signal(int number)
+{
+    enum { FOR_CALLS = 512, LARGEST_FRAME = 3 << 10 };
+    struct os_signal_action action = { 0 };
+    os_signal_set blocked = 0;
+    if (number <= 0 || os_signal_action(number, NULL, &action) != 0 ||
+        (uintptr_t)action.handler <= (uintptr_t)SIG_IGN)
+        return;
+    os_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    int saved_errno = errno;
+    size_t frame = blocked & OS_SIGNAL_BIT(number) || action.flags & SA_ONSTACK
+                       ? 0
+                       : getauxval(AT_MINSIGSTKSZ);
+    errno = saved_errno;
+    os_wipe_dead_state(frame > LARGEST_FRAME ? LARGEST_FRAME
+                       : frame > FOR_CALLS   ? frame
+                                             : FOR_CALLS);
 }
 
 #endif

@@ -30,7 +30,7 @@ static inline int signals_send(void *real, bool to_self, int number, long first,
         return signals_send_fatal(real, first, second, third);
     /* A handler may exit, with the signal's frame among the roots. */
     if (to_self)
-        os_wipe_dead_state();
+        os_wipe_for_signal(number);
     return ((signal_sender *)real)(first, second, third);
 }
 
