@@ -39,9 +39,10 @@ def suppressed(count: int) -> Row:
 
 def with_baseline(count: int) -> Row:
     def arguments(bench: Bench) -> Command:
-        entries = (f"make{number} < load{number} < start: 1 block, 32 bytes\n" for number in range(count))
+        # They share the first name of every finding, and none matches.
+        entries = (f"lose < load{number} < start: 1 block, 32 bytes\n" for number in range(count))
         (bench.folder / "baseline").write_text("".join(entries))
-        return ["--baseline=baseline", "--update-baseline", large_record(bench)]
+        return ["--baseline=baseline", "--allow=leaks", large_record(bench)]
     return reporting(f"baseline-{count}", arguments)
 
 

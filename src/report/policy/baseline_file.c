@@ -214,8 +214,10 @@ static bool parse_entry(const struct baseline *baseline, char *line, struct base
     bool has_bytes = parse_extra(&rest, "byte", &entry->most.bytes);
     parse_extra(&rest, "place", &entry->places);
     parse_extra(&rest, "command", &entry->commands);
-    return !*rest && (entry->allows_any || has_bytes == baseline_counts_bytes(entry->kind)) &&
-           parse_names(baseline, line, &entry->chain);
+    /* After a `*` the other figures limit nothing, whatever was put for them. */
+    bool is_whole = entry->allows_any ? !*rest || *rest == ','
+                                      : !*rest && has_bytes == baseline_counts_bytes(entry->kind);
+    return is_whole && parse_names(baseline, line, &entry->chain);
 }
 
 /* Reads the comments that belong to the next entry, and returns that entry's line. */

@@ -109,8 +109,8 @@ Test(baseline, more_blocks_or_over_twice_the_bytes_are_growth)
     EXPECT("k", "a < main: 2 blocks, 8 bytes", seen("a main", 1, 16));
     EXPECT("g", "a < main: 2 blocks, 8 bytes", seen("a main", 1, 17));
     EXPECT("gg", "a < main: 2 blocks, 8 bytes", seen("a main", 2, 4), seen("a main", 1, 4));
-    EXPECT("kkk", "a: *\nb: * blocks\nc: * blocks, 8 bytes", seen("a", 9, 99), seen("b", 9, 99),
-           seen("c", 9, 99));
+    EXPECT("kkk", "a: *\nb: * blocks, * bytes\nc: * blocks, 8 bytes", seen("a", 9, 99),
+           seen("b", 9, 99), seen("c", 9, 99));
 }
 
 Test(baseline, a_second_line_of_a_listed_function_is_growth_in_any_process)

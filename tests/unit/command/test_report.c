@@ -242,10 +242,10 @@ Test(report, no_flipped_bit_goes_unnoticed)
     struct forest forest = random_forest(1);
     struct bytes saved = convert(record_of(&forest), write_saved);
     for (size_t at = 0; at < saved.size; at++) {
-        char bit = (char)(1 << below(8));
-        saved.data[at] ^= bit;
+        unsigned char *byte = (unsigned char *)&saved.data[at], bit = 1U << below(8);
+        *byte ^= bit;
         cr_assert_str_not_empty(refusal(saved), "byte %zu", at);
-        saved.data[at] ^= bit;
+        *byte ^= bit;
     }
 }
 
