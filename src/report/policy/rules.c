@@ -106,7 +106,8 @@ static void gather_questions(struct rules *rules, struct process *process,
                          chain_of_finding(&rules->namer, scratch, finding), finding->retained,
                          &finding->baseline);
     }
-    for (struct note *note = process->notes; note < process->notes + process->note_count; note++) {
+    for (size_t i = 0; i < process->note_count; i++) {
+        struct note *note = &process->notes[i];
         struct facts facts = facts_of_note(process, note);
         if (concerns_baseline(rules, facts))
             add_question(rules, questions, &facts,
@@ -207,7 +208,8 @@ void rules_judge(struct rules *rules, struct process *process, bool is_last_time
         finding->judgement = policy_judge(rules->policy, &facts);
         finding->judgement.rule = rule;
     }
-    for (struct note *note = process->notes; note < process->notes + process->note_count; note++) {
+    for (size_t i = 0; i < process->note_count; i++) {
+        struct note *note = &process->notes[i];
         struct facts facts = facts_of_note(process, note);
         note->judgement = policy_judge(rules->policy, &facts);
     }

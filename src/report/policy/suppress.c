@@ -135,7 +135,9 @@ void rules_suppress(struct rules *rules, struct process *process)
         if (rule)
             suppress(group, rule);
     }
-    for (struct note *note = process->notes; note < process->notes + process->note_count; note++)
+    for (size_t i = 0; i < process->note_count; i++) {
+        struct note *note = &process->notes[i];
         if (note_is_bad_free(note) && note->stack && use_rule(rules, own, note->stack, BAD_FREE))
             note->is_suppressed = true;
+    }
 }
