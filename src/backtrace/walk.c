@@ -172,13 +172,24 @@ void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_s
         follow_rules(walk, frame, NULL);
 }
 
+static bool find_rule(uintptr_t address, struct unwind_rule *rule)
+{
+    const struct return_point *point = returns_find(address);
+    if (point)
+        *rule = point->rule;
+    return point || modules_find_rule(address - 1, rule);
+}
+
+bool walk_has_table(uintptr_t address)
+{
+    struct unwind_rule rule;
+    return find_rule(address, &rule) && rule.kind != RULE_GUESSED;
+}
+
 enum walk_step walk_outward(struct os_position *position, struct span *readable)
 {
-    const struct return_point *point = returns_find(position->pc);
     struct unwind_rule rule;
-    if (point)
-        rule = point->rule;
-    else if (!modules_find_rule(position->pc - 1, &rule))
+    if (!find_rule(position->pc, &rule))
         return WALK_IN_NO_MODULE;
     struct cursor cursor = { position->pc, position->sp, position->rbp_slot, position->rbx_slot,
                              .readable = *readable };

@@ -67,6 +67,9 @@ enum walk_step {
  * `readable` starts empty, and spares the next step a probe. Context: anywhere. */
 enum walk_step walk_outward(struct os_position *position, struct span *readable);
 
+/* Whether the code before a return address has an unwind table. Context: anywhere. */
+bool walk_has_table(uintptr_t address);
+
 /* `scratch` may be NULL. */
 void walk_stack(struct walk *walk, const struct call_frame *frame, struct walk_scratch *scratch);
 

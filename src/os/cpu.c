@@ -11,6 +11,7 @@
 enum { XSAVE_MAGIC_AT = 464, XSAVE_ALIGNMENT = 64 };
 
 void (*os_unwinding_hook)(void);
+os_signal_step *os_signal_hook;
 
 _Unwind_Reason_Code os_unwinding_personality(int version, _Unwind_Action actions);
 
@@ -108,21 +109,54 @@ long os_constant_call_number(const ucontext_t *frame)
     return -1;
 }
 
-bool os_find_interrupted_call(const ucontext_t *frame, struct os_interrupted_call *call)
+/* The instruction leaves its return address in rcx, which also shows that it can be read. */
+static bool find_call(const ucontext_t *frame, greg_t past, long number,
+                      struct os_interrupted_call *call)
 {
     const greg_t *saved = frame->uc_mcontext.gregs;
-    /* The instruction leaves its return address in rcx, which also shows that it can be read. */
-    if (saved[REG_RAX] != -EINTR || saved[REG_RCX] != saved[REG_RIP])
-        return false;
-    const uint8_t *instruction = (const uint8_t *)saved[REG_RIP] - 2;
-    if (instruction[0] != 0x0f || instruction[1] != 0x05)
+    const uint8_t *instruction = (const uint8_t *)past - 2;
+    if (saved[REG_RCX] != past || instruction[0] != 0x0f || instruction[1] != 0x05)
         return false;
     *call = (struct os_interrupted_call){
-        -1,
+        number,
         { saved[REG_RDI], saved[REG_RSI], saved[REG_RDX], saved[REG_R10], saved[REG_R8],
           saved[REG_R9] },
     };
     return true;
+}
+
+bool os_find_interrupted_call(const ucontext_t *frame, struct os_interrupted_call *call)
+{
+    const greg_t *saved = frame->uc_mcontext.gregs;
+    return saved[REG_RAX] == -EINTR && find_call(frame, saved[REG_RIP], -1, call);
+}
+
+bool os_find_rewound_call(const ucontext_t *frame, struct os_interrupted_call *call)
+{
+    const greg_t *saved = frame->uc_mcontext.gregs;
+    return find_call(frame, saved[REG_RIP] + 2, saved[REG_RAX], call);
+}
+
+ucontext_t *os_find_stacked_signal(const ucontext_t *frame, int *number)
+{
+    extern const char os_signal_entry_numbered[], os_signal_entry_ended[];
+    _Static_assert(offsetof(ucontext_t, uc_stack) == 16, "as stacks.S has it");
+    const greg_t *saved = frame->uc_mcontext.gregs;
+    uintptr_t pc = (uintptr_t)saved[REG_RIP];
+    if (pc < (uintptr_t)os_signal_entry || pc >= (uintptr_t)os_signal_entry_ended)
+        return NULL;
+    *number = (int)saved[pc < (uintptr_t)os_signal_entry_numbered ? REG_RDI : REG_R12];
+    return (ucontext_t *)(saved[REG_RSP] + (greg_t)sizeof(uintptr_t));
+}
+
+void os_return_to_handler(ucontext_t *frame, int number, ucontext_t *other, os_signal_step *step)
+{
+    greg_t *saved = frame->uc_mcontext.gregs;
+    saved[REG_RIP] = (greg_t)step;
+    saved[REG_RSP] = (greg_t)other - (greg_t)sizeof(uintptr_t);
+    saved[REG_RDI] = number;
+    saved[REG_RSI] = (greg_t)other;
+    saved[REG_RDX] = saved[REG_RCX] = 0;
 }
 
 struct os_repeated_call *os_find_repeated_call(const ucontext_t *frame)

@@ -61,9 +61,27 @@ static inline siginfo_t *os_signal_info(ucontext_t *frame)
     return (siginfo_t *)((char *)&frame->uc_sigmask + sizeof(uint64_t));
 }
 
-/* Leaves the caller's frames for good, and enters a handler as the kernel would with this frame. */
-_Noreturn void os_enter_handler(int number, siginfo_t *info, ucontext_t *frame,
-                                void (*handler)(int, siginfo_t *, void *));
+/* What to install as a handler. It goes on to the hook; if the frame is on a signal stack, with
+ * every signal blocked and with the handler's own mask in `mask`. */
+void os_signal_entry(int number, siginfo_t *info, void *frame);
+struct os_saved_mask {
+    uint64_t signals;
+    bool is_saved;
+};
+typedef void os_signal_step(int number, ucontext_t *frame, struct os_saved_mask mask);
+extern os_signal_step *os_signal_hook;
+
+/* Signals that are pending together are stacked before any handler runs. If this frame has
+ * interrupted os_signal_entry, returns the frame and number of that signal; else NULL. */
+ucontext_t *os_find_stacked_signal(const ucontext_t *frame, int *number);
+
+/* Makes the return from `frame` go to `step`, on another frame, as os_enter_handler would. */
+void os_return_to_handler(ucontext_t *frame, int number, ucontext_t *other, os_signal_step *step);
+
+/* Leaves the caller's frames for good, and enters `step` as the kernel would a handler with this
+ * frame. */
+_Noreturn void os_enter_handler(int number, ucontext_t *frame, struct os_saved_mask mask,
+                                os_signal_step *step);
 
 /* Sets this thread's rights to protection keys, and returns the old ones. Zero allows everything.
  */
@@ -98,6 +116,29 @@ static inline bool os_was_in_system_call(const ucontext_t *frame)
 {
     greg_t ahead = frame->uc_mcontext.gregs[REG_RCX] - frame->uc_mcontext.gregs[REG_RIP];
     return ahead == 0 || ahead == 2;
+}
+
+/* A system call leaves nothing of use in r11, so a frame that is at one can carry a mark. */
+enum os_call_mark { OS_CALL_CUT_BY_PROGRAM = 0x62696c01, OS_CALL_REWOUND_BY_STOP };
+
+static inline void os_mark_call(ucontext_t *frame, enum os_call_mark mark)
+{
+    frame->uc_mcontext.gregs[REG_R11] = mark;
+}
+
+static inline bool os_call_has_mark(const ucontext_t *frame, enum os_call_mark mark)
+{
+    return frame->uc_mcontext.gregs[REG_R11] == mark;
+}
+
+/* Fills in the call if the frame is about to make it again. */
+bool os_find_rewound_call(const ucontext_t *frame, struct os_interrupted_call *call);
+
+/* Makes that call fail with EINTR instead. */
+static inline void os_fail_rewound_call(ucontext_t *frame)
+{
+    frame->uc_mcontext.gregs[REG_RIP] += 2;
+    frame->uc_mcontext.gregs[REG_RAX] = -EINTR;
 }
 
 static inline greg_t *os_call_result(ucontext_t *frame)

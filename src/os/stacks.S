@@ -31,14 +31,12 @@ FUNCTION os_call_with_stack_top
 END os_call_with_stack_top
 
 FUNCTION os_enter_handler
-    lea -8(%rdx), %rsp
-    xor %eax, %eax
-    jmp *%rcx
+    lea -8(%rsi), %rsp
+    jmp *%r8
 END os_enter_handler
 
 .macro SET_SIGNAL_MASK
     mov $2, %edi /* SIG_SETMASK */
-    xor %edx, %edx
     mov $8, %r10d
     mov $SYS_rt_sigprocmask, %eax
     syscall
@@ -50,6 +48,30 @@ END os_enter_handler
 \name:
 .endm
 
+/* Until the last label the stack pointer stays at the frame, so another signal can take over. */
+FUNCTION os_signal_entry
+    mov %edi, %r12d
+LABEL os_signal_entry_numbered
+    xor %r13d, %r13d
+    mov %rsp, %rax
+    sub 8+16(%rsp), %rax
+    cmp 8+32(%rsp), %rax
+    jae os_signal_entry_ended
+    btq $SYS_rt_sigprocmask, os_refused_calls(%rip)
+    jc os_signal_entry_ended
+    inc %r13d
+    movq $-1, -16(%rsp)
+    lea -16(%rsp), %rsi
+    lea -8(%rsp), %rdx
+    SET_SIGNAL_MASK
+LABEL os_signal_entry_ended
+    mov %r12d, %edi
+    lea 8(%rsp), %rsi
+    mov -8(%rsp), %rdx
+    mov %r13d, %ecx
+    jmp *os_signal_hook(%rip)
+END os_signal_entry
+
 /* Signals can land only between the first label and the last, where rbx holds the argument. */
 FUNCTION os_repeat_call
     SAVE %rbx
@@ -57,6 +79,7 @@ FUNCTION os_repeat_call
     .cfi_adjust_cfa_offset 8
     mov %rdi, %rbx
     mov 64(%rbx), %rsi
+    xor %edx, %edx
     SET_SIGNAL_MASK
 LABEL os_repeat_opened
     mov (%rbx), %rax
@@ -71,6 +94,7 @@ LABEL os_repeat_returned
     mov 56(%rbx), %rcx
     mov %rax, (%rcx)
     mov %rsp, %rsi
+    xor %edx, %edx
     SET_SIGNAL_MASK
 LABEL os_repeat_closed
     pop %rax

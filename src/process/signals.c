@@ -1,13 +1,14 @@
 #include "process/signals.h"
 
 #include "os/signals.h"
+#include "os/symbols.h"
 #include "process/ending.h"
 #include "process/process.h"
-#include "world/glibc.h"
 #include "world/interruption.h"
 #include "world/safepoint.h"
 #include "world/stop_signal.h"
 
+#include <dlfcn.h>
 #include <sys/single_threaded.h>
 
 static const os_signal_set crashes = OS_SIGNAL_BIT(SIGSEGV) | OS_SIGNAL_BIT(SIGBUS) |
@@ -31,6 +32,7 @@ union handler {
 
 static os_signal_handler *_Atomic handlers[NSIG];
 static _Atomic unsigned handler_flags[NSIG];
+static _Atomic bool looks_like_gos[NSIG];
 static bool catching_fatal;
 
 static void end_if_dropped(int number, const siginfo_t *info, const ucontext_t *frame)
@@ -68,6 +70,12 @@ static __attribute__((noinline)) void catch_after_reset(int number)
         catch_if_default(number);
 }
 
+/* Apart, so that its caller has no local whose address is taken, and can end in a jump. */
+static __attribute__((noinline)) void restore_mask(os_signal_set mask)
+{
+    os_set_signal_mask(mask);
+}
+
 static struct signal_stack *own_signal_stack(void)
 {
     return current_thread && current_thread->signal_stack.registered ? &current_thread->signal_stack
@@ -95,33 +103,63 @@ static __attribute__((noinline)) void run_and_restore(int number, siginfo_t *inf
 }
 
 /* Where nothing is left to do afterwards, the handler's backtraces show no frame of bilge's. */
-static void run_handler(int number, siginfo_t *info, void *frame)
+static void run_handler(int number, ucontext_t *frame, struct os_saved_mask mask)
 {
+    if (handler_flags[number] & SA_RESETHAND)
+        catch_after_reset(number);
+    if (mask.is_saved)
+        restore_mask(mask.signals);
     if (process_is_in_exec || disarms_signal_stack())
-        run_and_restore(number, info, frame);
+        run_and_restore(number, os_signal_info(frame), frame);
     else
-        safepoint_run_handler(handlers[number], number, info, frame);
+        safepoint_run_handler(handlers[number], number, os_signal_info(frame), frame);
 }
 
-static void on_signal(int number, siginfo_t *info, void *frame)
+static bool is_in_go_module(os_signal_handler *handler)
 {
-    unsigned flags = handler_flags[number];
-    end_if_dropped(number, info, frame);
-    if (flags & SA_RESETHAND)
-        catch_after_reset(number);
-    ucontext_t *placed =
-        signal_stack_place_frame(own_signal_stack(), glibc_frame_range(os_thread_pointer()),
-                                 interruption_give_way(frame), flags & SA_ONSTACK);
-    if (placed != frame)
-        os_enter_handler(number, os_signal_info(placed), placed, run_handler);
-    run_handler(number, info, frame);
+    struct dl_find_object found;
+    return _dl_find_object((void *)handler, &found) == 0 &&
+           symbol_in(found.dlfo_link_map, "crosscall2").module;
+}
+
+/* Go takes over the signal stack that the kernel has. Not every Go module can be told by a symbol,
+ * but a handler that only looks like Go's has no stack of its own to miss. */
+static enum signal_stack_wish wish_of(int number)
+{
+    const struct signal_stack *stack = own_signal_stack();
+    if (looks_like_gos[number] && stack &&
+        (!stack->programs.ss_size || is_in_go_module(handlers[number])))
+        return SIGNAL_STACK_KERNELS;
+    return handler_flags[number] & SA_ONSTACK ? SIGNAL_STACK_WANTED : SIGNAL_STACK_UNWANTED;
+}
+
+/* A signal that this one was stacked upon goes first, since its place decides this one's. */
+static ucontext_t *place_frame(int number, ucontext_t *frame)
+{
+    int earlier_number;
+    end_if_dropped(number, os_signal_info(frame), frame);
+    ucontext_t *earlier = os_find_stacked_signal(frame, &earlier_number);
+    if (earlier)
+        os_return_to_handler(frame, earlier_number, place_frame(earlier_number, earlier),
+                             run_handler);
+    return signal_stack_place_frame(own_signal_stack(), interruption_give_way(frame, number),
+                                    wish_of(number));
+}
+
+static void on_signal(int number, ucontext_t *frame, struct os_saved_mask mask)
+{
+    os_enter_handler(number, place_frame(number, frame), mask, run_handler);
 }
 
 /* What to install for the program. A vfork child has its own actions, but its parent's table. */
-static union handler substitute(int number, union handler wanted, unsigned flags)
+static union handler substitute(int number, union handler wanted, unsigned flags,
+                                os_signal_set mask)
 {
+    const unsigned gos_flags = SA_ONSTACK | SA_SIGINFO | SA_RESTART;
+    const os_signal_set classic = UINT32_MAX >> 1;
     if (wanted.plain == SIG_IGN || wanted.plain == SIG_ERR || wanted.plain == SIG_HOLD ||
-        wanted.full == on_signal || wanted.full == on_fatal_signal || process_is_vfork_child())
+        wanted.full == os_signal_entry || wanted.full == on_fatal_signal ||
+        process_is_vfork_child())
         return wanted;
     if (wanted.plain == SIG_DFL)
         return catching_fatal && caught & OS_SIGNAL_BIT(number)
@@ -129,14 +167,16 @@ static union handler substitute(int number, union handler wanted, unsigned flags
                    : wanted;
     handlers[number] = wanted.full;
     handler_flags[number] = flags;
-    return (union handler){ .full = on_signal };
+    looks_like_gos[number] = (flags & gos_flags) == gos_flags && (mask & classic) == classic;
+    os_signal_hook = on_signal;
+    return (union handler){ .full = os_signal_entry };
 }
 
 static union handler disguise(union handler installed, os_signal_handler *programs)
 {
     if (installed.full == on_fatal_signal)
         return (union handler){ SIG_DFL };
-    return installed.full == on_signal ? (union handler){ .full = programs } : installed;
+    return installed.full == os_signal_entry ? (union handler){ .full = programs } : installed;
 }
 
 int signals_set_action(int (*real)(int, const struct sigaction *, struct sigaction *), int number,
@@ -148,9 +188,9 @@ int signals_set_action(int (*real)(int, const struct sigaction *, struct sigacti
     struct sigaction changed;
     if (action) {
         changed = *action;
-        changed.sa_handler =
-            substitute(number, (union handler){ action->sa_handler }, (unsigned)action->sa_flags)
-                .plain;
+        changed.sa_handler = substitute(number, (union handler){ action->sa_handler },
+                                        (unsigned)action->sa_flags, action->sa_mask.__val[0])
+                                 .plain;
         changed.sa_mask.__val[0] &= ~OS_SIGNAL_BIT(STOP_SIGNAL); /* as after memset */
     }
     int result = real(number, action ? &changed : NULL, old);
@@ -169,8 +209,8 @@ sighandler_t signals_set_handler(sighandler_t (*real)(int, sighandler_t), int nu
     if (number <= 0 || number >= NSIG)
         return real(number, handler);
     os_signal_handler *before = handlers[number];
-    sighandler_t old =
-        real(number, substitute(number, (union handler){ handler }, once ? SA_RESETHAND : 0).plain);
+    sighandler_t old = real(
+        number, substitute(number, (union handler){ handler }, once ? SA_RESETHAND : 0, 0).plain);
     return disguise((union handler){ old }, before).plain;
 }
 
@@ -182,9 +222,9 @@ long signals_set_raw_action(int number, const struct os_signal_action *action,
     struct os_signal_action changed;
     if (known && action && action->flags & OS_SA_RESTORER) {
         changed = *action;
-        changed.handler =
-            substitute(number, (union handler){ .full = action->handler }, (unsigned)action->flags)
-                .full;
+        changed.handler = substitute(number, (union handler){ .full = action->handler },
+                                     (unsigned)action->flags, action->mask)
+                              .full;
         changed.mask &= ~OS_SIGNAL_BIT(STOP_SIGNAL);
         action = &changed;
     }

@@ -6,6 +6,7 @@
 #include "roots/roots.h"
 #include "world/glibc.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 static struct range main_stack(const struct roots *roots)
@@ -27,20 +28,35 @@ static bool is_code(const struct roots *roots, uintptr_t address)
     return mapping && mapping->protection & PROT_EXEC;
 }
 
+static bool is_runtimes(uintptr_t address)
+{
+    struct dl_find_object found;
+    return range_holds(glibc_layout.own_data, address) ||
+           (_dl_find_object((void *)address, &found) == 0 &&
+            found.dlfo_link_map == glibc_layout.libc);
+}
+
 /* A coroutine or a signal stack may lie in a local array, with live frames below it. So stack is
- * dead only below a chain of calls that unwinds to the thread's very start, or to generated code,
- * which has no tables to tell. Returns the lowest address that may be in use. */
+ * dead only below a chain of calls that unwinds to the thread's very start, or where there are no
+ * tables to tell: in generated code, and if the program's own innermost frame has none. Returns the
+ * lowest address that may be in use. */
 static uintptr_t lowest_live_address(const struct roots *roots,
                                      const struct stopped_thread *stopped, uintptr_t in_use,
                                      struct range stack)
 {
     enum { START_FRAME = 128, MOST_SIGNALS = 256 };
     uintptr_t top = glibc_frame_range(stopped->thread->pointer).end;
+    unsigned signals = 0;
     uintptr_t lowest = range_holds(stack, in_use) ? in_use : stack.end;
     struct os_position position = stopped->parking.position;
     struct span readable = { 0 };
-    for (unsigned signals = 0; signals < MOST_SIGNALS;) {
+    for (bool in_runtime = true; signals < MOST_SIGNALS;) {
         uintptr_t callee = position.sp;
+        if (in_runtime && range_holds(stack, callee) && !is_runtimes(position.pc)) {
+            in_runtime = false;
+            if (modules_contain(position.pc) && !walk_has_table(position.pc))
+                return lowest;
+        }
         enum walk_step step = walk_outward(&position, &readable);
         bool at_home = range_holds(stack, position.sp);
         if (step == WALK_OVER_SIGNAL) {

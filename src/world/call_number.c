@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/procfs.h"
 #include "os/symbols.h"
+#include "world/glibc.h"
 #include "world/thread.h"
 
 #include <dlfcn.h>
@@ -27,7 +28,7 @@ static const struct {
     SAME(accept), SAME(accept4), SAME(connect), SAME(sendfile), SAME(splice),
     { "recv", SYS_recvfrom }, SAME(recvfrom), SAME(recvmsg), SAME(recvmmsg),
     { "send", SYS_sendto }, SAME(sendto), SAME(sendmsg), SAME(sendmmsg),
-    { "select", SYS_pselect6 }, { "pselect", SYS_pselect6 }, SAME(ppoll),
+    { "select", SYS_pselect6 }, { "pselect", SYS_pselect6 }, SAME(poll), SAME(ppoll),
     SAME(epoll_wait), SAME(epoll_pwait), SAME(epoll_pwait2), SAME(clock_nanosleep), SAME(pause),
     { "sigsuspend", SYS_rt_sigsuspend }, { "sigtimedwait", SYS_rt_sigtimedwait },
     SAME(semtimedop), SAME(msgrcv), SAME(msgsnd),
@@ -72,7 +73,9 @@ long call_number_find(const ucontext_t *frame, const struct os_interrupted_call 
     if (seen && seen->pc == position.pc - 1 && seen->sp == position.sp &&
         have_same_arguments(&seen->call, call))
         return seen->call.number;
-    const struct link_map *libc = symbol_next("gnu_get_libc_version").module;
+    const struct link_map *libc = glibc_layout.libc;
+    if (!libc)
+        return -1;
     if (is_in(libc, "syscall", position.pc - 1))
         return have_same_arguments(&latest_raw_call, call) ? latest_raw_call.number : -1;
     struct dl_find_object found;

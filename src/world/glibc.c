@@ -66,6 +66,7 @@ bool glibc_learn_layout(void)
         !learn_offset("_thread_db_pthread_tid", &layout->tid_at) ||
         !learn_offset("_thread_db_pthread_dtvp", &layout->dtv_at))
         return false;
+    layout->libc = symbol_next("gnu_get_libc_version").module;
     descriptor_size = *size;
     get_tls_info(&static_tls_size, &alignment);
     layout->main_thread = os_thread_pointer();

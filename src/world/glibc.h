@@ -11,6 +11,7 @@ struct glibc_list {
 
 /* A thread is known by its thread pointer: its descriptor starts there, and its TLS ends there. */
 struct glibc_layout {
+    const struct link_map *libc;
     uintptr_t main_thread;
     uintptr_t main_stack_end;                      /* the arguments and environment lie above */
     const struct glibc_list *used, *user, *cached; /* descriptors, by the kind of their stack */

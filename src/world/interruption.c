@@ -7,9 +7,14 @@
 #include "world/safepoint.h"
 #include "world/socket_timeouts.h"
 
+#include <fcntl.h>
+#include <linux/futex.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 static _Thread_local uint64_t wait_began;
+/* The kernel forgets a cut sleep only when a handler returns, which the program's may not have. */
+static _Thread_local bool may_have_stale_sleep;
 
 uint64_t interruption_now(void)
 {
@@ -80,6 +85,7 @@ static bool can_repeat(const struct os_interrupted_call *call)
     case SYS_msgsnd:
     case SYS_io_getevents:
     case SYS_io_pgetevents:
+    case SYS_io_uring_enter:
         return true;
     case SYS_read:
     case SYS_readv:
@@ -132,21 +138,37 @@ static void await_socket(struct interruption *interruption, const struct os_inte
         *os_call_result(interruption->frame) = wait.result_when_late;
 }
 
-/* For sleeps, poll and futex the kernel keeps the time that is left, until the handler returns. Its
- * way to resume them fails at once for any other call. */
+/* For sleeps, poll and futex the kernel keeps the time that is left, until the handler returns. For
+ * any other call its way to resume them fails at once, unless it still has an earlier one. */
+static bool can_resume(const struct os_interrupted_call *call)
+{
+    long operation = call->arguments[1] & FUTEX_CMD_MASK;
+    bool like_futex = (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+                      call->arguments[3] && call->arguments[0] >= (long)OS_PAGE_SIZE;
+    if (os_call_is_refused(SYS_restart_syscall))
+        return false;
+    if (call->number < 0)
+        return !may_have_stale_sleep || like_futex;
+    return call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep ||
+           call->number == SYS_poll || call->number == SYS_futex;
+}
+
 static long finish_call(void *argument)
 {
     struct interruption *interruption = argument;
     ucontext_t *frame = interruption->frame;
     struct os_interrupted_call call;
     struct timespec left;
-    if (!os_find_interrupted_call(frame, &call))
+    if (os_find_rewound_call(frame, &call))
+        os_mark_call(frame, OS_CALL_REWOUND_BY_STOP);
+    if (!os_find_interrupted_call(frame, &call) || os_call_has_mark(frame, OS_CALL_CUT_BY_PROGRAM))
         return 0;
     call.number = call_number_find(frame, &call);
-    if (!can_repeat(&call))
+    if (!can_repeat(&call)) {
+        if (!can_resume(&call))
+            return 0;
         call.number = SYS_restart_syscall;
-    if (os_call_is_refused(call.number) && call.number == SYS_restart_syscall)
-        return 0;
+    }
     if (!interruption->was_parked)
         interruption_note_wait();
     __builtin_setjmp(interruption->again);
@@ -172,19 +194,69 @@ void interruption_absorb(ucontext_t *frame)
                                          .was_parked = self && self->parked,
                                          .had_record = self };
     safepoint_run_parked(&(struct parking){ .frame = frame }, finish_call, &interruption);
+    may_have_stale_sleep = false;
 }
 
-ucontext_t *interruption_give_way(ucontext_t *frame)
+/* The calls that a handler without SA_RESTART ends, as they wait. */
+static bool can_be_cut(const struct os_interrupted_call *call)
+{
+    struct stat status = { 0 };
+    switch (call->number) {
+    case SYS_futex:
+        return (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ||
+               (call->arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+    case SYS_fcntl:
+        return call->arguments[1] == F_SETLKW || call->arguments[1] == F_OFD_SETLKW;
+    case SYS_open:
+    case SYS_openat:
+    case SYS_flock:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_mq_timedsend:
+    case SYS_mq_timedreceive:
+        return true;
+    case SYS_read:
+    case SYS_readv:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_splice:
+    case SYS_ioctl:
+        return os_syscall(SYS_fstat, call->arguments[0], &status) == 0 &&
+               !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode);
+    default:
+        return can_repeat(call);
+    }
+}
+
+/* The stop has SA_RESTART, which must not hold for a signal that came while it lasted. */
+static void cut_if_rewound(ucontext_t *frame, int number)
+{
+    struct os_interrupted_call call;
+    struct os_signal_action action = { .flags = SA_RESTART };
+    if (!os_call_has_mark(frame, OS_CALL_REWOUND_BY_STOP) || !os_find_rewound_call(frame, &call))
+        return;
+    os_signal_action(number, NULL, &action);
+    if (!(action.flags & SA_RESTART) && can_be_cut(&call))
+        os_fail_rewound_call(frame);
+}
+
+ucontext_t *interruption_give_way(ucontext_t *frame, int number)
 {
     const struct interruption *outer = (struct interruption *)os_find_repeated_call(frame);
-    if (!outer)
-        return frame;
-    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
-    if (!outer->was_parked)
-        safepoint_leave();
-    if (!outer->had_record && current_thread)
-        thread_give_back(current_thread);
-    *os_signal_info(outer->frame) = *os_signal_info(frame);
-    os_set_signal_mask(mask);
-    return outer->frame;
+    struct os_interrupted_call call;
+    if (outer) {
+        if (!outer->was_parked)
+            safepoint_leave();
+        if (!outer->had_record && current_thread)
+            thread_give_back(current_thread);
+        *os_signal_info(outer->frame) = *os_signal_info(frame);
+        frame = outer->frame;
+    }
+    cut_if_rewound(frame, number);
+    /* A stop that lands just as the handler returns must not take this EINTR for its own. */
+    if (os_find_interrupted_call(frame, &call)) {
+        os_mark_call(frame, OS_CALL_CUT_BY_PROGRAM);
+        may_have_stale_sleep = true;
+    }
+    return frame;
 }

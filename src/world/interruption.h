@@ -20,7 +20,8 @@ void interruption_absorb(ucontext_t *frame);
 
 /* For one of the program's signals, which may have landed in a call that is being finished. If so,
  * returns the stop signal's frame, which now has that call's result: the handler takes it over, as
- * if the stop had never come, and all frames below it are given up. Otherwise returns `frame`. */
-ucontext_t *interruption_give_way(ucontext_t *frame);
+ * if the stop had never come, and all frames below it are given up. Otherwise returns `frame`,
+ * whose call fails if a stop has kept this signal from ending it. */
+ucontext_t *interruption_give_way(ucontext_t *frame, int number);
 
 #endif

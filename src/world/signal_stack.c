@@ -5,7 +5,8 @@
 #include "os/signals.h"
 
 enum {
-    /* Only touched pages cost memory. A few of the program's handlers run here too. */
+    /* Only touched pages cost memory. Go's handlers run here too, and any whose own stack is too
+       small. */
     OWN_SIZE = 128 << 10,
     KERNELS_LEAST_SIZE = 2048,
     ROOM_FOR_BILGE = 1024, /* between a frame and the handler */
@@ -63,7 +64,8 @@ long signal_stack_change(struct signal_stack *stack, const stack_t *wanted, stac
         return -ENOMEM;
     os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
     /* An inline system call, or the return from a handler, may have changed what the kernel has. */
-    signal_stack_register(stack);
+    if (stack->registered)
+        signal_stack_register(stack);
     stack_t before = stack->programs;
     before.ss_flags |= !before.ss_size ? SS_DISABLE : in_use ? SS_ONSTACK : 0;
     next.ss_flags &= OS_SS_AUTODISARM;
@@ -75,25 +77,20 @@ long signal_stack_change(struct signal_stack *stack, const stack_t *wanted, stac
     return 0;
 }
 
-ucontext_t *signal_stack_place_frame(const struct signal_stack *stack, struct range home,
-                                     ucontext_t *frame, bool wants_signal_stack)
+ucontext_t *signal_stack_place_frame(const struct signal_stack *stack, ucontext_t *frame,
+                                     enum signal_stack_wish wish)
 {
     struct range kernels = signal_stack_range(&frame->uc_stack);
     uintptr_t interrupted = os_stack_pointer(frame), top = interrupted - OS_RED_ZONE;
     if (!range_holds(kernels, (uintptr_t)frame) || range_holds(kernels, interrupted))
         return frame;
-    if (!wants_signal_stack)
+    if (wish == SIGNAL_STACK_UNWANTED)
         return os_copy_signal_frame(frame, top);
-    if (!stack || frame->uc_stack.ss_sp != stack->own)
+    if (wish == SIGNAL_STACK_KERNELS || !stack || frame->uc_stack.ss_sp != stack->own)
         return frame;
     struct range programs = signal_stack_range(&stack->programs);
-    /* A runtime with stacks of its own may have asked the kernel directly, as Go does, and count on
-     * the signal stack that it found. */
-    if (range_size(programs) == 0)
-        return range_holds(home, interrupted) ? os_copy_signal_frame(frame, top) : frame;
-    if (!is_on(&stack->programs, interrupted))
+    if (range_size(programs) > 0 && !is_on(&stack->programs, interrupted))
         top = programs.end;
-    return top >= programs.start + os_signal_frame_size(frame) + ROOM_FOR_BILGE
-               ? os_copy_signal_frame(frame, top)
-               : frame;
+    bool fits = top >= programs.start + os_signal_frame_size(frame) + ROOM_FOR_BILGE;
+    return fits ? os_copy_signal_frame(frame, top) : frame;
 }

@@ -27,15 +27,22 @@ struct range signal_stack_own_range(const struct signal_stack *stack);
 void signal_stack_register(struct signal_stack *stack);
 void signal_stack_unregister(struct signal_stack *stack);
 
-/* The sigaltstack call, once registered. Returns 0 or -errno. */
+/* The sigaltstack call. Returns 0 or -errno. */
 long signal_stack_change(struct signal_stack *stack, const stack_t *wanted, stack_t *old);
 
 /* Whether the caller runs on the program's signal stack, which the kernel cannot tell. */
 bool signal_stack_is_in_use(const struct signal_stack *stack);
 
-/* The frame on which to run a handler of the program's: this one, or a copy. `stack` may be NULL,
- * and `home` is the thread's own stack. */
-ucontext_t *signal_stack_place_frame(const struct signal_stack *stack, struct range home,
-                                     ucontext_t *frame, bool wants_signal_stack);
+enum signal_stack_wish {
+    SIGNAL_STACK_UNWANTED,
+    SIGNAL_STACK_WANTED,
+    /* Its runtime has asked the kernel directly, and counts on the stack that it found there. */
+    SIGNAL_STACK_KERNELS,
+};
+
+/* The frame on which to run a handler of the program's: this one, or a copy. `stack` may be NULL.
+ */
+ucontext_t *signal_stack_place_frame(const struct signal_stack *stack, ucontext_t *frame,
+                                     enum signal_stack_wish wish);
 
 #endif

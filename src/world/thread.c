@@ -11,6 +11,8 @@
 _Thread_local struct thread *current_thread;
 _Thread_local _Atomic uint32_t thread_storage_shared;
 static _Thread_local bool ending, disowned;
+/* What later destructors see. The kernel is not told, so no stop can land on it. */
+static _Thread_local struct signal_stack signal_stack_at_end;
 
 enum block_state thread_usual_state = BLOCK_LIVE;
 
@@ -89,6 +91,7 @@ void thread_give_back(struct thread *self)
 static void end_thread(void *record)
 {
     ending = true;
+    signal_stack_at_end.programs = ((struct thread *)record)->signal_stack.programs;
     thread_give_back(record);
 }
 
@@ -113,9 +116,10 @@ struct thread *thread_self(void)
 int thread_signal_stack(int (*real)(const stack_t *, stack_t *), const stack_t *stack, stack_t *old)
 {
     struct thread *self = thread_storage_shared ? NULL : thread_self();
-    if (!self || !self->signal_stack.registered)
+    if (!ending && !(self && self->signal_stack.registered))
         return real(stack, old);
-    long error = signal_stack_change(&self->signal_stack, stack, old);
+    long error =
+        signal_stack_change(ending ? &signal_stack_at_end : &self->signal_stack, stack, old);
     if (error)
         errno = (int)-error;
     return error ? -1 : 0;

@@ -6,7 +6,7 @@
 #include <threads.h>
 #include <ucontext.h>
 
-enum { SIGNAL_STACK = 64 << 10, AUTODISARM = 1U << 31, TINY = 256 };
+enum { SIGNAL_STACK = 64 << 10, AUTODISARM = 1U << 31, TINY = 256, DEEP = 300 << 10 };
 
 static volatile int spinning = 1, spinners;
 static char shared_stack[SIGNAL_STACK];
@@ -181,6 +181,99 @@ SCENARIO(handlers_run_where_the_kernel_would_put_them)
 
     CHECK(sigaltstack(&(stack_t){ shared_stack, 0, 100 }, NULL) == -1 && errno == ENOMEM);
     CHECK(sigaltstack(&(stack_t){ shared_stack, 64, SIGNAL_STACK }, NULL) == -1 && errno == EINVAL);
+    waste();
+}
+
+static void note_place_deeply(int number)
+{
+    char room[DEEP];
+    USE(memset(room, number, sizeof room));
+    handler_ran_at = room;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+static void raise_together(int second_flags)
+{
+    sigset_t both = { 0 };
+    sigaddset(&both, SIGUSR1);
+    sigaddset(&both, SIGUSR2);
+    sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_ONSTACK },
+              NULL);
+    sigaction(SIGUSR2,
+              &(struct sigaction){ .sa_handler = note_place_deeply, .sa_flags = second_flags },
+              NULL);
+    sigprocmask(SIG_BLOCK, &both, NULL);
+    CHECK(raise(SIGUSR1) == 0 && raise(SIGUSR2) == 0);
+    sigprocmask(SIG_UNBLOCK, &both, &both);
+}
+
+SCENARIO(signals_that_come_together)
+{
+    char *memory = map_anonymous(2 * DEEP, MAP_PRIVATE);
+    raise_together(0);
+    CHECK(ran_within((char *)__builtin_frame_address(0) - 2 * DEEP, 2 * DEEP));
+    CHECK(sigaltstack(&(stack_t){ memory, 0, 2 * DEEP }, NULL) == 0);
+    raise_together(SA_ONSTACK);
+    CHECK(ran_within(memory, 2 * DEEP));
+    waste();
+}
+
+static ucontext_t scheduler, green[2];
+static volatile int turn, order;
+
+static void preempt(int number)
+{
+    turn = !turn;
+    swapcontext(&green[!turn], &green[turn]);
+    (void)number;
+}
+
+static void take_turns(int id)
+{
+    for (int i = 0; i < 3; i++) {
+        order = order * 10 + id;
+        raise_with(preempt, SA_ONSTACK);
+    }
+}
+
+SCENARIO(handler_switches_coroutines)
+{
+    static char memory[2][SIGNAL_STACK];
+    for (int i = 0; i < 2; i++) {
+        getcontext(&green[i]);
+        green[i].uc_stack = (stack_t){ memory[i], 0, SIGNAL_STACK };
+        green[i].uc_link = &scheduler;
+        makecontext(&green[i], (void (*)(void))take_turns, 1, i + 1);
+    }
+    swapcontext(&scheduler, &green[0]);
+    CHECK(order == 121212);
+    waste();
+}
+
+static void free_signal_stack(void *unused)
+{
+    stack_t old;
+    CHECK(sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, &old) == 0 &&
+          old.ss_size == SIGNAL_STACK);
+    free(old.ss_sp);
+    (void)unused;
+}
+
+static void *keep_signal_stack_to_the_end(void *unused)
+{
+    pthread_key_t key;
+    CHECK(pthread_key_create(&key, free_signal_stack) == 0 && pthread_setspecific(key, &key) == 0);
+    use_signal_stack(malloc(SIGNAL_STACK), 0);
+    return unused;
+}
+
+SCENARIO(destructor_frees_the_signal_stack)
+{
+    join(start(keep_signal_stack_to_the_end));
     waste();
 }
 

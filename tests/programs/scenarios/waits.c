@@ -151,6 +151,43 @@ SCENARIO(call_with_a_computed_number)
     join(waster);
 }
 
+static volatile int alarms;
+
+/* Holds any stop back, so that it lands just as the handler returns. */
+static void count_alarm(int number)
+{
+    uint64_t stop = (uint64_t)1 << 32;
+    any_call(SIG_BLOCK, (long)&stop, 0, sizeof stop, 0, SYS_rt_sigprocmask);
+    for (long end = now_ms() + 2; now_ms() < end;)
+        continue;
+    alarms += number == SIGALRM;
+}
+
+/* The second alarm comes only if the first has failed to end the wait. */
+static int read_until_alarm(void)
+{
+    alarms = 0;
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 5, 0 }, { 0, 2000 } }, NULL);
+    int ended = fgetc(stream()) == EOF && errno == EINTR;
+    setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+    return ended && alarms == 1;
+}
+
+SCENARIO(alarm_ends_a_read_of_stdio)
+{
+    CHECK(pipe(ends) == 0);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = count_alarm }, NULL);
+    sigset_t alarm_only = { 0 };
+    sigaddset(&alarm_only, SIGALRM);
+    sigprocmask(SIG_BLOCK, &alarm_only, NULL);
+    pthread_t waster = waste_in_background();
+    sigprocmask(SIG_UNBLOCK, &alarm_only, NULL);
+    do
+        CHECK(read_until_alarm());
+    while (churning);
+    join(waster);
+}
+
 static char large[LARGE];
 
 static void *drain(void *unused)

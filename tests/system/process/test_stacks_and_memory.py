@@ -23,3 +23,9 @@ def test_unreadable_memory(work, unreadable, name):
 def test_a_lost_block_with_a_guard_is_reported(work, unreadable):
     assert as_natively(work, ["run", "--show-contents"], unreadable, "lost_guarded_block").lost == (2, DECOY[1] + 65536)
     assert collect(work, unreadable, "lost_guarded_block").reclaimed >= ENOUGH_RECLAIMED
+
+
+@pytest.mark.parametrize("tables", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"])
+def test_dead_stack_hides_nothing_from_exit(work, tables):
+    program = work.build("scenarios/roots.c", tables)
+    assert check(work, program, "dead_stack_after_coroutine").lost == DECOY

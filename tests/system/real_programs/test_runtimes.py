@@ -30,6 +30,9 @@ def test_go_with_c(work, native):
     built = work.execute("go", "build", "-o", "holder", RUNTIMES / "holder.go", env={"CGO_LDFLAGS": str(native)})
     assert built.status == 0, built.err
     assert as_natively(work, COLLECT, work / "holder").reclaimed >= ENOUGH_RECLAIMED
+    built = work.execute("go", "build", RUNTIMES / "callback.go", env={"CGO_LDFLAGS": str(native)})
+    assert built.status == 0, built.err
+    as_natively(work, COLLECT, work / "callback")
 
 
 @needs("node")

@@ -35,3 +35,24 @@ void Java_Holder_verify(void *environment, void *class, long memory)
     (void)environment, (void)class;
     check_keepsake((void *)memory);
 }
+
+static void *call(void *routine)
+{
+    ((void (*)(void))routine)();
+    return NULL;
+}
+
+void call_on_thread(void (*routine)(void))
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, call, (void *)routine) == 0);
+    join(thread);
+}
+
+void raise_deep_in_c(void)
+{
+    char room[64 << 10];
+    USE(room);
+    CHECK(raise(SIGCHLD) == 0);
+    USE(room);
+}
