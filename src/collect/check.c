@@ -5,6 +5,7 @@
 #include "collect/journal.h"
 #include "collect/publish.h"
 #include "leak/blind_spots.h"
+#include "leak/start_pointers.h"
 #include "spill/ledger.h"
 
 struct check {
@@ -51,6 +52,9 @@ static void *explain(struct examination *examination)
         sites_init(&result->probation.sites, arena, &history.last.probation.sites);
     ledger_settle(&result->explanation, &census.marker.written_off, &result->probation.sites,
                   collector_settings.mode == RECORD_DRY_RUN, &examination->scratch);
+    if (check->request->memcheck)
+        result->reachable =
+            explain_reachable(&result->explanation, &census, roots, check->request->memcheck);
     zombies_find(&result->zombies, arena, roots, &census);
     if (check->request->profile) {
         struct profile_request request = *check->request->profile;

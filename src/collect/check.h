@@ -20,6 +20,7 @@ struct check_request {
     const struct profile_request *profile; /* may be NULL */
     /* If set, takes the record in place of the usual one; it gets none if the check gave way. */
     const struct recipient *recipient;
+    unsigned memcheck;   /* a set of enum memcheck_request, or 0 */
     stack_id exit_stack; /* of exec, or of exit with a failure; else STACK_UNKNOWN */
 };
 

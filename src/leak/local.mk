@@ -13,4 +13,5 @@ core_sources += \
 	src/leak/questions.c src/leak/questions.h \
 	src/leak/references.c src/leak/references.h \
 	src/leak/shape.c src/leak/shape.h \
+	src/leak/start_pointers.c src/leak/start_pointers.h \
 	src/leak/streams.c src/leak/streams.h

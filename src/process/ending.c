@@ -16,10 +16,12 @@
 #include "os/signals.h"
 #include "os/symbols.h"
 #include "process/process.h"
+#include "process/runtimes.h"
 #include "world/glibc.h"
 #include "world/guests.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 uintptr_t ending_main_frame;
 
@@ -52,6 +54,7 @@ static void check(struct check_request *request)
         return;
     ending_note_foreign_malloc();
     request->profile = inspection_final_profile();
+    request->memcheck = runtimes_memcheck_request();
     check_process(request);
     yield_to_signal();
 }
@@ -104,6 +107,8 @@ static void check_after_handlers(const char *function, int status, const uintptr
     }
     if (request.kind == RECORD_EXITED)
         request.exit_stack = capture_exit_stack(request.status);
+    if (strcmp(function, "exit") == 0 && should_check())
+        runtimes_release();
     check(&request);
 }
 

@@ -7,5 +7,6 @@ preload_sources += \
 	src/process/identity.c src/process/identity.h \
 	src/process/memory_locks.c src/process/memory_locks.h \
 	src/process/process.c src/process/process.h \
+	src/process/runtimes.c src/process/runtimes.h \
 	src/process/shell.c src/process/shell.h \
 	src/process/signals.c src/process/signals.h
