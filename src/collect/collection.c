@@ -38,6 +38,13 @@ static bool frees_blocks(void)
            (!collector_settings.spills || history.any_site);
 }
 
+/* Writing a block off does none, and one stale word could bring a whole list back from disk. */
+static bool can_do_harm(void)
+{
+    return !collector_settings.spills || frees_blocks() || collector_settings.quarantine ||
+           attachments.last != ATTACHMENT_NONE;
+}
+
 static enum failure_cause prepare(struct examination *examination)
 {
     const struct collection *collection = (struct collection *)examination;
@@ -256,7 +263,8 @@ struct collection_outcome collect(struct collection_request request)
     struct arena arena = { 0 };
     struct collection collection = {
         .examination = { &steps,
-                         .scans_dead_stack = !request.is_programs && !request.seeks_great_loss,
+                         .scans_dead_stack =
+                             !request.is_programs && !request.seeks_great_loss && can_do_harm(),
                          .ages_blocks = !request.follows_up, .counts_pauses = true,
                          .gives_way = true },
         .request = request,

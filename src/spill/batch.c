@@ -40,11 +40,11 @@ static void find_in_memory(size_t index, struct pagemap *pagemap, struct page_se
     page_set_subtract(pages, &chunk_record(index)->away);
 }
 
-/* The whole chunk is written again each time, so a small gain must be most of what is left. */
+/* The whole chunk is written again each time, so a small gain must be nearly all that is left. */
 static bool is_worth_it(size_t gain, size_t in_memory)
 {
-    return (gain >= GOOD_GAIN && gain * 3 >= in_memory) ||
-           (gain >= LEAST_GAIN && gain * 4 >= in_memory * 3);
+    return (gain >= GOOD_GAIN && gain * 5 >= in_memory * 2) ||
+           (gain >= LEAST_GAIN && gain * 16 >= in_memory * 15);
 }
 
 bool batch_add(struct batch *batch, size_t index, struct pagemap *pagemap)
@@ -92,24 +92,43 @@ static void prepare_in_memory(const struct exchange *exchange)
             memcpy((char *)exchange->prepared + at, exchange->image + at, OS_PAGE_SIZE);
 }
 
+/* A page may have come into use since the chunk was chosen. */
+static void keep_all_that_is_in_use(struct transit *transit)
+{
+    for (size_t page = 0; page < CHUNK_PAGES; page++)
+        if (!page_set_has(&transit->lost, page) &&
+            !page_is_zero(transit->exchange.image + page * OS_PAGE_SIZE))
+            page_set_add(&transit->exchange.resident, page);
+}
+
 /* Secrets are not even copied. What is locked after this, was not locked in the image. */
-static void write_transit(struct batch *batch, struct exchange *exchange, uint64_t held_bytes,
+static void write_transit(struct batch *batch, struct transit *transit, uint64_t held_bytes,
                           const struct mappings *mappings)
 {
+    struct exchange *exchange = &transit->exchange;
     const char *hazard = hazard_in_mappings(mappings, exchange->chunk);
     uintptr_t place = (uintptr_t)allocate_chunk(mappings->arena);
     if (hazard) {
         batch->hazard = hazard;
-    } else if (exchange_take_image(&batch->exchanger, exchange) != 0) {
-        batch->failure = no_calls;
+        return;
+    }
+    store_note_waiting(true);
+    long error = exchange_take_image(&batch->exchanger, exchange);
+    store_note_waiting(false);
+    if (error) {
+        batch->exchanger.is_spoilt = true;
+        batch->failure = chunk_is(exchange->chunk, CHUNK_MANAGED) && exchange->to_file
+                             ? hazard_of_special_pages
+                             : no_calls;
     } else if (!exchange->to_file) {
         exchange->prepared = place;
         prepare_in_memory(exchange);
     } else if (!chunk_is(exchange->chunk, CHUNK_MANAGED) &&
-               !(batch->failure = store_find_refusal()) &&
-               !(batch->failure =
-                     store_write(exchange->image, &exchange->resident, place, held_bytes))) {
-        exchange->prepared = place;
+               !(batch->failure = store_find_refusal())) {
+        if (batch->purpose == BATCH_LOST && chunk_record(exchange->chunk)->cold_pages == 0)
+            keep_all_that_is_in_use(transit);
+        batch->failure = store_write(exchange->image, &exchange->resident, place, held_bytes);
+        exchange->prepared = batch->failure ? 0 : place;
     }
 }
 
@@ -119,7 +138,7 @@ void batch_write(struct batch *batch, uint64_t held_bytes, struct arena *scratch
     if (!mappings_read(&mappings, true))
         batch->failure = failure_cause_text(FAILURE_NO_MAPS);
     for (size_t i = 0; i < batch->count && !batch->failure; i++)
-        write_transit(batch, &batch->transits[i].exchange, held_bytes + i * CHUNK_SIZE, &mappings);
+        write_transit(batch, &batch->transits[i], held_bytes + i * CHUNK_SIZE, &mappings);
 }
 
 void batch_commit(struct batch *batch, const struct world *world, struct arena *scratch)
@@ -129,7 +148,7 @@ void batch_commit(struct batch *batch, const struct world *world, struct arena *
     for (size_t i = 0; i < batch->count; i++)
         chunks[i] = batch->transits[i].exchange.chunk;
     hazards_find(world, chunks, batch->count, hazards, scratch);
-    for (size_t i = 0; i < batch->count && batch->failure != no_calls; i++) {
+    for (size_t i = 0; i < batch->count && !batch->exchanger.is_spoilt; i++) {
         struct transit *transit = &batch->transits[i];
         struct exchange *exchange = &transit->exchange;
         if (!exchange->prepared || (exchange->to_file && chunk_is(chunks[i], CHUNK_MANAGED)))
@@ -139,7 +158,7 @@ void batch_commit(struct batch *batch, const struct world *world, struct arena *
             continue;
         }
         enum exchange_result result = exchange_commit(&batch->exchanger, exchange);
-        if (result == EXCHANGE_FAILED)
+        if ((batch->exchanger.is_spoilt = result == EXCHANGE_FAILED))
             batch->failure = no_calls;
         transit->done = result == EXCHANGE_DONE;
         /* Before the program runs, which may take a lost block back. */

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
+enum { READ_AHEAD = 128 << 10 };
+
 bool exchanger_open(struct exchanger *exchanger, struct arena *arena)
 {
     /* Nothing may fault or fail between the exchange and the replay. */
@@ -38,8 +40,10 @@ static bool read_held(const struct exchanger *exchanger, char *to)
 long exchange_take_image(struct exchanger *exchanger, struct exchange *exchange)
 {
     uintptr_t start = chunk_range(exchange->chunk).start;
-    if (chunk_is(exchange->chunk, CHUNK_ON_FILE))
-        os_syscall(SYS_madvise, start, CHUNK_SIZE, MADV_WILLNEED);
+    /* The kernel reads ahead only so much for each call. */
+    for (size_t at = 0; at < CHUNK_SIZE && chunk_is(exchange->chunk, CHUNK_ON_FILE);
+         at += READ_AHEAD)
+        os_syscall(SYS_madvise, start + at, READ_AHEAD, MADV_WILLNEED);
     for (size_t offset = 0; offset < CHUNK_SIZE; offset += exchanger->piece) {
         long error = hold_pages(exchanger, start + offset);
         if (error || !read_held(exchanger, exchange->image + offset))
@@ -106,7 +110,7 @@ static enum exchange_result commit_piece(struct exchanger *exchanger, struct exc
 
 enum exchange_result exchange_commit(struct exchanger *exchanger, struct exchange *exchange)
 {
-    ASSERT(world_is_stopped() && os_task_owns_descriptors());
+    ASSERT(world_is_stopped() && os_task_owns_descriptors() && !exchanger->is_spoilt);
     ASSERT(!chunk_is(exchange->chunk, CHUNK_DROPPED) && CHUNK_SIZE % exchanger->piece == 0);
     ASSERT(!exchange->to_file || !chunk_is(exchange->chunk, CHUNK_MANAGED));
     /* The program's own writes show here. Only the kernel's can come later. */

@@ -29,6 +29,7 @@ struct exchanger {
     int pipe[2];
     size_t piece; /* what the pipe holds */
     char *old_bytes;
+    bool is_spoilt; /* a call has failed, and the pipe may not be empty */
 };
 
 struct exchange {

@@ -198,6 +198,11 @@ const char *store_write(const char *image, const struct page_set *resident, uint
     return error ? explain(error) : NULL;
 }
 
+void store_note_waiting(bool waits)
+{
+    writing_since = waits ? os_now() : 0;
+}
+
 bool store_is_slow(void)
 {
     uint64_t since = writing_since;

@@ -24,6 +24,9 @@ const char *store_find_refusal(void);
 const char *store_write(const char *image, const struct page_set *resident, uintptr_t place,
                         uint64_t held_bytes);
 
+/* Brackets other work that may wait for the disk. */
+void store_note_waiting(bool waits);
+
 /* Whether the disk is too slow for the program to wait for. Context: anywhere. */
 bool store_is_slow(void);
 

@@ -223,6 +223,11 @@ def test_idleness(play, scenario):
     assert play("triggers", scenario, "collect", "--discard").process["collector"]["triggers"]["idleness"] > 0
 
 
+@pytest.mark.parametrize("scenario", ["one_great_block_is_lost", "it_is_lost_after_an_idle_collection"])
+def test_an_idle_program_spills_whatever_its_dead_stack_holds(play, scenario):
+    assert play("triggers", scenario).reclaimed > 100_000_000
+
+
 def test_probation_waits_for_a_thread_that_has_not_run(play):
     play("triggers", "a_thread_stalls_in_mid_swap", "collect", "--discard")
 
