@@ -21,9 +21,15 @@ static int note_signal(int result, int number, union sigval value)
 
 EXPORT int sigqueue(pid_t process, int number, union sigval value)
 {
-    int result = signals_send(REAL(sigqueue), signals_reach_caller(process), number, process,
-                              number, (long)value.sival_ptr);
-    return note_signal(result, number, value);
+    bool to_self = signals_reach_caller(process);
+    /* As a jump, so that this frame holds no stale word at the check. */
+    if (to_self && signals_would_end_caller(number)) {
+        note_signal(0, number, value);
+        return signals_send_fatal((void *)REAL(sigqueue), process, number, (long)value.sival_ptr);
+    }
+    if (to_self)
+        os_wipe_for_signal(number);
+    return note_signal(REAL(sigqueue)(process, number, value), number, value);
 }
 
 EXPORT int pthread_sigqueue(pthread_t thread, int number, union sigval value)

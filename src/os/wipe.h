@@ -33,7 +33,7 @@ static __attribute__((noinline, unused)) void os_wipe_dead_state(size_t bytes)
 
 /* Before the caller sends itself a signal. The kernel leaves gaps in a handler's frame, and only
  * stack that the frame is about to take is known to be there. */
-static inline void os_wipe_for_signal(int number)
+static __attribute__((noinline, unused)) void os_wipe_for_signal(int number)
 {
     enum { FOR_CALLS = 512, LARGEST_FRAME = 3 << 10 };
     struct os_signal_action action = { 0 };
