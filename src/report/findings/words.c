@@ -174,14 +174,24 @@ static bool has_users_leaks(const struct digest *digest)
     return false;
 }
 
+static bool missed_users_code(const struct digest *digest)
+{
+    for (size_t i = 0; i < digest->notice_count; i++)
+        if (digest->notices[i]->kind == RECORD_NOT_CHECKED &&
+            digest->notices[i]->judgement.standing == STANDING_FAILS)
+            return true;
+    return false;
+}
+
 static const char *words_losses(const struct digest *digest)
 {
     struct pool *pool = digest->pool;
     const struct summary *summary = &digest->summary;
-    if (!summary->lost.blocks && !summary->probably_lost.blocks)
-        return "no leaks";
-    if (!has_users_leaks(digest))
-        return "no leaks in your code";
+    bool has_losses = summary->lost.blocks || summary->probably_lost.blocks;
+    if (!has_losses || !has_users_leaks(digest))
+        return missed_users_code(digest) ? "not all of your code was checked"
+               : has_losses              ? "no leaks in your code"
+                                         : "no leaks";
     const char *lost = pool_format(pool, "%s lost", words_amount(pool, summary->lost));
     const char *probably =
         pool_format(pool, "%s probably lost", words_amount(pool, summary->probably_lost));

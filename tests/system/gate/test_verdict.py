@@ -59,6 +59,11 @@ def test_a_pass_counts_the_systems_leaks_in_one_line(work, kinds):
     assert "no leaks in your code" in outcome and "in system modules" in counted and verdict == "bilge: gate passed"
 
 
+def test_an_unchecked_program_is_never_summed_up_as_no_leaks(work, kinds):
+    result = work.bilge("gate", "sh", "-c", f"{kinds}; {work.build('launch/leak.c', '-static')} 8")
+    assert result.status == 125 and "not all of your code was checked" in result.err and "no leaks" not in result.err
+
+
 def test_what_is_probably_lost_is_shown_counted_and_can_be_adopted(work, kinds):
     if work.execute(kinds, "doubt").status != 0:
         pytest.skip("the kernel has no AIO")
