@@ -9,6 +9,7 @@
 enum {
     /* From here on, calloc lets the kernel supply the zeros. */
     ZEROED_BY_KERNEL = 1 << 20,
+    MAPPED_BY_GLIBC_FROM = 128 << 10,
     ASK_RESIDENCE_FROM = 256 << 10,
     ROOM_TO_GROW_FROM = 256 << 10,
     /* jemalloc gives the pages of such a block back as soon as it is freed. */
@@ -181,6 +182,10 @@ void heap_move_contents(void *to, struct block from, size_t size)
 void large_return(struct block block)
 {
     give_up_pages(block.start, 0, block.size);
+    /* glibc would unmap it, and with it whatever the program has done to its pages. */
+    struct range range = { block.start, block.start + align_up(block.size, OS_PAGE_SIZE) };
+    if (block.size >= MAPPED_BY_GLIBC_FROM && chunks_are(range, CHUNK_MANAGED))
+        os_map_afresh(range.start, range_size(range), PROT_READ | PROT_WRITE);
     if (lanes_hold(block.start))
         lanes_return(block.start);
     else

@@ -96,8 +96,7 @@ static void let_go_of_files(struct range range)
         chunk_flags[index] &= ~CHUNK_ON_FILE;
         chunk->away = (struct page_set){ 0 };
         chunk->native_bytes = 0;
-        if (os_syscall(SYS_mmap, chunk_range(index).start, CHUNK_SIZE, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1) < 0)
+        if (os_map_afresh(chunk_range(index).start, CHUNK_SIZE, PROT_READ | PROT_WRITE) != 0)
             chunk_flags[index] |= CHUNK_ON_FILE;
     }
 }

@@ -90,6 +90,13 @@ void *os_map_private(size_t size)
     return NULL;
 }
 
+long os_map_afresh(uintptr_t start, size_t size, int protection)
+{
+    long result = os_syscall(SYS_mmap, start, size, protection,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+    return result < 0 ? result : 0;
+}
+
 long os_populate_for_writing(uintptr_t start, size_t size)
 {
     return os_syscall(SYS_madvise, start, size, OS_POPULATE_ADVICE);

@@ -18,8 +18,8 @@
 #define OS_HEAP_START ((uintptr_t)0x1e81 << 32)
 #define OS_WINDOW_END ((uintptr_t)0x1f00 << 32)
 
-/* MADV_POPULATE_WRITE, and MADV_COLLAPSE of Linux 6.1. */
-enum { OS_POPULATE_ADVICE = 23, OS_COLLAPSE_ADVICE = 25 };
+/* MADV_POPULATE_READ and MADV_POPULATE_WRITE, and MADV_COLLAPSE of Linux 6.1. */
+enum { OS_POPULATE_READ_ADVICE = 22, OS_POPULATE_ADVICE = 23, OS_COLLAPSE_ADVICE = 25 };
 
 static inline bool os_window_overlaps(uintptr_t start, size_t size)
 {
@@ -50,6 +50,9 @@ void os_lock_pages(uintptr_t start, size_t size, bool on_fault);
 
 /* Zeroed pages inside the window, or NULL. Takes no lock. */
 void *os_map_private(size_t size);
+
+/* Replaces whatever is there by zeroed pages. Returns 0 or -errno. */
+long os_map_afresh(uintptr_t start, size_t size, int protection);
 
 /* Makes pages present, writable and this process's alone, as a write would, but without a fault
  * that could be fatal. Returns 0 or -errno. It needs Linux 5.14. */

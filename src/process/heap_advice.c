@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { DONTNEED_LOCKED = 24, POPULATE_READ = 22 };
+enum { DONTNEED_LOCKED = 24 };
 
 /* The part that lies in the heap. */
 static struct range clip(const void *pointer, size_t size)
@@ -60,9 +60,9 @@ void heap_advice_after_madvise(const void *start, size_t size, int advice)
         if (os_populate_for_writing(page, OS_PAGE_SIZE) == 0)
             memset((void *)page, 0, OS_PAGE_SIZE);
         else
-            os_syscall(SYS_mmap, page, OS_PAGE_SIZE,
-                       os_syscall(SYS_madvise, page, OS_PAGE_SIZE, POPULATE_READ) == 0 ? PROT_READ
-                                                                                       : PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+            os_map_afresh(page, OS_PAGE_SIZE,
+                          os_syscall(SYS_madvise, page, OS_PAGE_SIZE, OS_POPULATE_READ_ADVICE) == 0
+                              ? PROT_READ
+                              : PROT_NONE);
     }
 }

@@ -26,7 +26,7 @@ static const char old_kernel[] =
     "this kernel does not show which pages are under direct I/O; use Linux 6.5 or newer";
 static const char restless[] = "the kernel never stops working on the program's requests";
 static const char chained[] = "the program links io_uring requests, so the kernel may use any page "
-                              "at any moment; --max-heap cannot hold it";
+                              "at any moment; have it submit them one by one";
 
 static _Atomic bool expects_pins, has_chained;
 

@@ -19,7 +19,7 @@ CALLS = """clone close_range fcntl fstat getdents64 getsockopt ioctl madvise mma
 
 def sabotage(work, saboteur, program, *how):
     """Returns how many calls were hit."""
-    options = f"BILGE_OPTIONS=collect=1:threshold=1M:output={work / 'report.json'}"
+    options = f"BILGE_OPTIONS=collect=1:discard=1:threshold=1M:output={work / 'report.json'}"
     result = work.execute(saboteur, *how, "/usr/bin/env", f"LD_PRELOAD={LIBRARY}", options, program, "everywhere",
                           "waste", timeout=60)
     if result.status == CANNOT_RUN_HERE:
