@@ -3,6 +3,7 @@
  * system or pthread_join here. */
 #include "interpose.h"
 #include "parked.h"
+#include "process/exec.h"
 #include "process/process.h"
 #include "world/interruption.h"
 
@@ -39,7 +40,8 @@ BLOCKING(pwritev, 4) BLOCKING(pwritev64, 4) BLOCKING(pwritev2, 5) BLOCKING(pwrit
 BLOCKING(copy_file_range, 6)
 BLOCKING(fsync, 1) BLOCKING(fdatasync, 1) BLOCKING(msync, 3) BLOCKING(sync, 0) BLOCKING(syncfs, 1)
 BLOCKING(sync_file_range, 4) BLOCKING_AFTER(process_before_file_lock((int)a), flock, 2) BLOCKING(tcdrain, 1)
-BLOCKING(tee, 4) BLOCKING(vmsplice, 4) BLOCKING(lockf, 3) BLOCKING(lockf64, 3)
+BLOCKING(tee, 4) BLOCKING(vmsplice, 4)
+BLOCKING_AFTER(exec_note_lock(), lockf, 3) BLOCKING_AFTER(exec_note_lock(), lockf64, 3)
 BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
 BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)
 

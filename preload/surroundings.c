@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "malloc/operators.h"
 #include "process/confinement.h"
+#include "process/exec.h"
 #include "process/heap_advice.h"
 #include "process/memory_locks.h"
 #include "process/process.h"
@@ -105,6 +106,7 @@ int control_file(int descriptor, int command, long argument) __asm__("fcntl");
 
 EXPORT int control_file(int descriptor, int command, long argument)
 {
+    exec_note_fcntl(command);
     if (process_is_file_lock(command))
         process_before_file_lock(descriptor);
     return NEXT_NAMED(__typeof__(&control_file), "fcntl")(descriptor, command, argument);

@@ -230,6 +230,9 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     case SYS_rt_tgsigqueueinfo:
         *result = queue_signal(call, with[2], with[3]);
         return true;
+    case SYS_fcntl:
+        exec_note_fcntl((int)with[1]);
+        return false;
     case SYS_mq_notify:
         process_before_message_notice();
         return false;

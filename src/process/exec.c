@@ -61,8 +61,20 @@ static long examine_with_own_descriptors(void *argument)
     return done;
 }
 
-AFTER_FORK(free_examiner)
+void exec_note_lock(void)
 {
+    process_identity.inheritance.may_hold_locks = true;
+}
+
+void exec_note_fcntl(int command)
+{
+    if (command == F_SETLK || command == F_SETLKW)
+        exec_note_lock();
+}
+
+AFTER_FORK(forget_locks)
+{
+    process_identity.inheritance.may_hold_locks = false;
     examiner_lock = (struct lock){ 0 };
 }
 
@@ -71,7 +83,7 @@ enum obstacle exec_examine(const struct exec_call *call, struct inheritance *inh
 {
     struct examination examination = { call, inheritance, program, OBSTACLE_NONE };
     /* A vfork child has a new table, and so no locks. */
-    if (!activity_allows_caller() ||
+    if (!inheritance->may_hold_locks || !activity_allows_caller() ||
         !safepoint_run_parked(NULL, examine_with_own_descriptors, &examination))
         examine(&examination);
     if (examination.obstacle == OBSTACLE_NO_FILE)

@@ -33,6 +33,10 @@ int exec_follow(const struct exec_call *call);
 enum obstacle exec_examine(const struct exec_call *call, struct inheritance *inheritance,
                            char program[EXECUTABLE_PATH_SIZE]);
 
+/* Come before a call that may take an fcntl lock. From then on, examining costs a thread. */
+void exec_note_lock(void);
+void exec_note_fcntl(int command);
+
 /* Zero if the process has been reaped already. Keeps errno. */
 pid_t exec_pid_behind(int pidfd);
 

@@ -102,7 +102,10 @@ static void parse_options(const char *variable, const char *text)
 static void read_options(const char *folder, bool from_kernel)
 {
     struct options *options = &process_options;
-    parse_options(PARENT_VARIABLE, read_variable(PARENT_VARIABLE));
+    const char *inherited = read_variable(PARENT_VARIABLE);
+    const char *rest = inherited ? text_after(inherited, NO_LOCKS) : NULL;
+    process_identity.inheritance.may_hold_locks |= !rest;
+    parse_options(PARENT_VARIABLE, rest ? rest : inherited);
     environ = environment_hide(environ, options->hide_preload, from_kernel);
     options->hide_preload = false;
 
@@ -208,8 +211,8 @@ void identity_read(char **argv, char **environment)
 
     struct text_buffer options = begin_string(OPTIONS_MAX_TEXT);
     options_format(&process_options, &options);
-    self->inheritance =
-        (struct inheritance){ self->library, .options = end_string(&options, "the options") };
+    self->inheritance.library = self->library;
+    self->inheritance.options = end_string(&options, "the options");
     self->helper_environment = keep_helper_environment(options.bytes);
     read_lsan_options(folder);
 }

@@ -73,7 +73,7 @@ size_t environment_room(char *const *entries, const struct inheritance *inherita
     const char *tunables = environment_get(entries, TUNABLES_VARIABLE);
     return array_room(entries) + sizeof(TUNABLES_VARIABLE "=:" SPARE_TLS SPARE_TLS_MARK) +
            LONGEST_NUMBER + (tunables ? strlen(tunables) : 0) +
-           sizeof(PRELOAD_PREFIX ": " PARENT_VARIABLE "= " HIDE_PRELOAD) +
+           sizeof(PRELOAD_PREFIX ": " PARENT_VARIABLE "= " HIDE_PRELOAD NO_LOCKS) +
            (theirs ? strlen(theirs) : 0) +
            (inheritance ? strlen(inheritance->library) + strlen(inheritance->options) : 0);
 }
@@ -136,7 +136,8 @@ char **environment_for_child(char *const *entries, const struct inheritance *inh
         add_tunables(&text, environment_get(entries, TUNABLES_VARIABLE));
     }
     copy[count++] = text.bytes + text.length;
-    text_add(&text, PARENT_VARIABLE "=", preloaded ? "" : HIDE_PRELOAD, inheritance->options);
+    text_add(&text, PARENT_VARIABLE "=", inheritance->may_hold_locks ? "" : NO_LOCKS,
+             preloaded ? "" : HIDE_PRELOAD, inheritance->options);
     copy[count] = NULL;
     return copy;
 }

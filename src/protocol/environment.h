@@ -9,6 +9,7 @@
 #include "text/text.h"
 
 #define PARENT_VARIABLE "BILGE_PARENT"
+#define NO_LOCKS "no-locks:" /* before its options; see `may_hold_locks` */
 
 struct inheritance {
     const char *library; /* has no space or colon */
@@ -16,6 +17,7 @@ struct inheritance {
     /* Then the loader lays out static TLS before it has seen the library's, and must be told by a
      * third entry, GLIBC_TUNABLES, to leave room. */
     bool audited;
+    bool may_hold_locks; /* of fcntl's, which last through exec */
 };
 
 /* The last value of `name`, or NULL. Programs such as bash replace getenv. */
