@@ -149,7 +149,7 @@ static bool parse_names(const struct baseline *baseline, char *text, struct chai
     for (char *name = strtok_r(text, " \t", &rest); name; name = strtok_r(NULL, " \t", &rest)) {
         if (*name == '<' || chain->count == CHAIN_MAX_NAMES)
             return false;
-        chain->links[chain->count++] = (struct chain_link){ name, may_hide };
+        chain->links[chain->count++] = (struct chain_link){ name, .may_hide = may_hide };
         const char *separator = strtok_r(NULL, " \t", &rest);
         if (!separator || (strcmp(separator, "<") != 0 && strcmp(separator, "<<") != 0))
             return !separator;

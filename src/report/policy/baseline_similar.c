@@ -1,6 +1,7 @@
 #include "report/policy/baseline_similar.h"
 
 #include <inttypes.h>
+#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,11 +33,18 @@ static void file_under(struct pool *pool, struct entry_list *list, struct baseli
     POOL_APPEND(pool, list->entries, list->count) = entry;
 }
 
+static void hash_names(const struct chain *chain)
+{
+    for (size_t i = 0; i < chain->count; i++)
+        chain->links[i].plain_hash = htab_hash_string(name_plain(chain->links[i].name));
+}
+
 static void build_index(struct baseline *baseline)
 {
     baseline->index = table_new(baseline->pool);
     for (size_t i = 0; i < baseline->count; i++) {
         struct baseline_entry *entry = baseline->entries[i];
+        hash_names(&entry->chain);
         file_under(baseline->pool, list_of_size(baseline, entry->kind, entry->most), entry);
         for (size_t j = 0; j < entry->chain.count; j++)
             file_under(baseline->pool,
@@ -46,9 +54,11 @@ static void build_index(struct baseline *baseline)
 }
 
 /* Some builds know only the plain name. */
-static bool same_name(const char *a, const char *b)
+static bool same_name(struct chain_link a, struct chain_link b)
 {
-    return strcmp(a, b) == 0 || strcmp(name_plain(a), b) == 0 || strcmp(a, name_plain(b)) == 0;
+    return a.plain_hash == b.plain_hash &&
+           (strcmp(a.name, b.name) == 0 || strcmp(name_plain(a.name), b.name) == 0 ||
+            strcmp(a.name, name_plain(b.name)) == 0);
 }
 
 /* Moves both indexes to the next name that the chains share, or to their ends. */
@@ -57,7 +67,7 @@ static void find_shared_name(const struct chain *ours, const struct chain *their
 {
     for (; *i < ours->count; ++*i)
         for (size_t at = *j; at < theirs->count; at++)
-            if (same_name(ours->links[*i].name, theirs->links[at].name)) {
+            if (same_name(ours->links[*i], theirs->links[at])) {
                 *j = at;
                 return;
             }
@@ -105,8 +115,7 @@ static bool align(const struct chain *ours, const struct program_names *names,
         if (!was_renamed(ours, lookalike->old_name, lookalike->new_name, names))
             return false;
     }
-    lookalike->needs_same_size =
-        !ours->has_lines || !same_name(ours->links[0].name, theirs->links[0].name);
+    lookalike->needs_same_size = !ours->has_lines || !same_name(ours->links[0], theirs->links[0]);
     return true;
 }
 
@@ -122,10 +131,10 @@ static bool one_is_stripped(const struct chain *ours, const struct chain *theirs
 static void measure_ends(const struct chain *a, const struct chain *b, size_t *inner, size_t *outer)
 {
     size_t most = a->count < b->count ? a->count : b->count;
-    for (*inner = 0; *inner < most && same_name(a->links[*inner].name, b->links[*inner].name);)
+    for (*inner = 0; *inner < most && same_name(a->links[*inner], b->links[*inner]);)
         ++*inner;
-    for (*outer = 0; *inner + *outer < most && same_name(a->links[a->count - 1 - *outer].name,
-                                                         b->links[b->count - 1 - *outer].name);)
+    for (*outer = 0; *inner + *outer < most &&
+                     same_name(a->links[a->count - 1 - *outer], b->links[b->count - 1 - *outer]);)
         ++*outer;
 }
 
@@ -177,6 +186,7 @@ struct neighbours baseline_neighbours(struct baseline *baseline, struct pool *sc
     if (!baseline->index)
         build_index(baseline);
     const struct chain *chain = &sighting->chain;
+    hash_names(chain);
     struct baseline_entry *found[MAX_NEIGHBOURS];
     struct neighbours neighbours = { 0 };
     for (size_t i = 0, count = gather(baseline, sighting, found), best = 0; i < count; i++) {

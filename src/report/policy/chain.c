@@ -286,7 +286,7 @@ static struct chain finish(const struct builder *builder, struct pool *scratch)
         const struct call *call = &builder->calls[i];
         chain.is_kept_below_test |=
             i < chain.below_test && !call->is_below_site && call->place->result == RESULT_KEPT;
-        chain.links[i] = (struct chain_link){ call->named->name, call->may_hide };
+        chain.links[i] = (struct chain_link){ call->named->name, .may_hide = call->may_hide };
         if (call->place->signature > SIGNATURE_RETURNS_POINTER) {
             chain.keeper = call->place->line ? call->place : NULL;
             chain.keeper_index = i;
@@ -315,7 +315,7 @@ static struct chain users_chain(struct chain_namer *namer, struct pool *scratch,
 
 static struct chain chain_of_name(struct pool *pool, const char *name)
 {
-    struct chain_link link = { name, false };
+    struct chain_link link = { name, .may_hide = false };
     return (struct chain){ pool_copy(pool, &link, sizeof link), 1, .module = name };
 }
 
@@ -330,7 +330,8 @@ static struct chain systems_chain(struct chain_namer *namer, struct pool *scratc
             continue;
         const char *name = name_place(namer, frame, frame->places)->module;
         if (!chain.count || strcmp(chain.links[chain.count - 1].name, name) != 0)
-            POOL_APPEND(scratch, chain.links, chain.count) = (struct chain_link){ name, false };
+            POOL_APPEND(scratch, chain.links, chain.count) =
+                (struct chain_link){ name, .may_hide = false };
     }
     return chain.count ? chain : chain_of_name(scratch, "[unknown]");
 }

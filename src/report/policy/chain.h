@@ -15,6 +15,7 @@ struct chain_link {
     /* Functions between this one and the one before may have left no frame: after a tail call that
      * cannot be followed, or by inlining without debug information. */
     bool may_hide;
+    uint32_t plain_hash; /* set by the search for similar chains, which compares many */
 };
 
 struct chain {

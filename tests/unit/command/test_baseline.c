@@ -59,7 +59,7 @@ static struct sighting seen(const char *names, uint64_t blocks, uint64_t bytes)
         }
         chain.below_test = *name == '!' ? chain.count : chain.below_test;
         POOL_APPEND(pool, chain.links, chain.count) =
-            (struct chain_link){ name + strspn(name, "~!"), *name == '~' };
+            (struct chain_link){ name + strspn(name, "~!"), .may_hide = *name == '~' };
     }
     return (struct sighting){ GATE_LEAKS, chain, .amount = { blocks, bytes } };
 }
