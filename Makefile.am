@@ -52,8 +52,9 @@ preload_sources =
 # The command line, less its main function, and the libraries that it needs.
 cli_sources =
 cli_built_sources =
-cli_cflags = $(AM_CFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS)
-cli_libs = $(DW_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) $(IBERTY_LIBS)
+cli_cflags = $(AM_CFLAGS) $(DW_CFLAGS) $(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) \
+	$(PTRACE_CFLAGS)
+cli_libs = $(DW_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) $(IBERTY_LIBS) $(PTRACE_LIBS)
 
 # Compiled into both.
 common_sources =
@@ -77,6 +78,7 @@ include src/spill/local.mk
 include src/text/local.mk
 include src/world/local.mk
 include src/report/local.mk
+include src/trace/local.mk
 include preload/local.mk
 include tools/local.mk
 include man/local.mk

@@ -25,6 +25,7 @@ AC_DEFUN([BILGE_REQUIRE],
 
 BILGE_REQUIRE([JEMALLOC], [jemalloc >= 5.3], [libjemalloc-dev])
 BILGE_REQUIRE([DW], [libdw libelf], [libdw-dev])
+BILGE_REQUIRE([PTRACE], [libunwind-ptrace], [libunwind-dev])
 BILGE_REQUIRE([JANSSON], [jansson], [libjansson-dev])
 BILGE_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
 BILGE_REQUIRE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
@@ -41,7 +42,7 @@ AC_SUBST([JEMALLOC_ARCHIVE], [$JEMALLOC_LIBDIR/libjemalloc_pic.a])
 AS_IF([test ! -f "$JEMALLOC_ARCHIVE"],
   [AC_MSG_ERROR([libjemalloc_pic.a is missing: install the package libjemalloc-dev])])
 
-AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without Criterion and libunwind])])
+AC_ARG_ENABLE([tests], [AS_HELP_STRING([--disable-tests], [build without Criterion])])
 AS_IF([test "$enable_tests" != no], [
   BILGE_REQUIRE([CRITERION], [criterion], [libcriterion-dev])
   BILGE_REQUIRE([UNWIND], [libunwind], [libunwind-dev])])

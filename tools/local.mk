@@ -15,6 +15,8 @@ cli_sources += \
 	tools/bilge/launch/refresh.c tools/bilge/launch/refresh.h \
 	tools/bilge/launch/relay.c tools/bilge/launch/relay.h \
 	tools/bilge/launch/tree.c tools/bilge/launch/tree.h \
+	tools/bilge/trace/input.c tools/bilge/trace/input.h \
+	tools/bilge/trace/reruns.c tools/bilge/trace/reruns.h \
 	tools/bilge/commands/arguments.c \
 	tools/bilge/commands/command.h \
 	tools/bilge/commands/commands.c \
@@ -23,6 +25,7 @@ cli_sources += \
 	tools/bilge/commands/report.c \
 	tools/bilge/commands/run.c \
 	tools/bilge/commands/serve.c \
+	tools/bilge/commands/trace.c \
 	tools/bilge/valgrind/destination.c tools/bilge/valgrind/destination.h \
 	tools/bilge/valgrind/options.c tools/bilge/valgrind/options.h \
 	tools/bilge/valgrind/other_options.c tools/bilge/valgrind/other_options.h

@@ -9,6 +9,7 @@ core_sources += \
 	src/heap/lanes.c src/heap/lanes.h \
 	src/heap/large.c src/heap/large.h \
 	src/heap/locked_pages.c src/heap/locked_pages.h \
+	src/heap/ordinals.c src/heap/ordinals.h \
 	src/heap/pointers.h \
 	src/heap/side_table.h \
 	src/heap/space.c src/heap/space.h \

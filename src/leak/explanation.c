@@ -1,5 +1,7 @@
 #include "leak/explanation.h"
 
+#include "heap/ordinals.h"
+
 /* Deeper owners are told as siblings, so that no reader needs deep recursion. */
 enum { DEEPEST_GROUP = 32, SAMPLE_BYTES = 64 };
 
@@ -73,6 +75,9 @@ void explanation_count(struct explanation *explanation, uint32_t index, struct f
         group->contents_size = size < SAMPLE_BYTES ? (uint32_t)size : SAMPLE_BYTES;
         vector_append(&explanation->contents, (const char *)found.start, group->contents_size);
     }
+    block_label label = ordinals_label(found.start, tag_stack(found.tag));
+    if (label && (!group->sample || label < group->sample))
+        group->sample = label;
     add_to(&group->amount, size);
     if (reclaimed)
         add_to(&group->reclaimed, size);

@@ -75,16 +75,20 @@ static struct block collect_and_retry(const struct heap_request *request, uint64
     return block;
 }
 
-static void *allocate_for(struct thread *self, const struct heap_request *wanted, uint64_t origin)
+static void *allocate_for(struct thread *self, const struct heap_request *wanted, uint64_t origin,
+                          struct labelling labelling)
 {
     struct heap_request own = *wanted, *request = &own;
     own.cursors = &self->cursors;
     int saved_errno = errno;
-    struct block block = heap_allocate(request, origin);
+    struct block block = labelling.wanted_at ? labels_allocate_wanted(request, origin)
+                                             : heap_allocate(request, origin);
     if (!block.start && heap_size_for(request) && delay_flush(self))
         block = heap_allocate(request, origin);
     if (!block.start)
         block = collect_and_retry(request, origin);
+    if (block.start && labelling.label)
+        labels_attach(block, labelling);
     errno = block.start ? saved_errno : ENOMEM;
     if (block.start)
         usage_count_allocation(&self->usage, block.size);
@@ -107,7 +111,8 @@ void *allocate_as_requested(const struct heap_request *request, struct caller ca
         return NULL;
     }
     keep_pace(visit.self);
-    void *block = allocate_for(visit.self, request, origin_of(visit.self, caller));
+    uint64_t origin = origin_of(visit.self, caller);
+    void *block = allocate_for(visit.self, request, origin, labels_next(origin, caller.frame));
     end_visit(visit);
     return block;
 }
@@ -287,10 +292,14 @@ static void *resize_or_move(struct thread *self, struct block old, struct heap_r
     void *pointer = (void *)old.start;
     keep_pace(self);
     uint64_t origin = origin_of_successor(self, old, caller);
-    if (!request->zeroed && !request->alignment && try_resize(self, &old, request->size, origin))
+    struct labelling labelling = labels_next(origin, caller.frame);
+    if (!request->zeroed && !request->alignment && !labelling.wanted_at &&
+        try_resize(self, &old, request->size, origin)) {
+        labels_attach(old, labelling);
         return pointer;
+    }
     request->overwritten = request->size < block_usable(old) ? request->size : block_usable(old);
-    void *moved = allocate_for(self, request, origin);
+    void *moved = allocate_for(self, request, origin, labelling);
     if (moved) {
         /* A zombie keeps its contents. */
         if (is_quarantining())

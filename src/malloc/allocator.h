@@ -5,6 +5,7 @@
 
 #include "heap/heap.h"
 #include "malloc/delay.h"
+#include "malloc/labels.h"
 #include "world/thread.h"
 
 #define ALLOCATOR_INLINE static inline __attribute__((always_inline))
@@ -37,8 +38,8 @@ ALLOCATOR_INLINE void *allocate(size_t size, bool zeroed, struct caller caller)
 {
     struct thread *self = current_thread;
     void *slot;
-    if (__builtin_expect(
-            self && size <= LARGEST_SMALL_REQUEST && self->usage.allocated < USAGE_QUANTUM, 1)) {
+    if (__builtin_expect(self && size < quick_size_limit && self->usage.allocated < USAGE_QUANTUM,
+                         1)) {
         stack_id stack = backtrace_capture(&self->memo, caller.frame, caller.allocator);
         struct size_class class = size_class_for(size);
         unsigned lane = lane_of(stack);

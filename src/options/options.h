@@ -40,6 +40,7 @@ struct options {
     uint64_t max_heap;     /* bytes */
     uint64_t every, watch; /* nanoseconds */
     const char *why;
+    uint64_t finding;
     const char *since;
     bool tree;
     bool cycles;
@@ -60,6 +61,8 @@ struct options {
     uint64_t memcheck;     /* a set of enum memcheck_request */
     bool gate;
     bool hide_preload;
+    bool number_blocks; /* this and the next three, under `bilge trace` */
+    const char *trace_at, *tracer, *tracer_token;
     bool await_answer; /* even a clean process has a log, which must be whole when it ends */
 };
 
@@ -88,7 +91,8 @@ enum option_use {
     FOR_COLLECT = 1 << 2,
     FOR_REPORT = 1 << 3,
     FOR_INSPECT = 1 << 4,
-    FOR_LAUNCHERS = FOR_RUN | FOR_GATE | FOR_COLLECT,
+    FOR_TRACE = 1 << 6,
+    FOR_LAUNCHERS = FOR_RUN | FOR_GATE | FOR_COLLECT | FOR_TRACE,
     FOR_COMMANDS = FOR_LAUNCHERS | FOR_REPORT | FOR_INSPECT,
     FOR_PROCESS = 1 << 5, /* the library itself acts on it */
 };

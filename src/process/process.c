@@ -13,6 +13,7 @@
 #include "heap/heap.h"
 #include "leak/streams.h"
 #include "malloc/delay.h"
+#include "malloc/labels.h"
 #include "malloc/native.h"
 #include "options/options.h"
 #include "os/procfs.h"
@@ -185,6 +186,8 @@ static void configure_collector(char **environment)
     delay_is_off = !options->gate || options->collect;
     if (options->quarantine)
         quarantine_start();
+    if (options->number_blocks)
+        labels_start();
     if (mode == RECORD_RECLAIMING)
         signals_catch_crashes();
     if (collector_settings.spills)

@@ -25,6 +25,7 @@ enum channel_event {
     CHANNEL_SPAWNED,     /* `pid`, a child that the sender began at `event_ns`, runs `text` */
     CHANNEL_RECORD,      /* `text` is the sender's folder, a NUL, and its LeakSanitizer options */
     CHANNEL_CHECKING,    /* the command has ended, and its heap is being checked */
+    CHANNEL_TRACE,       /* to the tracer; see trace.h */
 };
 
 struct channel_header {

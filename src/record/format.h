@@ -213,6 +213,7 @@ struct record_group {
     struct record_amount reclaimed;
     uint64_t generations[RECORD_GENERATIONS]; /* blocks that outlived 0, 1, or more collections */
     uint32_t contents_start, contents_size;   /* one block's first bytes, in RECORD_CONTENTS */
+    uint64_t sample; /* under `bilge trace`, the label of its first block; see protocol/trace.h */
 };
 
 enum record_shape {

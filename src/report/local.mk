@@ -10,6 +10,7 @@ cli_sources += \
 	src/report/model/live_heap.h \
 	src/report/model/model.c src/report/model/model.h \
 	src/report/model/saved.h \
+	src/report/model/story.h \
 	src/report/model/verdict.h \
 	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
 	src/report/symbols/fields.c src/report/symbols/fields.h \
@@ -37,6 +38,7 @@ cli_sources += \
 	src/report/findings/compare.c src/report/findings/compare.h \
 	src/report/findings/digest.c src/report/findings/digest.h \
 	src/report/findings/fold.c src/report/findings/fold.h \
+	src/report/findings/story_words.c src/report/findings/story_words.h \
 	src/report/findings/words.c src/report/findings/words.h \
 	src/report/policy/baseline.h \
 	src/report/policy/baseline_file.c \

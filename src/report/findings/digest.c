@@ -115,6 +115,7 @@ static struct finding *finding_for(struct builder *builder, struct loss loss)
         uint8_t kind, shape, standing, gate_kind;
         uint16_t allocator, is_probable;
         const struct label *users_site;
+        const struct label *loss_site;
         const struct label *labels[MAX_CAUSE];
     } key = { (uint8_t)group->kind,
               (uint8_t)(group->cycle ? group->cycle->shape : 0),
@@ -123,12 +124,21 @@ static struct finding *finding_for(struct builder *builder, struct loss loss)
               (uint16_t)group->stack->allocator,
               is_probable,
               users_calls ? users_calls->site : NULL,
+              NULL,
               { 0 } };
     size_t count = distinct_labels(calls, group, key.labels);
-    void **slot =
-        table_slot(builder->findings, &key, (size_t)((char *)&key.labels[count] - (char *)&key));
+    size_t size = (size_t)((char *)&key.labels[count] - (char *)&key);
+    void **slot = table_slot(builder->findings, &key, size);
+    /* Like blocks that were lost in different places are different faults. */
+    const struct call_list *loss_calls =
+        call_list_of(digest->labeller, group->story ? group->story->loss.stack : NULL);
+    const struct call_list *known = *slot ? ((struct finding *)*slot)->loss_calls : NULL;
+    if (loss_calls && known && known->site != loss_calls->site) {
+        key.loss_site = loss_calls->site;
+        slot = table_slot(builder->findings, &key, size);
+    }
     if (!*slot) {
-        struct finding finding = {
+        struct finding made = {
             .number = digest->finding_count,
             .root = { .kind = group->kind, .calls = calls },
             .group = group,
@@ -137,9 +147,14 @@ static struct finding *finding_for(struct builder *builder, struct loss loss)
             .fails_verdict =
                 digest->report->has_verdict && group->judgement.standing == STANDING_FAILS,
         };
-        finding.fingerprint = fingerprint(category_of(group->kind), finding_calls(&finding), slot);
-        *slot = pool_copy(digest->pool, &finding, sizeof finding);
+        made.fingerprint = fingerprint(category_of(group->kind), finding_calls(&made), slot);
+        *slot = pool_copy(digest->pool, &made, sizeof made);
         POOL_APPEND(digest->pool, digest->findings, digest->finding_count) = *slot;
+    }
+    struct finding *finding = *slot;
+    if (group->story && !finding->loss_calls) {
+        finding->story = group->story;
+        finding->loss_calls = loss_calls;
     }
     return *slot;
 }

@@ -34,6 +34,8 @@ struct finding {
     const struct group *group; /* the largest of the model's findings that it unites */
     /* If the root's stack is wholly the system's, one of the user's under it; else NULL. */
     const struct call_list *users_calls;
+    const struct story *story;          /* if it was traced; else NULL */
+    const struct call_list *loss_calls; /* where that says it was lost, or NULL */
     bool is_probable;   /* possibly lost only because its process has unknown roots */
     bool fails_verdict; /* it fails, and a verdict was asked for */
     struct affected_processes affected;
@@ -103,6 +105,12 @@ const struct finding *digest_finding_of(const struct digest *digest, const struc
 static inline const struct call_list *finding_calls(const struct finding *finding)
 {
     return finding->users_calls ? finding->users_calls : finding->root.calls;
+}
+
+/* The same, or better: where it was lost. That is no part of its identity. */
+static inline const struct call_list *finding_lead(const struct finding *finding)
+{
+    return finding->loss_calls ? finding->loss_calls : finding_calls(finding);
 }
 
 /* Whether a brief report only counts it: under a verdict, the system's findings are no news. */

@@ -1,4 +1,5 @@
 /* docs/report.schema.json describes what this writes. */
+#include "report/findings/story_words.h"
 #include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
@@ -94,26 +95,60 @@ static json_t *branch_value(struct pool *pool, const struct branch *branch)
                      cycles_value(pool, &branch->cycles), "owns", owned);
 }
 
-static json_t *finding_value(struct pool *pool, const struct finding *finding)
+static json_t *event_value(struct writer *writer, const struct event *event)
 {
+    return json_pack("{ss so? so so}", "how", event_names[event->kind], "holder",
+                     text_value(writer->pool, event->holder), "site",
+                     site_value(writer->pool, event->stack), "stack",
+                     stack_value(writer, event->stack));
+}
+
+static json_t *story_value(struct writer *writer, const struct finding *finding)
+{
+    struct pool *pool = writer->pool;
+    const struct story *story = finding->story;
+    json_t *loss = NULL, *earlier = json_array(),
+           *unreleased = story->counter ? json_array() : NULL;
+    if (finding->loss_calls)
+        loss =
+            with(event_value(writer, &story->loss),
+                 json_pack("{ss so* sb}", "text", words_loss(writer->digest, finding), "unsure",
+                           text_value(pool, story->doubt), "optimised", story->loss.is_optimised));
+    for (size_t i = 0; i < story->earlier_count; i++)
+        json_array_append_new(earlier, event_value(writer, &story->earlier[i]));
+    for (size_t i = 0; unreleased && i < story->unreleased_count; i++)
+        json_array_append_new(
+            unreleased, json_pack("{so so}", "count", number_value(story->unreleased[i].count),
+                                  "stack", stack_value(writer, story->unreleased[i].stack)));
+    return json_pack("{so* so* so* so* so* so}", "lost_at", loss, "untraced",
+                     loss ? NULL : text_value(pool, story->doubt), "unreleased", unreleased,
+                     "unreleased_unsure", text_value(pool, story->counter_doubt), "type",
+                     text_value(pool, story->type), "history", earlier);
+}
+
+static json_t *finding_value(struct writer *writer, const struct finding *finding)
+{
+    struct pool *pool = writer->pool;
     bool has_earlier = finding->change > CHANGE_NEW && finding->change < CHANGE_FIXED;
     json_t *value = json_pack(
         "{so ss ss so ss* so*}", "number", number_value(finding->number), "title",
         words_finding(pool, finding), "fingerprint", finding->identity, "processes",
         number_value(finding->affected.process_count), "change", change_names[finding->change],
         "earlier", has_earlier ? amount_value(finding->earlier) : NULL);
+    if (finding->story)
+        with(value, story_value(writer, finding));
     if (finding->users_calls)
         json_object_set_new(value, "users_site", site_value(pool, finding->users_calls->stack));
     return with(with(value, judgement_value(pool, &finding->group->judgement)),
                 branch_value(pool, &finding->root));
 }
 
-static json_t *findings_value(const struct digest *digest, bool only_fixed)
+static json_t *findings_value(struct writer *writer, const struct digest *digest, bool only_fixed)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < digest->finding_count; i++)
         if (!only_fixed || digest->findings[i]->change == CHANGE_FIXED)
-            json_array_append_new(array, finding_value(digest->pool, digest->findings[i]));
+            json_array_append_new(array, finding_value(writer, digest->findings[i]));
     return array;
 }
 
@@ -248,8 +283,9 @@ void write_json(FILE *stream, const struct digest *digest)
     write_value(stream,
                 json_pack("{si so* so so so so* so}", "version", 1, "verdict",
                           verdict_value(digest->pool, &report->verdict), "summary", summary,
-                          "remarks", remarks, "findings", findings_value(digest, false), "fixed",
-                          digest->earlier ? findings_value(digest->earlier, true) : NULL,
+                          "remarks", remarks, "findings", findings_value(&writer, digest, false),
+                          "fixed",
+                          digest->earlier ? findings_value(&writer, digest->earlier, true) : NULL,
                           "processes", processes));
     json_decref(writer.shared);
 }

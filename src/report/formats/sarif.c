@@ -123,7 +123,7 @@ static void add_finding(const struct writer *writer, const struct finding *findi
     const char *details = strchr(text_of_finding(writer->digest, finding, false), '\n');
     add_result(writer,
                root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
-               finding_calls(finding), &finding->group->judgement,
+               finding_lead(finding), &finding->group->judgement,
                pool_format(writer->pool, "%s.\n%s", words_finding(writer->pool, finding), details),
                finding->identity);
 }

@@ -167,6 +167,32 @@ static uint32_t save_cycle(struct saver *saver, const struct process *process,
     return *index = ADD(saver, RECORD_CYCLES, raw);
 }
 
+static uint32_t save_event(struct saver *saver, const struct event *event, uint64_t count)
+{
+    struct saved_event saved = { event->kind, save_string(saver, event->holder),
+                                 .is_optimised = event->is_optimised, .count = count };
+    saved.stack = save_stack(saver, event->stack);
+    return ADD(saver, SAVED_EVENTS, saved);
+}
+
+static void save_story(struct saver *saver, const struct story *story, uint32_t group)
+{
+    struct saved_story saved = { .group = group,
+                                 .first_event = save_event(saver, &story->loss, 0),
+                                 .earlier_count = (uint32_t)story->earlier_count,
+                                 .unreleased_count = (uint32_t)story->unreleased_count };
+    saved.doubt = save_string(saver, story->doubt);
+    saved.type = save_string(saver, story->type);
+    saved.counter = save_string(saver, story->counter);
+    saved.counter_doubt = save_string(saver, story->counter_doubt);
+    for (size_t i = 0; i < story->earlier_count; i++)
+        save_event(saver, &story->earlier[i], 0);
+    for (size_t i = 0; i < story->unreleased_count; i++)
+        save_event(saver, &(struct event){ .stack = story->unreleased[i].stack },
+                   story->unreleased[i].count);
+    ADD(saver, SAVED_STORIES, saved);
+}
+
 static void save_group(struct saver *saver, const struct process *process,
                        const struct group *group)
 {
@@ -185,6 +211,8 @@ static void save_group(struct saver *saver, const struct process *process,
     struct saved_group saved = { .suppressed_by = save_string(saver, group->suppressed_by),
                                  .baseline = group->baseline.state };
     saved.judgement = save_judgement(saver, &group->judgement);
+    if (group->story)
+        save_story(saver, group->story, next_index(saver, RECORD_GROUPS));
     ADD(saver, RECORD_GROUPS, raw);
     ADD(saver, SAVED_GROUPS, saved);
 }

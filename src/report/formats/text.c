@@ -1,5 +1,6 @@
 #include "report/formats/text.h"
 
+#include "report/findings/story_words.h"
 #include "report/findings/words.h"
 #include "report/formats/formats.h"
 #include "report/formats/live.h"
@@ -108,7 +109,8 @@ static void print_calls(struct printer *printer, const char *caption, const stru
         if (length > width)
             width = length < NAME_COLUMN ? length : NAME_COLUMN;
     }
-    print_aside(printer, caption);
+    if (caption)
+        print_aside(printer, caption);
     print_omitted(printer, first);
     for (size_t i = first, run; i < end; i += run) {
         print_label(printer, calls->labels[i], i == site, (int)width);
@@ -247,6 +249,30 @@ static void print_affected(const struct printer *printer, const struct affected_
     print_aside(printer, words_affected(printer->pool, affected));
 }
 
+static void print_story(struct printer *printer, const struct finding *finding)
+{
+    const struct digest *digest = printer->digest;
+    const struct story *story = finding->story;
+    if (story->type)
+        print_aside(printer, pool_format(printer->pool, "it is an object of the type %s",
+                                         printable(printer->pool, story->type)));
+    fprintf(printer->out, INDENT "%s\n", words_loss(digest, finding));
+    if (finding->loss_calls)
+        print_calls(printer, NULL, finding->loss_calls);
+    if (story->loss.is_optimised)
+        print_aside(printer, "  the code is optimised, so the line may be a nearby one");
+    for (size_t i = 0; i < story->unreleased_count; i++) {
+        fprintf(printer->out, INDENT "%s\n", words_reference(digest, story, &story->unreleased[i]));
+        print_calls(printer, NULL, call_list_of(digest->labeller, story->unreleased[i].stack));
+    }
+    if (words_counter_doubt(digest, story))
+        print_aside(printer, words_counter_doubt(digest, story));
+    if (story->earlier_count > 0)
+        print_aside(printer, "before that:");
+    for (size_t i = 0; i < story->earlier_count; i++)
+        fprintf(printer->out, INDENT "  %s\n", words_event(digest, &story->earlier[i]));
+}
+
 static void print_details(struct printer *printer, const struct finding *finding)
 {
     struct pool *pool = printer->pool;
@@ -280,6 +306,8 @@ static void print_finding(struct printer *printer, const struct finding *finding
                   &group->judgement, words_change(pool, finding));
     if (printer->digest->report->process_count > 1)
         print_affected(printer, &finding->affected);
+    if (finding->story)
+        print_story(printer, finding);
     if (printer->complete || group->judgement.standing != STANDING_SYSTEM ||
         root->calls->site->place->file) {
         print_details(printer, finding);

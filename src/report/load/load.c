@@ -236,6 +236,7 @@ static void load_group(struct loader *loader, struct group *groups, size_t i, co
         .stack = is_shown ? shown_stack(loader, raw.stack) : stack_at(loader, raw.stack),
         .amount = raw.amount,
         .reclaimed = raw.reclaimed,
+        .sample = raw.sample,
         .cycle = raw.kind == RECORD_CYCLE ? &loader->cycles[raw.cycle] : NULL,
         .owner = raw.owner == RECORD_NONE ? NULL : &groups[raw.owner],
         .suppressed_by = string_at(loader, saved.suppressed_by),
@@ -255,6 +256,37 @@ static void load_group(struct loader *loader, struct group *groups, size_t i, co
     }
 }
 
+static struct event load_event(struct loader *loader, size_t index, enum event_kind otherwise)
+{
+    struct saved_event saved = RECORD_ITEM(loader->record, SAVED_EVENTS, saved_event, index);
+    enum event_kind kind = saved.kind != EVENT_NONE ? saved.kind : otherwise;
+    return (struct event){ kind, string_at(loader, saved.holder),
+                           kind != EVENT_NONE ? shown_stack(loader, saved.stack) : NULL,
+                           saved.is_optimised };
+}
+
+static void load_story(struct loader *loader, struct group *groups, size_t index)
+{
+    struct saved_story saved = RECORD_ITEM(loader->record, SAVED_STORIES, saved_story, index);
+    struct story *story = POOL_NEW(loader->pool, struct story, 1);
+    size_t next = saved.first_event;
+    *story = (struct story){ .loss = load_event(loader, next++, EVENT_NONE),
+                             .doubt = string_at(loader, saved.doubt),
+                             .type = string_at(loader, saved.type),
+                             .counter = string_at(loader, saved.counter),
+                             .counter_doubt = string_at(loader, saved.counter_doubt) };
+    for (size_t i = 0; i < saved.earlier_count; i++) {
+        struct event event = load_event(loader, next++, EVENT_STORED);
+        POOL_APPEND(loader->pool, story->earlier, story->earlier_count) = event;
+    }
+    for (size_t i = 0; i < saved.unreleased_count; i++) {
+        struct saved_event raw = RECORD_ITEM(loader->record, SAVED_EVENTS, saved_event, next++);
+        struct reference reference = { raw.count, shown_stack(loader, raw.stack) };
+        POOL_APPEND(loader->pool, story->unreleased, story->unreleased_count) = reference;
+    }
+    groups[saved.group].story = story;
+}
+
 static void load_groups(struct loader *loader)
 {
     size_t count = record_count(loader->record, RECORD_GROUPS);
@@ -266,6 +298,8 @@ static void load_groups(struct loader *loader)
         progress_show("finding symbols", i, count);
         load_group(loader, groups, i, contents);
     }
+    for (size_t i = 0; i < record_count(loader->record, SAVED_STORIES); i++)
+        load_story(loader, groups, i);
     process_take_groups(loader->pool, loader->process, groups, count);
     free(groups);
 }

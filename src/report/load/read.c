@@ -149,6 +149,29 @@ static bool valid_group(const struct record *record, size_t i)
            is_judgement(record, saved.judgement, saved.baseline);
 }
 
+static bool valid_story(const struct record *record, size_t i)
+{
+    struct saved_story story = RECORD_ITEM(record, SAVED_STORIES, saved_story, i);
+    uint64_t count = (uint64_t)1 + story.earlier_count + story.unreleased_count;
+    bool follows = story.first_event == 0;
+    if (i > 0) {
+        struct saved_story before = RECORD_ITEM(record, SAVED_STORIES, saved_story, i - 1);
+        follows =
+            story.first_event > before.first_event + before.earlier_count + before.unreleased_count;
+    }
+    return follows && story.group < record_count(record, RECORD_GROUPS) &&
+           is_string(record, story.doubt) && is_string(record, story.type) &&
+           is_string(record, story.counter) && is_string(record, story.counter_doubt) &&
+           story.first_event + count <= record_count(record, SAVED_EVENTS);
+}
+
+static bool valid_event(const struct record *record, size_t i)
+{
+    struct saved_event event = RECORD_ITEM(record, SAVED_EVENTS, saved_event, i);
+    return event.kind < EVENT_KINDS && is_string(record, event.holder) &&
+           is_index_or_none(record, RECORD_STACKS, event.stack);
+}
+
 static bool valid_cycle(const struct record *record, size_t i)
 {
     struct record_cycle cycle = RECORD_ITEM(record, RECORD_CYCLES, record_cycle, i);
@@ -277,6 +300,8 @@ static const char *check_items(const struct record *record)
         { RECORD_LIVE, valid_live, live_heap_damaged },
         { RECORD_LINKS, valid_link, live_heap_damaged },
         { RECORD_LIVE_CYCLES, valid_live_cycle, live_heap_damaged },
+        { SAVED_STORIES, valid_story, "the record's traces are damaged" },
+        { SAVED_EVENTS, valid_event, "the record's traces are damaged" },
         { SAVED_PLACES, valid_place, "the record's symbols are damaged" },
     };
     if (record_count(record, RECORD_PROCESS) + record_count(record, SAVED_REPORT) != 1)

@@ -1,5 +1,6 @@
 #include "report/logs/github.h"
 
+#include "report/findings/story_words.h"
 #include "report/findings/words.h"
 #include "report/support/append.h"
 #include "report/support/printable.h"
@@ -62,9 +63,11 @@ static void add_items(struct page *page, const struct digest *digest, bool faili
 {
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct finding *finding = digest->findings[i];
-        struct item item = { finding_title(finding), words_finding(page->pool, finding),
-                             finding_calls(finding), &finding->affected,
-                             &finding->group->judgement };
+        const char *detail = words_finding(page->pool, finding);
+        if (finding->story)
+            detail = pool_format(page->pool, "%s; %s", detail, words_loss(digest, finding));
+        struct item item = { finding_title(finding), detail, finding_lead(finding),
+                             &finding->affected, &finding->group->judgement };
         if (item.title)
             add_item(page, item, failing);
     }

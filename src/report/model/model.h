@@ -6,6 +6,7 @@
 #define BILGE_REPORT_MODEL_MODEL_H
 
 #include "record/format.h"
+#include "report/model/story.h"
 #include "report/model/verdict.h"
 #include "report/support/pool.h"
 
@@ -117,7 +118,9 @@ struct group {
     uint64_t generations[RECORD_GENERATIONS];
     const unsigned char *contents; /* only with `show_contents` */
     size_t contents_size;
-    struct cycle *cycle; /* of each member */
+    uint64_t sample;           /* as in struct record_group */
+    const struct story *story; /* of that block, if it was traced */
+    struct cycle *cycle;       /* of each member */
     struct group *owner;
     size_t descendant_count; /* all that it owns follows it: group[1] to group[descendant_count] */
     const char *suppressed_by;       /* the rule; see group_suppress */

@@ -17,6 +17,8 @@ enum saved_section_type {
     SAVED_NOTES,
     SAVED_PLACES,
     SAVED_FUNCTIONS, /* uint32_t: runs of `module.functions`, each once in a file */
+    SAVED_STORIES,
+    SAVED_EVENTS,
     SAVED_END,
 };
 
@@ -55,6 +57,21 @@ struct saved_group {
     uint32_t suppressed_by; /* string */
     struct saved_judgement judgement;
     uint32_t baseline;
+};
+
+/* Its events are the loss, then the earlier ones, then the references that were not given back. */
+struct saved_story {
+    uint32_t group;
+    uint32_t doubt, type, counter, counter_doubt; /* strings */
+    uint32_t first_event, earlier_count, unreleased_count;
+};
+
+struct saved_event {
+    uint32_t kind;   /* enum event_kind */
+    uint32_t holder; /* string */
+    uint32_t stack;  /* RECORD_NONE only for a loss that is not known */
+    uint32_t is_optimised;
+    uint64_t count; /* of references */
 };
 
 struct saved_note {

@@ -261,6 +261,20 @@ const char *name_member(struct pool *pool, const char *path, bool is_named, Dwar
     return NULL;
 }
 
+const char *name_field_through(struct pool *pool, Dwarf_Die *pointer, uint64_t offset,
+                               uint64_t size, bool may_be_array)
+{
+    struct search search = { .block_size = size };
+    consider(&search, pointer, 0);
+    if (!search.name)
+        return NULL;
+    const char *path = pool_format(pool, "%s%s", search.keyword, search.name);
+    const char *field = name_member(pool, path, false, search.type, offset);
+    return field || !may_be_array || size % search.size != 0
+               ? field
+               : name_member(pool, path, false, search.type, offset % search.size);
+}
+
 const char *find_field(struct pool *pool, struct debug_info *info, uint64_t return_address,
                        const struct edge *edge, bool *returned)
 {

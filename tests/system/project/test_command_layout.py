@@ -9,7 +9,7 @@ FOLDERS = [f"src/report/{name}" for name in
 FOLDERS += [f"tools/bilge/{name}" for name in ("session", "launch", "trace", "commands", "valgrind")]
 # What the command shares with the library.
 SHARED = {"src/report": {"src/record", "src/text"},
-          "tools/bilge": {"src/record", "src/text", "src/options", "src/protocol", "src/os"}}
+          "tools/bilge": {"src/record", "src/text", "src/options", "src/protocol", "src/os", "src/trace"}}
 
 
 def sources():

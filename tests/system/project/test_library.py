@@ -62,6 +62,9 @@ def test_includes_point_down():
         for folder in re.findall(r'^#include "(?!src/)(\w+)/', source.read_text(), re.M):
             if own == "report":
                 assert folder in {"report", "record", "text", "base"}, source
+            elif own == "trace":
+                # It reads the heap's tables in another process, so it needs their layout.
+                assert folder in {"trace", "report", "protocol", "heap", "os"}, source
             else:
                 assert RANK.get(folder, -1) >= RANK[own], f"{source} includes {folder}"
 

@@ -19,7 +19,7 @@ struct command {
 };
 
 extern const struct command command_run, command_gate, command_collect, command_serve;
-extern const struct command command_inspect, command_report;
+extern const struct command command_inspect, command_report, command_trace;
 
 /* Ends with NULL. */
 extern const struct command *const commands[];
@@ -31,6 +31,12 @@ int command_dispatch(char **words);
  * NULL for an error, or with `*wants_help` set. */
 char **arguments_parse(const struct command *command, char **words, struct options *options,
                        bool *wants_help, struct failure *failure);
+
+/* After a gate that has failed on leaks: prints the command that traces them. */
+void suggest_trace(const struct session *session, char **words);
+
+/* Concludes the session of a program that was launched. Returns the wait status to end with. */
+int conclude_run(struct session *session, int wait_status);
 
 /* Of one command, or of them all for NULL. */
 void help_print(const struct command *command, FILE *stream);

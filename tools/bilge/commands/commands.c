@@ -7,8 +7,8 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &command_run,   &command_gate, &command_collect, &command_inspect, &command_report,
-    &command_serve, NULL,
+    &command_run,     &command_gate,   &command_trace, &command_collect,
+    &command_inspect, &command_report, &command_serve, NULL,
 };
 
 static const struct command *find_command(const char *name)

@@ -22,6 +22,12 @@ static int shell_status(int wait_status)
                                     : WEXITSTATUS(wait_status);
 }
 
+int conclude_run(struct session *session, int wait_status)
+{
+    int status = session_conclude(session, shell_status(wait_status));
+    return wait_status ? wait_status : W_EXITCODE(status, 0);
+}
+
 static int check_program(struct options *options, char **words)
 {
     if (!*words)
@@ -34,11 +40,10 @@ static int check_program(struct options *options, char **words)
     struct ending ending = !options->gate && (options->exec || started_by_systemd())
                                ? launch_in_place(options, words)
                                : launch(&session, words);
-    if (ending.started) {
-        int status = session_conclude(&session, shell_status(ending.wait_status));
-        if (ending.wait_status == 0)
-            ending.wait_status = W_EXITCODE(status, 0);
-    }
+    if (ending.started)
+        ending.wait_status = conclude_run(&session, ending.wait_status);
+    if (ending.started && session.report->verdict.status == VERDICT_LEAKED)
+        suggest_trace(&session, words);
     session_close(&session);
     return launch_end_as(ending.wait_status);
 }

@@ -1,0 +1,3 @@
+#include "heap/ordinals.h"
+
+struct ordinals ordinals;

@@ -1,0 +1,30 @@
+/* Pairs the references that were given back with those that were taken, and leaves the rest. */
+#ifndef BILGE_TRACE_BALANCE_H
+#define BILGE_TRACE_BALANCE_H
+
+#include "report/model/model.h"
+
+enum { CHANGE_MOST_HOLDERS = 16 };
+
+/* One step of a reference count. The block's birth is the first. */
+struct change {
+    bool is_taken;
+    size_t depth;
+    struct frame *frames[RECORD_MAX_FRAMES]; /* with their places */
+    uint64_t tops[RECORD_MAX_FRAMES];        /* which tell one call of a function from another */
+    struct stack *stack;                     /* to show */
+    /* The words outside any frame that held the block by the time of the next change. */
+    bool has_holders;
+    uint64_t holders[CHANGE_MOST_HOLDERS];
+    size_t holder_count;
+    uint64_t giver; /* the holder in whose owner this release was made, or 0 */
+};
+
+/* Whether the function that gives a reference back has just taken this one, or been handed it. */
+bool changes_cancel(const struct change *taken, const struct change *given);
+
+/* Sets `is_open` for each change that took a reference for good. The first `initial` stand for the
+ * birth. Returns false if some pairs were no better than others. */
+bool changes_balance(const struct change *changes, size_t count, size_t initial, bool *is_open);
+
+#endif
