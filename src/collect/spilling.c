@@ -62,6 +62,7 @@ struct pass {
     struct pagemap pagemap;
     struct batch batch;
     struct world world;
+    size_t batches;
     size_t next, left;          /* of the chunks to look at */
     size_t files, lost, cold;   /* on disk; bytes, but for the first */
     size_t limit, headroom;     /* of the process */
@@ -292,6 +293,12 @@ static void finish(struct pass *pass)
     arena_release(&pass->scratch);
 }
 
+/* A program that calls setuid without pause must not stop spilling for good. */
+static bool must_end(const struct pass *pass)
+{
+    return *pass->must_end && pass->batches > 0;
+}
+
 /* Goes once round the heap, or until no more than `enough` is resident. */
 static void spill(struct pass *pass, enum batch_purpose purpose, size_t first, size_t enough)
 {
@@ -299,7 +306,7 @@ static void spill(struct pass *pass, enum batch_purpose purpose, size_t first, s
     batch->purpose = purpose;
     pass->next = first;
     for (pass->left = chunk_count();
-         pass->left > 0 && pass->in_heap >= enough && !batch->failure && !*pass->must_end;) {
+         pass->left > 0 && pass->in_heap >= enough && !batch->failure && !must_end(pass);) {
         if (pass->files >= MOST_FILES) {
             batch->failure = "the process has 64 GiB on disk, which is all that bilge maps; set a "
                              "lower limit on its memory, or use --discard";
@@ -311,9 +318,11 @@ static void spill(struct pass *pass, enum batch_purpose purpose, size_t first, s
             commit(pass);
         finish(pass);
         collector_lock_release();
+        pass->batches++;
         if (!went_on)
             break;
     }
+    spilling.has_losses |= purpose == BATCH_LOST && pass->left > 0;
 }
 
 /* Pages that were only read are still on disk, so the kernel can take them back by itself. */

@@ -105,7 +105,7 @@ const char *words_notice(struct pool *pool, const struct notice *notice)
         [RECORD_ROOTS_UNKNOWN] = "some roots are unknown, so nothing was freed or called lost",
         [RECORD_DROPPED] = "a collection was given up",
         [RECORD_HIDDEN_POINTERS] = "hidden pointers: blocks that looked lost were used again, so "
-                                   "their site's are kept",
+                                   "none from their site is freed or dropped",
         [RECORD_WOULD_BREAK] = "--discard would have broken the program: it used blocks after "
                                "they would have been freed",
         [RECORD_NOT_COVERED] = "a system program keeps losing memory and is only checked; "

@@ -40,5 +40,9 @@ def test_report(work, source):
 @cases(lambda header: "churn" in header)
 def test_churn(work, source):
     """Spilling forgives a missed root, so the checking build discards."""
-    for result in run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN", checking=["--discard"]):
-        assert result.reclaimed >= LEAST_RECLAIMED
+    spilled, discarded = run_case(work, source, ["collect", "--threshold=2M"], "-DCHURN", checking=["--discard"])
+    assert discarded.reclaimed >= LEAST_RECLAIMED
+    if "PR_SET_DUMPABLE" in source.read_text():
+        assert spilled.reclaimed == 0 and "undumpable" in spilled.process["notes"][0]["text"]
+    else:
+        assert spilled.reclaimed >= LEAST_RECLAIMED
