@@ -162,9 +162,9 @@ static __attribute__((noinline)) int follow(const struct exec_call *call)
 static bool wants_check(void)
 {
     const struct options *options = &process_options;
-    return options->launcher && options->detect_leaks && !options->collect &&
-           (options->gate || !(options->await_answer || process_identity.lsan.log_path)) &&
-           activity_allows_caller() && !process_is_vfork_child() && modules_include_users() &&
+    return options->launcher && options->detect_leaks && !options->collect && !options->memcheck &&
+           (options->gate || !process_identity.lsan.log_path) && activity_allows_caller() &&
+           !process_is_vfork_child() && modules_include_users() &&
            (!process_identity.forked || threads_count_allocations() > 0);
 }
 

@@ -25,7 +25,7 @@ struct examiner {
     struct report *report;
     struct pool *pool;
     const struct memcheck_settings *settings;
-    struct table *use_of_rule; /* its index, plus one */
+    struct table *use_of_rule;
     struct memcheck_result result;
 };
 
@@ -60,13 +60,12 @@ static void count_use(struct examiner *examiner, const char *name, struct record
     void **slot = table_slot_of(examiner->use_of_rule, name);
     if (!*slot) {
         const struct suppressions *set = examiner->settings->rules;
-        struct rule_use use = { .name = name };
-        for (size_t i = 0; set && i < set->count && !use.rule; i++)
-            use.rule = set->rules[i].name == name ? &set->rules[i] : NULL;
-        POOL_APPEND(examiner->pool, result->uses, result->use_count) = use;
-        *slot = pool_copy(examiner->pool, &result->use_count, sizeof result->use_count);
+        struct rule_use *use = *slot = &result->uses[result->use_count++];
+        use->name = name;
+        for (size_t i = 0; set && i < set->count && !use->rule; i++)
+            use->rule = set->rules[i].name == name ? &set->rules[i] : NULL;
     }
-    struct rule_use *use = &result->uses[*(size_t *)*slot - 1];
+    struct rule_use *use = *slot;
     use->count++;
     amount_add(&use->amount, amount);
 }
@@ -151,6 +150,7 @@ static void add_losses(struct examiner *examiner)
     struct loss *losses =
         losses_of(examiner->pool, result->process, AS_VALGRIND, depth - 1, &count);
     qsort(losses, count, sizeof *losses, compare_losses);
+    result->uses = POOL_NEW(examiner->pool, struct rule_use, count);
     bool is_full = settings->leak_check == LEAK_CHECK_FULL;
     for (const struct loss *loss = losses; loss < losses + count; loss++) {
         bool is_error = is_full && loss->kind & settings->error_kinds;

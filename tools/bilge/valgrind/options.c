@@ -284,7 +284,7 @@ static bool apply(struct valgrind_options *options, const char *word, const char
         return true; /* it is for another tool */
     name = text_after(name, "memcheck:") ?: name;
     enum outcome outcome = value ? set_option(options, name, value) : UNKNOWN;
-    if (outcome == UNKNOWN && value && option_refusal(name))
+    if (outcome != ACCEPTED && value && option_refusal(name))
         return fail(failure, "%s'%s': %s", source, word, option_refusal(name));
     return outcome == ACCEPTED ||
            fail(failure, "%s%s '%s'; see `bilge-valgrind --help`", source,

@@ -9,20 +9,17 @@ struct valgrind_options {
     struct pool *pool;
     struct memcheck_settings memcheck;
     struct destination log, xml;
-    bool writes_xml;
-    const char *xml_comment;
-    int error_exitcode;
-    size_t stack_size; /* or 0 */
-    unsigned request;  /* a set of enum memcheck_request */
+    const char *xml_comment, *debug_folder;
     const char **suppressions;
     size_t suppression_count;
-    bool default_suppressions;
-    const char *debug_folder;
-    bool silent_after_fork;
     const char *skipped_programs, *skipped_arguments; /* globs, with commas between them */
-    bool wants_help, wants_version;
     const char **words; /* the tool's name, then its options from every source */
     size_t word_count;
+    size_t stack_size; /* or 0 */
+    unsigned request;  /* a set of enum memcheck_request */
+    int error_exitcode;
+    bool writes_xml, default_suppressions, silent_after_fork;
+    bool wants_help, wants_version;
 };
 
 /* Returns the words after the options, or NULL. */

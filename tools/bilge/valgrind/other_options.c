@@ -30,6 +30,8 @@ static const struct refusal {
       "bilge writes no xtree; `bilge run --output=FILE.pprof` writes a profile" },
     { " alignment ", " 8 16 ", "bilge's malloc aligns to 16 bytes" },
     { " realloc-zero-bytes-frees ", " yes ", "bilge's realloc frees at size 0, as glibc's does" },
+    { " track-fds ", "",
+      "bilge lists open descriptors (yes or all), and does not check their use" },
     { " modify-fds ", " no ", "bilge leaves the numbers of descriptors as they are" },
     { " merge-recursive-frames ", " 0 ", "bilge keeps every frame; `...` in a rule skips some" },
     { " debuginfo-server allow-mismatched-debuginfo ", " no ",
