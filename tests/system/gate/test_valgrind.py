@@ -39,7 +39,7 @@ def test_a_clean_log_satisfies_a_script_that_searches_it(work, kinds):
     assert (result.status, result.out) == (0, "ok\n")
     assert all(re.match(r"==\d+== ", line) for line in result.err.splitlines())
     assert not re.search(r" at 0x|Warning|Invalid|Mismatched|uninitialized|overlap", result.err)
-    for text in "not accesses", "HEAP SUMMARY:", "definitely lost: 0 bytes", "ERROR SUMMARY: 0 errors":
+    for text in "not accesses", "HEAP SUMMARY:", "no leaks are possible", "ERROR SUMMARY: 0 errors":
         assert text in result.err
 
 
