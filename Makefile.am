@@ -73,6 +73,7 @@ include src/process/local.mk
 include src/protocol/local.mk
 include src/reclaim/local.mk
 include src/record/local.mk
+include src/resources/local.mk
 include src/roots/local.mk
 include src/spill/local.mk
 include src/text/local.mk

@@ -4,6 +4,7 @@
 
 #include "process/exec.h"
 #include "process/shell.h"
+#include "resources/descriptors.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -162,7 +163,7 @@ EXPORT FILE *popen(const char *command, const char *mode)
     struct shell_command followed = shell_command_follow(command);
     FILE *stream = REAL(popen)(followed.text, mode);
     shell_command_release(&followed);
-    return stream;
+    return WITH_ORIGIN(RECORD_BY_popen, stream_note_open, stream);
 }
 
 EXPORT int wordexp(const char *words, wordexp_t *result, int flags)

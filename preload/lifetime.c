@@ -5,6 +5,7 @@
 #include "process/clones.h"
 #include "process/ending.h"
 #include "process/process.h"
+#include "resources/descriptors.h"
 
 #include <sched.h>
 #include <stdarg.h>
@@ -83,5 +84,6 @@ EXPORT int fclose(FILE *stream)
 {
     if (stream == stderr && !process_options.launcher)
         procfs_hold_standard_error(ending_has_begun());
+    descriptor_note_close(descriptor_of_stream(stream));
     return REAL(fclose)(stream);
 }

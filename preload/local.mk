@@ -2,6 +2,7 @@ preload_sources += \
 	preload/api.c \
 	preload/api_entry.S \
 	preload/blocking.c \
+	preload/descriptors.c \
 	preload/exec.c \
 	preload/frameless.S \
 	preload/interpose.h \
@@ -9,10 +10,13 @@ preload_sources += \
 	preload/lifetime.c \
 	preload/lsan.c \
 	preload/malloc.c \
+	preload/mappings.c \
 	preload/opening.c \
 	preload/operators.c \
 	preload/parked.h \
 	preload/queues.c \
+	preload/raw_calls.h \
+	preload/raw_resources.c \
 	preload/signals.c \
 	preload/surroundings.c \
 	preload/syscall.c \

@@ -7,8 +7,10 @@
 #include "process/heap_advice.h"
 #include "process/memory_locks.h"
 #include "process/process.h"
+#include "resources/descriptors.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -36,6 +38,8 @@ NEW_ROOT(chroot) NEW_ROOT(pivot_root)
 EXPORT int close_range(unsigned first, unsigned last, int flags)
 /* clang-format on */
 {
+    if (!(flags & (int)CLOSE_RANGE_CLOEXEC))
+        descriptors_note_close_range(first, last);
     if (!(flags & (int)CLOSE_RANGE_UNSHARE))
         return REAL(close_range)(first, last, flags);
     process_before_thread_change();
@@ -53,14 +57,6 @@ EXPORT long control_process(long option, long a, long b, long c, long d)
     confinement_end();
     return result;
 }
-
-EXPORT void *mmap(void *address, size_t size, int protection, int flags, int file, off_t offset)
-{
-    return REAL(mmap)(process_place_mapping(address, size, flags), size, protection, flags, file,
-                      offset);
-}
-
-EXPORT_ALIAS(mmap64, mmap);
 
 #define ON_PAGES(name)                                                                             \
     long on_pages_##name(const void *start, size_t size, long a, long b) __asm__(#name);           \
@@ -109,7 +105,10 @@ EXPORT int control_file(int descriptor, int command, long argument)
     exec_note_fcntl(command);
     if (process_is_file_lock(command))
         process_before_file_lock(descriptor);
-    return NEXT_NAMED(__typeof__(&control_file), "fcntl")(descriptor, command, argument);
+    __typeof__(&control_file) real = NEXT_NAMED(__typeof__(&control_file), "fcntl");
+    if (command != F_DUPFD && command != F_DUPFD_CLOEXEC)
+        return real(descriptor, command, argument);
+    return WITH_ORIGIN(RECORD_BY_fcntl, descriptor_note_open, real(descriptor, command, argument));
 }
 
 EXPORT_ALIAS(fcntl64, fcntl);

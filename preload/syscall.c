@@ -7,6 +7,7 @@
 #include "process/heap_advice.h"
 #include "process/process.h"
 #include "process/signals.h"
+#include "raw_calls.h"
 #include "roots/queues.h"
 #include "world/call_number.h"
 #include "world/interruption.h"
@@ -16,10 +17,6 @@
 #include <linux/futex.h>
 #include <linux/sched.h>
 #include <unistd.h>
-
-struct raw_call {
-    long number, with[6];
-};
 
 /* How many arguments each call that can wait has, plus one. */
 static const uint8_t waiting_calls[] = {
@@ -200,11 +197,6 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     case SYS_prctl:
         *result = confine(call);
         return true;
-    case SYS_mmap:
-        *result = REAL(syscall)(
-            SYS_mmap, process_place_mapping((void *)with[0], (size_t)with[1], (int)with[3]),
-            with[1], with[2], with[3], with[4], with[5]);
-        return true;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
     case SYS_mlock:
@@ -277,6 +269,12 @@ static long wait_parked(const struct raw_call *call)
     return result;
 }
 
+static long make_attended(const struct raw_call *call)
+{
+    long result;
+    return attend(call, &result) ? result : make(call);
+}
+
 long raw_syscall(long number, long a, long b, long c, long d, long e, long f) __asm__("syscall");
 
 EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -293,6 +291,9 @@ EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, lon
             process_before_wait((int)(call.number == SYS_wait4 ? c : d));
         if (call.number == SYS_flock || (call.number == SYS_fcntl && process_is_file_lock((int)b)))
             process_before_file_lock((int)a);
+        if (raw_call_changes_resources(&call))
+            return raw_call_make_noted(&call, count >= 0 ? wait_parked : make_attended,
+                                       CALL_FRAME());
         if (count >= 0)
             return wait_parked(&call);
         if (call.number != SYS_futex && attend(&call, &result))

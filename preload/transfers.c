@@ -3,6 +3,7 @@
 #include "interpose.h"
 #include "os/syscall.h"
 #include "parked.h"
+#include "resources/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -94,14 +95,16 @@ static __attribute__((cold)) long finish_file(long to, long from, long offset, l
     return moved > 0 ? done + moved : done;
 }
 
-#define TRANSFER(name, count, rest)                                                                \
+#define TRANSFER(name, count, rest) TRANSFER_AND(name, count, rest, done)
+#define TRANSFER_AND(name, count, rest, result)                                                    \
     long transfer_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);           \
     EXPORT long transfer_##name(long a, long b, long c, long d, long e, long f)                    \
     {                                                                                              \
         safepoint_call_was_cut = false;                                                            \
         long done = CALL_PARKED(#name, a, b, c, (count) > 3 ? d : 0, (count) > 4 ? e : 0,          \
                                 (count) > 5 ? f : 0);                                              \
-        return __builtin_expect(safepoint_call_was_cut, 0) && done > 0 ? (rest) : done;            \
+        done = __builtin_expect(safepoint_call_was_cut, 0) && done > 0 ? (rest) : done;            \
+        return (result);                                                                           \
     }
 
 /* clang-format off */
@@ -119,7 +122,8 @@ TRANSFER(sendfile64, 4, finish_file(a, b, c, d, done))
 TRANSFER(recv, 4, finish_buffer(receive_piece, a, b, c, d, done))
 TRANSFER(__recv_chk, 5, finish_buffer(receive_piece, a, b, c, e, done))
 TRANSFER(recvfrom, 6, finish_buffer(receive_piece, a, b, c, d, done))
-TRANSFER(recvmsg, 3, finish_message(receive_piece, a, b, c, done))
+TRANSFER_AND(recvmsg, 3, finish_message(receive_piece, a, b, c, done),
+             WITH_ORIGIN(RECORD_BY_recvmsg, descriptors_note_received, done, (struct msghdr *)b))
 
 long checked_recvfrom(long socket, long buffer, size_t size, size_t room, long flags,
                       long address, long address_size) __asm__("__recvfrom_chk");
@@ -132,6 +136,15 @@ EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room,
     if (size > room)
         NEXT_NAMED(void (*)(void), "__chk_fail")();
     return transfer_recvfrom(socket, buffer, (long)size, flags, address, address_size);
+}
+
+EXPORT int recvmmsg(int socket, struct mmsghdr *messages, unsigned most, int flags,
+                    struct timespec *timeout)
+{
+    int count = (int)CALL_PARKED("recvmmsg", socket, (long)messages, most, flags, (long)timeout, 0);
+    for (int i = 0; i < count; i++)
+        WITH_ORIGIN(RECORD_BY_recvmmsg, descriptors_note_received, 0, &messages[i].msg_hdr);
+    return count;
 }
 
 static long splice_parked(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,

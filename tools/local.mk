@@ -5,6 +5,7 @@ AM_CPPFLAGS += -DLIBDIR_FROM_BINDIR='"$(call relative_path,$(bindir),$(libdir))"
 cli_sources += \
 	tools/bilge/session/inspector.c tools/bilge/session/inspector.h \
 	tools/bilge/session/message.c tools/bilge/session/message.h \
+	tools/bilge/session/metrics_file.c tools/bilge/session/metrics_file.h \
 	tools/bilge/session/naming.c tools/bilge/session/naming.h \
 	tools/bilge/session/procs.c tools/bilge/session/procs.h \
 	tools/bilge/session/session.c tools/bilge/session/session.h \

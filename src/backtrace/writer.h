@@ -5,9 +5,14 @@
 
 #include <stdbool.h>
 
-/* False in a signal handler that interrupted this thread while it held the lock. */
+/* False in a signal handler that interrupted this thread while it held the lock, or once
+ * the thread's patience has run out. */
 bool writer_enter(void);
 void writer_leave(void);
+
+/* How many more naps this thread may take while it waits for the lock. */
+enum { WRITER_ENDLESS_PATIENCE = -1, WRITER_BRIEF_PATIENCE = 500 };
+extern _Thread_local volatile int writer_patience __attribute__((visibility("hidden")));
 
 /* In between, only the forking thread may enter: other fork handlers allocate. */
 void writer_before_fork(void);

@@ -6,6 +6,7 @@
 #include "collect/publish.h"
 #include "leak/blind_spots.h"
 #include "leak/start_pointers.h"
+#include "resources/inventory.h"
 #include "spill/ledger.h"
 
 struct check {
@@ -13,6 +14,7 @@ struct check {
     const struct check_request *request;
     const struct recipient *recipient;
     const char *failure;
+    struct inventory inventory;
     bool made, published;
 };
 
@@ -21,9 +23,18 @@ static bool is_final(const struct check_request *request)
     return request->kind != RECORD_RUNNING || request->replaces_last;
 }
 
+static void begin(struct examination *examination)
+{
+    struct check *check = (struct check *)examination;
+    check->inventory.is_last =
+        check->request->kind != RECORD_RUNNING || check->request->replaces_last;
+    inventory_begin(&check->inventory, &examination->roots, examination->result);
+}
+
 static enum failure_cause prepare(struct examination *examination)
 {
-    const struct check *check = (struct check *)examination;
+    struct check *check = (struct check *)examination;
+    inventory_confirm(&check->inventory, examination->result);
     examination->in_place = check->request->kind != RECORD_RUNNING || check->request->precedes_exec;
     if (check->request->kind != RECORD_RUNNING)
         check->recipient->expect_last_check();
@@ -32,7 +43,7 @@ static enum failure_cause prepare(struct examination *examination)
 
 static void *explain(struct examination *examination)
 {
-    const struct check *check = (struct check *)examination;
+    struct check *check = (struct check *)examination;
     struct arena *arena = examination->result;
     struct roots *roots = &examination->roots;
     struct findings *result = arena_allocate(arena, sizeof *result);
@@ -56,11 +67,17 @@ static void *explain(struct examination *examination)
         result->reachable =
             explain_reachable(&result->explanation, &census, roots, check->request->memcheck);
     zombies_find(&result->zombies, arena, roots, &census);
+    struct live_profile *profile = NULL;
     if (check->request->profile) {
         struct profile_request request = *check->request->profile;
         request.holds_program = !examination->in_snapshot;
-        result->profile = profile_live_heap(&request, roots, &census, arena);
+        result->profile = profile = profile_live_heap(&request, roots, &census, arena);
     }
+    inventory_report(&check->inventory, roots, &census, &result->explanation, profile);
+    result->descriptors = check->inventory.descriptors;
+    if (check->inventory.lacks_mappings && !result->blind_spot)
+        result->blind_spot = "bilge lost track of its mappings: it ran out of memory for them, or "
+                             "a signal handler jumped out of mmap or munmap";
     return result;
 }
 
@@ -114,7 +131,7 @@ static long run_check(void *argument)
 
 bool check_process(const struct check_request *request)
 {
-    static const struct examination_steps steps = { prepare, explain, NULL, publish };
+    static const struct examination_steps steps = { prepare, explain, NULL, publish, begin };
     struct arena arena = { 0 };
     struct check check = {
         .examination = { &steps, &arena, .ages_blocks = request->profile,

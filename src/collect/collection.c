@@ -259,7 +259,8 @@ static long run_collection(void *argument)
 
 struct collection_outcome collect(struct collection_request request)
 {
-    static const struct examination_steps steps = { prepare, judge, before_resume, ask_outside };
+    static const struct examination_steps steps = { prepare, judge, before_resume, ask_outside,
+                                                    NULL };
     struct arena arena = { 0 };
     struct collection collection = {
         .examination = { &steps,

@@ -175,6 +175,8 @@ static void capture_and_analyse(void *argument)
     struct roots *roots = &examination->roots;
     struct snapshot snapshot;
     examination->head = arena_allocate(examination->result, sizeof *examination->head);
+    if (examination->steps->begin)
+        examination->steps->begin(examination);
     roots_capture_kernel(roots);
     close_descriptors(examination);
     if ((examination->failure = examination->steps->prepare(examination)))

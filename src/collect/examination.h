@@ -14,7 +14,7 @@
 
 struct examination;
 
-/* What an operation does at each point. Only `before_resume` may be NULL. */
+/* What an operation does at each point. `before_resume` and `begin` may be NULL. */
 struct examination_steps {
     /* On the worker, before any snapshot; it may set `in_place`. A failure ends this attempt. */
     enum failure_cause (*prepare)(struct examination *examination);
@@ -24,6 +24,8 @@ struct examination_steps {
     void (*before_resume)(struct examination *examination);
     /* On the worker afterwards, inside arena_try. `found` is what `analyse` returned. */
     void (*conclude)(struct examination *examination, void *found);
+    /* On the worker first of all, inside arena_try, while it has the program's descriptors. */
+    void (*begin)(struct examination *examination);
 };
 
 /* It is the first member of each operation's own state. */

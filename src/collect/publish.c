@@ -128,7 +128,8 @@ static bool add_explanation(struct draft *draft, const struct explanation *expla
     vector_copy(&edges, &explanation->edges, draft->arena);
     vector_each(group, &groups) {
         group->stack = add_stack(draft, group->stack);
-        leaks |= group->kind != RECORD_POSSIBLE && group->kind != RECORD_REACHABLE;
+        leaks |= group->kind != RECORD_POSSIBLE && group->kind != RECORD_REACHABLE &&
+                 group->kind != RECORD_DESCRIPTOR;
     }
     vector_each(edge, &edges)
         edge->stack = add_stack(draft, edge->stack);
@@ -139,11 +140,34 @@ static bool add_explanation(struct draft *draft, const struct explanation *expla
     return leaks;
 }
 
+static void add_descriptors(struct draft *draft, const struct open_descriptors *open)
+{
+    struct record_descriptors list;
+    vector_copy(&list, &open->list, draft->arena);
+    vector_each(descriptor, &list) {
+        bool has_stack = !descriptor->is_inherited && descriptor->stack != STACK_UNKNOWN;
+        descriptor->stack = has_stack ? add_stack(draft, descriptor->stack) : RECORD_NONE;
+        descriptor->target = add_string(draft, descriptor->target == RECORD_NONE
+                                                   ? NULL
+                                                   : open->targets.items + descriptor->target);
+    }
+    ADD_VECTOR(draft, RECORD_DESCRIPTORS, &list);
+}
+
+static bool has_users_frame(const struct draft *draft)
+{
+    vector_each(frame, &draft->frames)
+        if (frame->module != RECORD_NONE && modules_get(frame->module)->is_users)
+            return true;
+    return false;
+}
+
 static uint64_t lost_bytes_left(const struct explanation *explanation)
 {
     uint64_t bytes = 0;
     vector_each(group, &explanation->groups)
-        bytes += group->amount.bytes - group->reclaimed.bytes;
+        if (!record_kind_is_resource(group->kind))
+            bytes += group->amount.bytes - group->reclaimed.bytes;
     return bytes;
 }
 
@@ -209,6 +233,7 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
         vector_push(&draft.parts, RECORD_PART(RECORD_TOTALS, &totals, 1));
         leaks = add_explanation(&draft, &findings->explanation);
         size_t lost_stacks = draft.stacks.count;
+        delivery.names_users_code = has_users_frame(&draft);
         if (findings->profile)
             add_profile(&draft, findings);
         callers_compare(arena, draft.stacks.items, draft.stacks.count, lost_stacks,
@@ -218,6 +243,7 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
             vector_push(&draft.parts, RECORD_PART(RECORD_EXIT, &exit, 1));
         }
         add_zombies(&draft, &findings->zombies);
+        add_descriptors(&draft, &findings->descriptors);
         add_note(&draft, RECORD_NOT_CHECKED, findings->blind_spot, JOURNAL_NO_STACK,
                  JOURNAL_NO_STACK, findings->blind_spot != NULL);
     } else if (delivery.purpose == RECORD_INTERIM) {

@@ -7,6 +7,7 @@
 #include "leak/explanation.h"
 #include "reclaim/probation.h"
 #include "reclaim/zombies.h"
+#include "resources/descriptors.h"
 
 struct findings {
     const char *blind_spot;         /* what the check could not see, or NULL */
@@ -15,6 +16,7 @@ struct findings {
     struct record_amount reachable;
     struct probation probation;
     struct zombies zombies;
+    struct open_descriptors descriptors;
     const struct live_profile *profile; /* may be NULL */
     uint64_t pause_ns;
     stack_id exit_stack;

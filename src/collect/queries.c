@@ -32,7 +32,7 @@ static size_t ask(void *(*analyse)(struct examination *),
                   const struct parking *parking)
 {
     struct arena arena = { 0 };
-    struct examination_steps steps = { choose_place, analyse, NULL, conclude };
+    struct examination_steps steps = { choose_place, analyse, NULL, conclude, NULL };
     struct query query = { { &steps, &arena, .insists = true }, question, .count = QUERY_FAILED };
     examination_drive(run_query, &query, parking, false);
     arena_release(&arena);

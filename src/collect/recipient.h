@@ -12,7 +12,8 @@ struct delivery {
     /* Everything but the process, its command and its own rules. */
     const struct record_part *parts;
     size_t part_count;
-    bool clean; /* nothing lost and no note */
+    bool clean;            /* nothing lost and no note; descriptors may be open */
+    bool names_users_code; /* so its files should last until the symbols have been read */
     uint8_t *reply;
     size_t reply_size;
 };

@@ -23,6 +23,8 @@ static enum record_use use_of(const struct mapping *mapping, const struct live_p
         return RECORD_USE_BILGE;
     if (ranges_overlap(&profile->stacks, mapping->range))
         return RECORD_USE_STACKS;
+    if (mapping->shared && mapping_is_memory_file(mapping))
+        return RECORD_USE_SHARED;
     return mapping->has_file && !mapping_is_memory_file(mapping) ? RECORD_USE_FILES
                                                                  : RECORD_USE_MAPPINGS;
 }
@@ -41,7 +43,8 @@ static struct record_sample measure(const struct live_profile *profile, uint64_t
         sample.resident_bytes += mapping->resident;
     }
     vector_each(site, &profile->sites)
-        bytes[RECORD_USE_LIVE] += site->amount.bytes;
+        bytes[RECORD_USE_LIVE] += site->resource ? 0 : site->amount.bytes;
+    sample.descriptor_bytes = profile->descriptor_bytes;
     uint64_t in_blocks = bytes[RECORD_USE_LIVE] + lost_bytes + profile->inherited_bytes;
     bytes[RECORD_USE_SLACK] -=
         in_blocks < bytes[RECORD_USE_SLACK] ? in_blocks : bytes[RECORD_USE_SLACK];

@@ -162,7 +162,8 @@ static bool send_to_launcher(const struct delivery *message)
                           process_options.await_answer || message->purpose == RECORD_INTERIM;
     if (delivered && message->reply_size > 0)
         delivered = receive_answer(connection, message, PATIENCE_NS);
-    else if (delivered && (!message->clean || process_options.await_answer))
+    else if (delivered &&
+             (!message->clean || message->names_users_code || process_options.await_answer))
         receive_answer(connection, message, answer_matters ? PATIENCE_NS : COURTESY_NS);
     os_syscall(SYS_close, connection);
     return delivered;

@@ -20,6 +20,8 @@ struct profiler {
     struct holders holders;
     stack_id first_own;
     size_t block_count;
+    struct range free_run; /* the free slots, of one size, that the walk has just passed */
+    size_t free_size;
     uint32_t *live_of_stack; /* plus one */
     uint32_t *site_of_stack;
     struct map site_of_key;
@@ -28,7 +30,7 @@ struct profiler {
 };
 
 /* The depth of a recursion does not tell sites apart. */
-static uint64_t site_key(stack_id stack)
+uint64_t profile_site_key(stack_id stack)
 {
     struct stack_trace trace;
     depot_get(stack, &trace);
@@ -47,7 +49,7 @@ static uint64_t site_key(stack_id stack)
 static void add_stack(struct profiler *profiler, stack_id stack)
 {
     struct live_profile *profile = profiler->profile;
-    uint64_t key = site_key(stack);
+    uint64_t key = profile_site_key(stack);
     uint32_t site = (uint32_t)map_get(&profiler->site_of_key, key);
     if (!site) {
         vector_push(&profile->sites, (struct record_live_site){ .stack = stack });
@@ -59,18 +61,36 @@ static void add_stack(struct profiler *profiler, stack_id stack)
     profiler->site_of_stack[stack] = site - 1;
 }
 
+/* A slab goes back only when all of it is free. Its free slots are put down to the next block,
+ * less whole slabs. A slab is the least that both a page and a slot divide. */
+static uint64_t pinned_by(const struct profiler *profiler, struct block block)
+{
+    if (profiler->free_run.end != block.start || profiler->free_size != block.size)
+        return 0;
+    size_t run = range_size(profiler->free_run), common = block.size & -block.size;
+    size_t slab = block.size * (common < OS_PAGE_SIZE ? OS_PAGE_SIZE / common : 1);
+    return run % slab;
+}
+
 static inline void count_block(struct block block, void *argument)
 {
     struct profiler *profiler = argument;
-    if (marker_colour(profiler->marker, block.start) != COLOUR_REACHABLE)
-        return;
     block_tag tag = block_read_tag(block);
-    if (tag_is_freed(tag))
+    if (tag_is_freed(tag)) {
+        if (profiler->free_run.end != block.start || profiler->free_size != block.size)
+            profiler->free_run.start = block.start;
+        profiler->free_run.end = block.start + block.size;
+        profiler->free_size = block.size;
+        return;
+    }
+    if (marker_colour(profiler->marker, block.start) != COLOUR_REACHABLE)
         return;
     stack_id stack = stack_of_tag(tag);
     if (!profiler->live_of_stack[stack])
         add_stack(profiler, stack);
     profiler->block_count++;
+    profiler->profile->sites.items[profiler->site_of_stack[stack]].pinned_bytes +=
+        pinned_by(profiler, block);
     if (stack < profiler->first_own) {
         profiler->profile->inherited_bytes += size_of_block(block, tag);
         return;

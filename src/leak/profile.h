@@ -20,8 +20,12 @@ struct live_profile {
     struct record_links VECTOR_OF(struct record_link) links;
     struct record_live_cycles VECTOR_OF(struct record_live_cycle) cycles;
     uint64_t inherited_bytes;
+    uint64_t descriptor_bytes;
     struct ranges stacks; /* of the threads, normalized */
 };
+
+/* What the stacks of one site share. */
+uint64_t profile_site_key(stack_id stack);
 
 /* The result lies in `arena`. */
 struct live_profile *profile_live_heap(const struct profile_request *request, struct roots *roots,

@@ -3,6 +3,7 @@
 #include "backtrace/modules.h"
 #include "base/map.h"
 #include "heap/ordinals.h"
+#include "malloc/mapping_labels.h"
 #include "options/options.h"
 #include "os/clock.h"
 #include "protocol/channel.h"
@@ -101,15 +102,20 @@ void labels_attach(struct block block, struct labelling labelling)
     uint32_t *ordinal = labelling.label ? side_table_make(&ordinals.of_block, block.start) : NULL;
     if (ordinal)
         *ordinal = label_ordinal(labelling.label);
-    if (!labelling.wanted_at)
-        return;
+    if (labelling.wanted_at)
+        labels_announce(block.start, tag_stack(block_read_tag(block)), labelling);
+}
+
+void labels_announce(uintptr_t start, stack_id stack, struct labelling labelling)
+{
     struct trace_notice notice = {
         .label = labelling.label,
-        .block = ~block.start,
+        .block = ~start,
         .frame = (uintptr_t)labelling.wanted_at,
         .heap_start = heap_space.start,
         .stacks = (uintptr_t)ordinals.stacks,
         .ordinals = (uintptr_t)&ordinals.of_block,
+        .mappings = mapping_labels_table(),
     };
-    ordinals.stacks[tag_stack(block_read_tag(block))].wanted = tell_tracer(&notice);
+    ordinals.stacks[stack].wanted = tell_tracer(&notice);
 }

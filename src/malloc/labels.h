@@ -27,4 +27,7 @@ struct block labels_allocate_wanted(const struct heap_request *request, uint64_t
 /* Waits for the tracer, if the block is wanted. */
 void labels_attach(struct block block, struct labelling labelling);
 
+/* The same for a wanted mapping. */
+void labels_announce(uintptr_t start, stack_id stack, struct labelling labelling);
+
 #endif

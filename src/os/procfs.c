@@ -42,6 +42,13 @@ int procfs_held_descriptor(void)
     return descriptor_of(&held_procfs);
 }
 
+bool procfs_holds(int descriptor)
+{
+    const struct held_path *held =
+        descriptor == held_procfs.descriptor ? &held_procfs : &held_standard_error;
+    return descriptor == held->descriptor && descriptor_of(held) == descriptor;
+}
+
 /* The held copy follows no links, so the two that lead to this process are read here. */
 static struct location locate(const char *path)
 {

@@ -25,6 +25,9 @@ int procfs_held_descriptor(void);
  * keeps the reader of a pipe waiting; otherwise that reader may be gone before the report. */
 void procfs_hold_standard_error(bool keep_open);
 
+/* Whether a descriptor is one of those two. */
+bool procfs_holds(int descriptor);
+
 /* In a worker with descriptors of its own: makes that file its standard error again. */
 void procfs_reopen_standard_error(void);
 

@@ -27,6 +27,7 @@
 #include "protocol/spill_folder.h"
 #include "reclaim/finalizers.h"
 #include "reclaim/quarantine.h"
+#include "resources/descriptors.h"
 #include "roots/roots.h"
 #include "spill/store.h"
 #include "world/glibc.h"
@@ -223,6 +224,8 @@ void process_start(int argc, char **argv, char **environment)
     ending_start();
     configure_collector(environment);
     own_pid = os_syscall(SYS_getpid);
+    descriptors_start();
+    origins_start();
     adopt();
     inspection_start();
     errno = saved_errno;

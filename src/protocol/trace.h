@@ -37,6 +37,27 @@ struct trace_stack {
     uint64_t calls[TRACE_STACK_CALLS]; /* the innermost return addresses */
 };
 
+/* A wanted mapping is placed in a slot of its own, where it has no neighbour and room to grow. */
+enum { TRACE_MAX_MAPPINGS = 1024 };
+#define TRACE_MAPPING_SPACING ((uint64_t)1 << 34)
+
+struct trace_mapping {
+    block_label label; /* 0 once all of it has been unmapped */
+    uint64_t extent, mapped;
+    uint32_t stack;
+};
+
+static inline uint64_t trace_mapping_start(uint64_t slot)
+{
+    return ((uint64_t)0x3100 << 32) + slot * TRACE_MAPPING_SPACING;
+}
+
+/* TRACE_MAX_MAPPINGS or more for any other address. */
+static inline uint64_t trace_mapping_slot(uint64_t address)
+{
+    return (address - trace_mapping_start(0)) / TRACE_MAPPING_SPACING;
+}
+
 /* All addresses are the sender's. */
 struct trace_notice {
     block_label label;
@@ -45,6 +66,7 @@ struct trace_notice {
     uint64_t heap_start;
     uint64_t stacks;   /* of the array of struct trace_stack */
     uint64_t ordinals; /* of the side table */
+    uint64_t mappings; /* of the array of struct trace_mapping */
 };
 
 #endif

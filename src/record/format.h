@@ -10,6 +10,9 @@
 #ifndef BILGE_RECORD_FORMAT_H
 #define BILGE_RECORD_FORMAT_H
 
+#include "record/calls.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
 #define RECORD_MAGIC "BILGEREC"
@@ -57,6 +60,7 @@ enum record_section_type {
     RECORD_LINKS,
     RECORD_LIVE_CYCLES,
     RECORD_EXIT, /* one struct record_exit, if exit was called with a failure, or exec was called */
+    RECORD_DESCRIPTORS,
     RECORD_SECTION_TYPES,
     /* Sections that the command line adds to a saved record start here. */
     RECORD_FIRST_SAVED_SECTION = 256,
@@ -169,6 +173,14 @@ enum record_allocator {
     RECORD_NEW_ARRAY_ALIGNED,
     RECORD_NEW_ALIGNED_NOTHROW,
     RECORD_NEW_ARRAY_ALIGNED_NOTHROW,
+    RECORD_MMAP,
+    RECORD_MREMAP,
+    RECORD_PTHREAD_CREATE,
+    RECORD_THRD_CREATE,
+/* clang-format off */
+#define RECORD_NAME_CALL(name) RECORD_BY_##name,
+    RECORD_OPENING_CALLS(RECORD_NAME_CALL)
+    /* clang-format on */
     RECORD_ALLOCATORS,
 };
 
@@ -195,7 +207,25 @@ enum record_kind {
     RECORD_STREAM,    /* a FILE that was lost while open; not lost bytes */
     RECORD_DIRECTORY, /* the same for a DIR */
     RECORD_REACHABLE, /* by site, in the checks that ask for it */
+    /* Resources. Their amounts count them as blocks, and are no part of the heap's totals. */
+    RECORD_MAPPING,    /* that no pointer leads to */
+    RECORD_THREAD,     /* finished, and never joined or detached; the bytes are its stack */
+    RECORD_DESCRIPTOR, /* still open; the bytes are the memory behind it */
     RECORD_KINDS,
+};
+
+static inline bool record_kind_is_resource(uint32_t kind)
+{
+    return kind >= RECORD_MAPPING && kind <= RECORD_DESCRIPTOR;
+}
+
+/* Every descriptor that is open, in order of number. */
+struct record_descriptor {
+    uint32_t number;
+    uint32_t stack;  /* RECORD_NONE if it was inherited, or bilge did not see it opened */
+    uint32_t target; /* string, as in /proc; while a process runs, only for a few of each stack */
+    uint32_t is_inherited;
+    uint64_t memory_bytes; /* of a file in memory, for the first descriptor that leads to it */
 };
 
 enum { RECORD_GENERATIONS = 3 };
@@ -292,6 +322,7 @@ enum record_use {
     RECORD_USE_MAPPINGS, /* what the program mapped itself, and its zeroed globals */
     RECORD_USE_FILES,
     RECORD_USE_BILGE,
+    RECORD_USE_SHARED, /* memory that other processes may have too */
     RECORD_USES,
 };
 
@@ -304,17 +335,20 @@ struct record_sample {
     uint64_t pause_ns;
     uint64_t resident_bytes;
     uint64_t bytes[RECORD_USES];
+    uint64_t descriptor_bytes; /* memory behind descriptors, which is not counted as resident */
 };
 
 enum { RECORD_SITE_FRAMES = 12 };
 
-/* The reachable blocks whose stacks share their innermost distinct frames. */
+/* The reachable blocks whose stacks share their innermost distinct frames; or all such resources.
+ */
 struct record_live_site {
-    uint32_t stack; /* the one with the most bytes */
-    uint32_t reserved;
+    uint32_t stack;          /* the one with the most bytes */
+    uint32_t resource;       /* a record_kind; zero for blocks */
     struct record_path path; /* a shortest one, from a root to a typical block */
     struct record_amount amount;
     struct record_amount retained; /* with all that can be reached only through them */
+    uint64_t pinned_bytes; /* free slots on pages that its blocks keep from being given back */
 };
 
 /* The reachable blocks from one stack. */

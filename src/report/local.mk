@@ -52,6 +52,7 @@ cli_sources += \
 	src/report/policy/suppress.c \
 	src/report/policy/verdict.c \
 	src/report/live/phrases.c src/report/live/phrases.h \
+	src/report/live/pools.c src/report/live/pools.h \
 	src/report/live/trend.c src/report/live/trend.h \
 	src/report/live/view.c src/report/live/view.h \
 	src/report/formats/dot.c \

@@ -1,6 +1,7 @@
 #include "roots/roots.h"
 
 #include "backtrace/modules.h"
+#include "base/pointers_into.h"
 #include "heap/pointers.h"
 #include "os/headroom.h"
 #include "os/syscall.h"
@@ -48,12 +49,18 @@ static void keep_word(void *words, uintptr_t address, uintptr_t at, bool plain)
     vector_push((struct words *)words, address);
 }
 
+static void keep_other_word(void *words, uintptr_t address, uintptr_t at)
+{
+    keep_word(words, address, at, true);
+}
+
 void roots_add_copy(struct roots *roots, enum root_kind kind, uint32_t id, const void *bytes,
                     size_t size)
 {
     struct words words = { .arena = roots->arena };
-    heap_each_pointer((struct range){ (uintptr_t)bytes, (uintptr_t)bytes + size }, keep_word,
-                      &words);
+    struct range range = { (uintptr_t)bytes, (uintptr_t)bytes + size };
+    heap_each_pointer(range, keep_word, &words);
+    each_pointer_into(roots->also_sought, range, keep_other_word, &words);
     uintptr_t start = (uintptr_t)words.items;
     roots_add(roots, kind, id, (struct range){ start, start + words.count * sizeof(uintptr_t) });
 }

@@ -5,6 +5,7 @@
 
 #include "os/pagemap.h"
 #include "roots/mappings.h"
+#include "world/glibc.h"
 #include "world/world.h"
 
 enum root_kind {
@@ -45,6 +46,8 @@ struct roots {
     /* Set by the caller: takes even the stack below each stack pointer for a root, in case
      * the program keeps frames there by a trick that unwinding does not show. */
     bool scans_dead_stack;
+    /* Set by the caller too: copies also keep the words that point into this range. */
+    struct range also_sought;
 
     /* A fork would wait for a stopped thread to hear of it, and lose the pages that are to come. */
     bool has_userfaultfd;
@@ -99,6 +102,9 @@ void roots_add_copy(struct roots *roots, enum root_kind kind, uint32_t id, const
                     size_t size);
 
 void roots_capture_queues(struct roots *roots, const struct indexes *descriptors);
+
+/* The threads on one of glibc's lists; none if the list is being changed. */
+struct words roots_list_threads(const struct roots *roots, const struct glibc_list *head);
 
 /* Adds each thread's registers, and lists the dead parts of stacks and bilge's own TLS. */
 void roots_of_threads(struct roots *roots, struct ranges *dead);

@@ -131,11 +131,9 @@ static bool is_readable(const struct roots *roots, uintptr_t address)
     return mapping && mapping->protection & PROT_READ && address % sizeof(uintptr_t) == 0;
 }
 
-/* The threads on one of glibc's lists that have ended; none if the list is being changed. */
-static struct words ended_threads(const struct roots *roots, const struct glibc_list *head,
-                                  const struct map *stopped)
+struct words roots_list_threads(const struct roots *roots, const struct glibc_list *head)
 {
-    struct words ended = { .arena = roots->arena };
+    struct words listed = { .arena = roots->arena };
     const struct glibc_list *previous = head;
     for (const struct glibc_list *link = head->next; link != head; link = link->next) {
         uintptr_t thread = (uintptr_t)link - glibc_layout.list_at;
@@ -143,11 +141,20 @@ static struct words ended_threads(const struct roots *roots, const struct glibc_
             !is_readable(roots, thread + glibc_layout.stack_at) || link->previous != previous ||
             *(const uintptr_t *)thread != thread)
             return (struct words){ 0 };
-        if (glibc_thread_tid(thread) <= 0 && !map_get(stopped, thread) &&
-            range_holds(glibc_thread_stack(thread), thread))
-            vector_push(&ended, thread);
+        vector_push(&listed, thread);
         previous = link;
     }
+    return listed;
+}
+
+static struct words ended_threads(const struct roots *roots, const struct glibc_list *head,
+                                  const struct map *stopped)
+{
+    struct words listed = roots_list_threads(roots, head), ended = { .arena = roots->arena };
+    vector_each(thread, &listed)
+        if (glibc_thread_tid(*thread) <= 0 && !map_get(stopped, *thread) &&
+            range_holds(glibc_thread_stack(*thread), *thread))
+            vector_push(&ended, *thread);
     return ended;
 }
 

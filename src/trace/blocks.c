@@ -21,11 +21,25 @@ static uint64_t heap_offset(const struct subject *subject, uint64_t address)
     return address - subject->notice.heap_start;
 }
 
+static bool find_mapping(struct subject *subject, uint64_t address, struct heap_block *block)
+{
+    struct trace_mapping mapping;
+    uint64_t slot = trace_mapping_slot(address);
+    uint64_t entry = subject->notice.mappings + slot * sizeof mapping;
+    if (!tracee_read(subject->tracee, entry, &mapping, sizeof mapping))
+        return false;
+    *block = (struct heap_block){ trace_mapping_start(slot), mapping.extent,
+                                  entry + offsetof(struct trace_mapping, label), mapping.stack };
+    return mapping.label && address - block->start < block->size;
+}
+
 /* As block_find does, but with each read from the other process. */
 bool blocks_find(struct subject *subject, uint64_t address, struct heap_block *block)
 {
     struct tracee *tracee = subject->tracee;
     page_entry entry;
+    if (trace_mapping_slot(address) < TRACE_MAX_MAPPINGS)
+        return find_mapping(subject, address, block);
     if (!address_is_in_heap(subject, address) ||
         !tracee_read(tracee,
                      HEAP_PAGE_TABLE + heap_offset(subject, address) / OS_PAGE_SIZE * sizeof entry,
@@ -67,6 +81,8 @@ static uint64_t ordinals_leaf(struct subject *subject, size_t index)
 
 block_label blocks_label(struct subject *subject, const struct heap_block *block)
 {
+    if (!address_is_in_heap(subject, block->start))
+        return tracee_word(subject->tracee, block->tag_address);
     uint64_t offset = heap_offset(subject, block->start);
     uint64_t leaf = ordinals_leaf(subject, offset / SIDE_TABLE_LEAF_SPAN);
     uint32_t hash, ordinal = 0;

@@ -15,7 +15,7 @@ bool address_is_in_heap(const struct subject *subject, uint64_t address);
 /* Whether it lies in what bilge has mapped for itself, the heap included. */
 bool address_is_bilges(uint64_t address);
 
-/* The block in use whose slot holds this address. */
+/* The block in use whose slot holds this address, or the wanted mapping that does. */
 bool blocks_find(struct subject *subject, uint64_t address, struct heap_block *block);
 
 block_label blocks_label(struct subject *subject, const struct heap_block *block);

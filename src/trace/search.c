@@ -111,7 +111,8 @@ struct holder search_classify(struct quarry *quarry, uint64_t address)
         return holds ? holder : (struct holder){ .kind = HOLDER_NONE };
     }
     const struct region *region = subject_code(subject, address);
-    if (!region || address_is_bilges(address) || (region->file && region->file->is_bilge) ||
+    if (!region || address_is_bilges(address) || quarry_is_at(quarry, address) ||
+        (region->file && region->file->is_bilge) ||
         (quarry->is_stream && is_glibcs(subject, address)))
         return (struct holder){ .kind = HOLDER_NONE };
     struct region copy = *region;

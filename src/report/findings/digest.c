@@ -9,8 +9,9 @@
 #include <libiberty/hashtab.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_TITLE = 60, MAX_CAUSE = 64, FINGERPRINT_FUNCTIONS = 4 };
+enum { MAX_TITLE = 60, MAX_CAUSE = 64, FINGERPRINT_FUNCTIONS = 4, RESOURCE_SEED = 256 };
 
 struct builder {
     struct digest *digest;
@@ -147,7 +148,9 @@ static struct finding *finding_for(struct builder *builder, struct loss loss)
             .fails_verdict =
                 digest->report->has_verdict && group->judgement.standing == STANDING_FAILS,
         };
-        made.fingerprint = fingerprint(category_of(group->kind), finding_calls(&made), slot);
+        hashval_t seed = record_kind_is_resource(group->kind) ? RESOURCE_SEED + group->kind
+                                                              : category_of(group->kind);
+        made.fingerprint = fingerprint(seed, finding_calls(&made), slot);
         *slot = pool_copy(digest->pool, &made, sizeof made);
         POOL_APPEND(digest->pool, digest->findings, digest->finding_count) = *slot;
     }
@@ -163,7 +166,8 @@ static void add_stack_totals(struct builder *builder, const struct group *root)
 {
     struct digest *digest = builder->digest;
     for (const struct group *group = root; group <= root + root->descendant_count; group++) {
-        if (group->suppressed_by || !kind_is_lost(group->kind))
+        if (group->suppressed_by ||
+            !(kind_is_lost(group->kind) || record_kind_is_resource(group->kind)))
             continue;
         uintptr_t key[] = { (uintptr_t)group->stack, group->kind };
         void **slot = table_slot(builder->stack_totals, key, sizeof key);
@@ -175,6 +179,19 @@ static void add_stack_totals(struct builder *builder, const struct group *root)
             POOL_APPEND(digest->pool, digest->stack_totals, digest->stack_total_count) = *slot;
         }
         amount_add(&((struct stack_total *)*slot)->amount, group->amount);
+    }
+}
+
+static void add_examples(struct descriptor_examples *examples, struct loss loss)
+{
+    const struct process *process = loss.process;
+    for (size_t i = 0; i < process->descriptor_count && examples->count < DIGEST_MAX_EXAMPLES;
+         i++) {
+        const struct descriptor *open = &process->descriptors[i];
+        bool is_its_own = open->stack ? open->stack == loss.group->stack
+                                      : !open->is_inherited && loss.group->stack->frame_count == 0;
+        if (is_its_own && open->target && open->number > STDERR_FILENO)
+            examples->items[examples->count++] = open;
     }
 }
 
@@ -260,6 +277,8 @@ static void gather_findings(struct builder *builder)
         add_affected(builder, &finding->affected, losses[i].process);
         fold_groups(digest, builder->branches, finding, losses[i].group);
         add_stack_totals(builder, losses[i].group);
+        if (losses[i].group->kind == RECORD_DESCRIPTOR)
+            add_examples(&finding->examples, losses[i]);
     }
     for (size_t i = 0; i < digest->finding_count; i++) {
         fold_finish(&digest->findings[i]->root);

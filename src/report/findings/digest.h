@@ -17,7 +17,7 @@ struct branch {
     size_t branch_count;
 };
 
-enum { DIGEST_MAX_DEPTH = 6 };
+enum { DIGEST_MAX_DEPTH = 6, DIGEST_MAX_EXAMPLES = 4 };
 
 /* The processes in which something happened. */
 struct affected_processes {
@@ -36,6 +36,10 @@ struct finding {
     const struct call_list *users_calls;
     const struct story *story;          /* if it was traced; else NULL */
     const struct call_list *loss_calls; /* where that says it was lost, or NULL */
+    struct descriptor_examples {
+        const struct descriptor *items[DIGEST_MAX_EXAMPLES];
+        size_t count;
+    } examples;         /* of its descriptors */
     bool is_probable;   /* possibly lost only because its process has unknown roots */
     bool fails_verdict; /* it fails, and a verdict was asked for */
     struct affected_processes affected;
@@ -59,7 +63,7 @@ struct notice {
     struct affected_processes affected;
 };
 
-/* All the lost blocks of one kind from one stack. */
+/* All the lost blocks, or resources, of one kind from one stack. */
 struct stack_total {
     const struct call_list *calls;
     enum record_kind kind;
@@ -83,7 +87,8 @@ struct digest {
     struct pool *pool;
     const struct report *report;
     struct labeller *labeller;
-    /* Lost blocks, then streams, then possible blocks; in each, what fails, then the largest. */
+    /* Lost blocks, streams and resources, possible blocks; in each, what fails, then the largest.
+     */
     struct finding **findings;
     size_t finding_count;
     struct table *finding_of_group;
@@ -120,7 +125,7 @@ void summary_add(struct summary *summary, const struct process *process);
 
 enum category {
     CATEGORY_LOST,
-    CATEGORY_UNCLOSED,
+    CATEGORY_UNCLOSED /* streams and resources */,
     CATEGORY_POSSIBLE,
 
     CATEGORIES

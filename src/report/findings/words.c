@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <string.h>
 
-const char *const kind_names[] = { "direct", "cycle",     "indirect", "possible",
-                                   "stream", "directory", "reachable" };
+const char *const kind_names[] = { "direct",    "cycle",     "indirect", "possible", "stream",
+                                   "directory", "reachable", "mapping",  "thread",   "descriptor" };
 const char *const shape_names[] = { "self-loop",           "pair",  "ring", "doubly linked",
                                     "parent and children", "tangle" };
 const char *const note_names[] = { "not-checked",     "roots-unknown", "dropped",
@@ -35,8 +35,48 @@ const char *words_count(struct pool *pool, uint64_t count, const char *noun)
 
 const char *words_amount(struct pool *pool, struct record_amount amount)
 {
-    return pool_format(pool, "%s in %s", words_count(pool, amount.bytes, "byte"),
-                       words_count(pool, amount.blocks, "block"));
+    return words_amount_of(pool, RECORD_DIRECT, amount);
+}
+
+const char *words_unit(enum record_kind kind)
+{
+    return record_kind_is_resource(kind) ? kind_names[kind] : "block";
+}
+
+const char *words_amount_of(struct pool *pool, enum record_kind kind, struct record_amount amount)
+{
+    const char *count = words_count(pool, amount.blocks, words_unit(kind));
+    if (kind != RECORD_THREAD && kind != RECORD_DESCRIPTOR)
+        return pool_format(pool, "%s in %s", words_count(pool, amount.bytes, "byte"), count);
+    if (amount.bytes == 0)
+        return count;
+    return pool_format(pool, "%s with %s of %s", count, words_count(pool, amount.bytes, "byte"),
+                       kind == RECORD_THREAD ? "stack" : "memory");
+}
+
+const char *words_origin(struct pool *pool, enum record_kind kind, const struct stack *stack)
+{
+    if (kind == RECORD_STREAM || kind == RECORD_DIRECTORY)
+        return "opened in";
+    if (kind == RECORD_DESCRIPTOR && stack->frame_count == 0)
+        return "opened inside libc, or by a system call that bilge cannot see";
+    return pool_format(pool, "%s by %s in",
+                       kind == RECORD_DESCRIPTOR ? "opened"
+                       : kind == RECORD_THREAD   ? "started"
+                       : kind == RECORD_MAPPING  ? "mapped"
+                                                 : "allocated",
+                       record_kind_is_resource(kind) && stack->frame_count == 0
+                           ? "an unknown call"
+                           : allocator_name(stack->allocator));
+}
+
+static const char *words_resource(struct pool *pool, enum record_kind kind,
+                                  struct record_amount amount)
+{
+    return pool_format(pool, "%s %s", words_amount_of(pool, kind, amount),
+                       kind == RECORD_MAPPING  ? "lost"
+                       : kind == RECORD_THREAD ? "finished, and never joined or detached"
+                                               : "still open");
 }
 
 const char *words_cycles(struct pool *pool, const struct cycle *cycles)
@@ -66,6 +106,8 @@ static const char *words_unclosed(struct pool *pool, enum record_kind kind, uint
 const char *words_finding(struct pool *pool, const struct finding *finding)
 {
     const struct branch *root = &finding->root;
+    if (record_kind_is_resource(root->kind))
+        return words_resource(pool, root->kind, root->own);
     if (category_of(root->kind) == CATEGORY_UNCLOSED)
         return pool_format(pool, "%s opened, then lost without being closed",
                            words_unclosed(pool, root->kind, root->own.blocks));
@@ -81,7 +123,8 @@ const char *words_finding(struct pool *pool, const struct finding *finding)
 const char *words_branch(struct pool *pool, const struct branch *branch)
 {
     const char *text =
-        pool_format(pool, "%s from %s", words_amount(pool, branch->own), branch->calls->site->text);
+        pool_format(pool, "%s from %s", words_amount_of(pool, branch->kind, branch->own),
+                    branch->calls->site->text);
     if (branch->owner && branch->cycles.count > 0)
         text = pool_format(pool, "%s, in %s", text, words_cycles(pool, &branch->cycles));
     else if (branch->kind == RECORD_CYCLE)
@@ -163,13 +206,14 @@ const char *words_change(struct pool *pool, const struct finding *finding)
     if (finding->change != CHANGE_MORE && finding->change != CHANGE_LESS)
         return change_names[finding->change];
     return pool_format(pool, "%s from %s", finding->change == CHANGE_MORE ? "up" : "down",
-                       words_amount(pool, finding->earlier));
+                       words_amount_of(pool, finding->root.kind, finding->earlier));
 }
 
 static bool has_users_leaks(const struct digest *digest)
 {
     for (size_t i = 0; i < digest->finding_count; i++)
-        if (!digest_leaves_out(digest, &digest->findings[i]->group->judgement))
+        if (!record_kind_is_resource(digest->findings[i]->root.kind) &&
+            !digest_leaves_out(digest, &digest->findings[i]->group->judgement))
             return true;
     return false;
 }
@@ -183,10 +227,25 @@ static bool missed_users_code(const struct digest *digest)
     return false;
 }
 
+static struct record_amount shown_amount(const struct digest *digest, enum record_kind kind)
+{
+    struct record_amount amount = { 0 };
+    for (size_t i = 0; i < digest->finding_count; i++) {
+        const struct finding *finding = digest->findings[i];
+        if (finding->root.kind == kind && !digest_leaves_out(digest, &finding->group->judgement))
+            record_amount_add(&amount, finding->root.own);
+    }
+    return amount;
+}
+
 static const char *words_losses(const struct digest *digest)
 {
     struct pool *pool = digest->pool;
     const struct summary *summary = &digest->summary;
+    bool loses_resources = shown_amount(digest, RECORD_MAPPING).blocks > 0 ||
+                           shown_amount(digest, RECORD_THREAD).blocks > 0;
+    if (loses_resources && !has_users_leaks(digest))
+        return "leaks outside the heap";
     bool has_losses = summary->lost.blocks || summary->probably_lost.blocks;
     if (!has_losses || !has_users_leaks(digest))
         return missed_users_code(digest) ? "not all of your code was checked"
@@ -332,7 +391,7 @@ static const char *words_comparison(const struct digest *digest)
 
 const char *const *words_summary(const struct digest *digest)
 {
-    enum { OWN_LINES = 10 };
+    enum { OWN_LINES = 13 };
     struct pool *pool = digest->pool;
     const struct report *report = digest->report;
     const struct summary *summary = &digest->summary;
@@ -346,6 +405,9 @@ const char *const *words_summary(const struct digest *digest)
         if (summary->by_kind[kind].blocks > 0)
             *line++ = pool_format(pool, "%s lost while open",
                                   words_unclosed(pool, kind, summary->by_kind[kind].blocks));
+    for (enum record_kind kind = RECORD_MAPPING; kind <= RECORD_DESCRIPTOR; kind++)
+        if (shown_amount(digest, kind).blocks > 0)
+            *line++ = words_resource(pool, kind, shown_amount(digest, kind));
     if ((*line = words_counted(digest)))
         line++;
     if (summary->mode != RECORD_CHECKING)

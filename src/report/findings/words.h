@@ -13,6 +13,15 @@ const char *words_count(struct pool *pool, uint64_t count, const char *noun);
 /* "160 bytes in 10 blocks" */
 const char *words_amount(struct pool *pool, struct record_amount amount);
 
+/* The same for blocks, and for a resource "8,192 bytes in 2 mappings" or "3 descriptors". */
+const char *words_amount_of(struct pool *pool, enum record_kind kind, struct record_amount amount);
+
+/* "block", "mapping" */
+const char *words_unit(enum record_kind kind);
+
+/* "allocated by malloc in" */
+const char *words_origin(struct pool *pool, enum record_kind kind, const struct stack *stack);
+
 /* "a cycle: a ring of 10 blocks" */
 const char *words_cycles(struct pool *pool, const struct cycle *cycles);
 

@@ -67,7 +67,7 @@ static void write_loop(struct writer *writer, const struct cycle *cycles, size_t
 static size_t write_branch(struct writer *writer, const struct branch *branch)
 {
     size_t node = write_node(writer, "", branch->calls->site->text,
-                             words_amount(writer->digest->pool, branch->own));
+                             words_amount_of(writer->digest->pool, branch->kind, branch->own));
     if (branch->cycles.edge_count > 0)
         write_loop(writer, &branch->cycles, node);
     for (size_t i = 0; i < branch->branch_count; i++) {

@@ -126,6 +126,13 @@ static json_t *story_value(struct writer *writer, const struct finding *finding)
                      text_value(pool, story->type), "history", earlier);
 }
 
+static json_t *descriptor_value(struct pool *pool, const struct descriptor *open)
+{
+    return json_pack("{so so? sb so}", "number", number_value(open->number), "target",
+                     text_value(pool, open->target), "inherited", open->is_inherited,
+                     "memory_bytes", number_value(open->memory_bytes));
+}
+
 static json_t *finding_value(struct writer *writer, const struct finding *finding)
 {
     struct pool *pool = writer->pool;
@@ -137,6 +144,12 @@ static json_t *finding_value(struct writer *writer, const struct finding *findin
         "earlier", has_earlier ? amount_value(finding->earlier) : NULL);
     if (finding->story)
         with(value, story_value(writer, finding));
+    for (size_t i = 0; i < finding->examples.count; i++) {
+        if (i == 0)
+            json_object_set_new(value, "examples", json_array());
+        json_array_append_new(json_object_get(value, "examples"),
+                              descriptor_value(pool, finding->examples.items[i]));
+    }
     if (finding->users_calls)
         json_object_set_new(value, "users_site", site_value(pool, finding->users_calls->stack));
     return with(with(value, judgement_value(pool, &finding->group->judgement)),
@@ -167,14 +180,15 @@ static json_t *group_value(struct writer *writer, const struct group *group,
 }
 
 static json_t *groups_value(struct writer *writer, const struct process *process,
-                            enum category category)
+                            enum category category, bool of_resources)
 {
     json_t *array = json_array();
     for (size_t f = 0; f < process->finding_count; f++) {
         const struct group *root = process->findings[f];
         const struct finding *finding = digest_finding_of(writer->digest, root);
         for (size_t i = 0; i <= root->descendant_count; i++)
-            if (!root[i].suppressed_by && category_of(root[i].kind) == category)
+            if (!root[i].suppressed_by && category_of(root[i].kind) == category &&
+                record_kind_is_resource(root[i].kind) == of_resources)
                 json_array_append_new(array, group_value(writer, &root[i], finding));
     }
     return array;
@@ -227,14 +241,22 @@ static json_t *check_value(struct writer *writer, const struct process *process)
     json_t *collector = json_object_get(value, "collector");
     json_object_set_new(collector, "dropped", number_value(process->collector.dropped));
     json_object_set_new(collector, "timeline", timeline_value(process));
+    json_t *descriptors = json_array();
+    for (size_t i = 0; i < process->descriptor_count; i++)
+        json_array_append_new(descriptors,
+                              descriptor_value(writer->pool, &process->descriptors[i]));
+    with(value,
+         json_pack("{so so}", "resources", groups_value(writer, process, CATEGORY_UNCLOSED, true),
+                   "descriptors", descriptors));
     bool show_possible =
         writer->digest->report->settings.show_possible || process->has_unknown_roots;
-    return with(value,
-                json_pack("{so so so so so*}", "reachable", amount_value(process->totals.reachable),
-                          "peak_bytes", number_value(process->totals.peak_bytes), "leaks",
-                          groups_value(writer, process, CATEGORY_LOST), "unclosed",
-                          groups_value(writer, process, CATEGORY_UNCLOSED), "possible_leaks",
-                          show_possible ? groups_value(writer, process, CATEGORY_POSSIBLE) : NULL));
+    return with(
+        value,
+        json_pack("{so so so so so*}", "reachable", amount_value(process->totals.reachable),
+                  "peak_bytes", number_value(process->totals.peak_bytes), "leaks",
+                  groups_value(writer, process, CATEGORY_LOST, false), "unclosed",
+                  groups_value(writer, process, CATEGORY_UNCLOSED, false), "possible_leaks",
+                  show_possible ? groups_value(writer, process, CATEGORY_POSSIBLE, false) : NULL));
 }
 
 static json_t *process_value(struct writer *writer, const struct process *process)

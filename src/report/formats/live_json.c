@@ -4,6 +4,7 @@
 #include "report/findings/words.h"
 #include "report/formats/values.h"
 #include "report/live/phrases.h"
+#include "report/live/pools.h"
 
 #include <inttypes.h>
 
@@ -75,10 +76,17 @@ static json_t *row_value(const struct live_writer *writer, const struct live_row
             ? NULL
             : json_pack("{sI sI ss}", "blocks", (json_int_t)row->gained_blocks, "bytes",
                         (json_int_t)row->gained_bytes, "trend", trend_names[row->trend]);
-    return json_pack("{so so so so so* so so* so}", "number", number_value(row->number), "site",
+    if (site->resource)
+        return json_pack("{ss so so so so* so}", "kind", kind_names[site->resource], "site",
+                         writer->stacks->site(writer->digest->pool, site->stack), "count",
+                         number_value(site->amount.blocks), "bytes",
+                         number_value(site->amount.bytes), "growth", growth, "stack",
+                         writer->stacks->stack(writer->stacks->context, site->stack));
+    return json_pack("{so so so so so so* so so* so}", "number", number_value(row->number), "site",
                      writer->stacks->site(writer->digest->pool, site->stack), "blocks",
                      number_value(site->amount.blocks), "bytes", number_value(site->amount.bytes),
-                     "retained", has_paths ? amount_value(site->retained) : NULL, "generations",
+                     "pinned_bytes", number_value(site->pinned_bytes), "retained",
+                     has_paths ? amount_value(site->retained) : NULL, "generations",
                      generations_value(site->generations), "growth", growth, "path",
                      path_value(writer, &site->path, true));
 }
@@ -116,6 +124,7 @@ static json_t *sample_value(const struct record_sample *sample)
                               number_value(sample->resident_bytes));
     for (enum record_use use = 0; use < RECORD_USES; use++)
         json_object_set_new(value, use_names[use], number_value(sample->bytes[use]));
+    json_object_set_new(value, "behind_descriptors", number_value(sample->descriptor_bytes));
     return value;
 }
 
@@ -167,13 +176,16 @@ json_t *live_value(const struct digest *digest, const struct process *process,
         return json_object();
     struct live_writer writer = { digest, stacks, view };
     struct live_row *const *ranking = live_view_ranking(digest, view);
-    json_t *sites = json_array();
+    json_t *sites = json_array(), *resources = json_array();
     for (size_t i = 0; i < view->row_count; i++)
-        json_array_append_new(sites, row_value(&writer, ranking[i]));
-    return json_pack("{so so so so so* so*}", "memory", sample_value(live_heap_now(view->heap)),
-                     "earlier_memory", samples_value(view, view->sample_count - 1), "sites", sites,
-                     "live", blocks_value(&writer, ranking), "why", why_value(&writer),
-                     "reachable_cycles", cycles_value(&writer));
+        json_array_append_new(ranking[i]->site->resource ? resources : sites,
+                              row_value(&writer, ranking[i]));
+    return json_pack("{so so so so ss* so so* so*}", "memory",
+                     sample_value(live_heap_now(view->heap)), "earlier_memory",
+                     samples_value(view, view->sample_count - 1), "sites", sites, "resource_sites",
+                     resources, "pool_advice", live_pool_advice(digest->pool, view), "live",
+                     blocks_value(&writer, ranking), "why", why_value(&writer), "reachable_cycles",
+                     cycles_value(&writer));
 }
 
 json_t *page_path_value(const struct digest *digest, const struct path *path, bool has_target)
@@ -191,8 +203,11 @@ static json_t *page_row_value(const struct digest *digest, const struct live_vie
     json_t *history = json_array();
     for (size_t i = 0; i < view->sample_count; i++)
         json_array_append_new(history, number_value(row->readings[i].amount.bytes));
-    return json_pack("{ss so so* ss so so}", "title", phrase_site(digest->pool, row->calls), "own",
-                     amount_value(row->site->amount), "retained",
+    const char *title = phrase_site(digest->pool, row->calls);
+    if (row->site->resource)
+        title = pool_format(digest->pool, "%ss from %s", words_unit(row->site->resource), title);
+    return json_pack("{ss so so* ss so so}", "title", title, "own", amount_value(row->site->amount),
+                     "retained",
                      view->heap->about.has_paths ? amount_value(row->site->retained) : NULL,
                      "trend", trend_names[row->trend], "path",
                      page_path_value(digest, &row->site->path, true), "history", history);
@@ -246,14 +261,15 @@ json_t *live_page_value(const struct digest *digest)
                 json_array_append_new(rows, page_row_value(digest, view, ranking[i]));
         for (enum record_use use = 0; use < RECORD_USES; use++)
             json_array_append_new(uses, json_pack("[ss]", use_names[use], use_phrases[use]));
-        json_array_append_new(heaps,
-                              json_pack("{ss so so so so so* so* ss*}", "title",
-                                        process_title(digest->pool, view->process), "pid",
-                                        number_value(view->process->about.pid), "uses", uses,
-                                        "samples", samples_value(view, view->sample_count), "sites",
-                                        rows, "why", page_why_value(digest, view->heap), "cycles",
-                                        page_cycles_value(digest, view->heap), "caveat",
-                                        view->heap->about.has_paths ? NULL : without_paths_phrase));
+        json_array_append_new(
+            heaps, json_pack("{ss so so so so so* so* ss*}", "title",
+                             process_title(digest->pool, view->process), "pid",
+                             number_value(view->process->about.pid), "uses", uses, "samples",
+                             samples_value(view, view->sample_count), "sites", rows, "why",
+                             page_why_value(digest, view->heap), "cycles",
+                             page_cycles_value(digest, view->heap), "caveat",
+                             view->heap->about.has_paths ? live_pool_advice(digest->pool, view)
+                                                         : without_paths_phrase));
     }
     return heaps;
 }

@@ -2,8 +2,10 @@
 
 #include "report/findings/words.h"
 #include "report/live/phrases.h"
+#include "report/live/pools.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* What is shown without --show-all. */
@@ -48,6 +50,7 @@ static const char *gain_of_use(struct pool *pool, const struct live_view *view, 
 static const char *headline(struct pool *pool, const struct live_view *view)
 {
     const struct record_sample *now = live_heap_now(view->heap);
+    uint64_t shared = now->bytes[RECORD_USE_SHARED];
     const char *change =
         view->sample_count < 2
             ? ""
@@ -55,9 +58,18 @@ static const char *headline(struct pool *pool, const struct live_view *view)
                           phrase_gain(pool, (int64_t)(now->resident_bytes -
                                                       view->samples[0]->resident_bytes)),
                           span_of(pool, view));
-    return pool_format(pool, "%s (pid %" PRIu32 "): %s resident%s",
-                       process_title(pool, view->process), view->process->about.pid,
-                       phrase_size(pool, now->resident_bytes), change);
+    return pool_format(
+        pool, "%s (pid %" PRIu32 "): %s resident%s%s", process_title(pool, view->process),
+        view->process->about.pid, phrase_size(pool, now->resident_bytes), change,
+        shared ? pool_format(pool, ", %s of it shared", phrase_size(pool, shared)) : "");
+}
+
+static void print_share(const struct page *page, const char *phrase, uint64_t before, uint64_t now)
+{
+    fprintf(page->out, "    %-28s %9s", phrase, phrase_size(page->pool, now));
+    if (page->view->sample_count > 1)
+        fprintf(page->out, " %10s", phrase_gain(page->pool, (int64_t)(now - before)));
+    fputc('\n', page->out);
 }
 
 static void print_memory(const struct page *page)
@@ -66,14 +78,13 @@ static void print_memory(const struct page *page)
     const struct record_sample *now = live_heap_now(view->heap);
     fprintf(page->out, "%s%s%s\n", page->ink.heading, headline(page->pool, view), page->ink.reset);
     for (enum record_use use = 0; use < RECORD_USES; use++) {
-        if (use == RECORD_USE_INHERITED && now->bytes[use] == 0)
+        if ((use == RECORD_USE_INHERITED || use == RECORD_USE_SHARED) && now->bytes[use] == 0)
             continue;
-        fprintf(page->out, "    %-28s %9s", use_phrases[use],
-                phrase_size(page->pool, now->bytes[use]));
-        if (view->sample_count > 1)
-            fprintf(page->out, " %10s", gain_of_use(page->pool, view, use));
-        fputc('\n', page->out);
+        print_share(page, use_phrases[use], view->samples[0]->bytes[use], now->bytes[use]);
     }
+    if (now->descriptor_bytes > 0)
+        print_share(page, "and behind its descriptors", view->samples[0]->descriptor_bytes,
+                    now->descriptor_bytes);
     fprintf(page->out,
             "    %sthe heap peaked at %s; this check paused the program for %.2f ms%s\n\n",
             page->ink.quiet, phrase_size(page->pool, view->process->totals.peak_bytes),
@@ -85,7 +96,7 @@ static void print_path(const struct page *page, const struct path *path)
     text_path(page->out, page->digest, &page->ink, "        ", path);
 }
 
-/* Gains that no live site accounts for. */
+/* Gains that no site of the heap accounts for. */
 static void print_other_growth(const struct page *page)
 {
     enum { NOTABLE = 1 << 20 };
@@ -109,8 +120,10 @@ static void print_growth(const struct page *page)
         fprintf(page->out, "    %9s  %s%-8s%s  %s\n", phrase_gain(page->pool, row->gained_bytes),
                 row->trend == TREND_RISING ? page->ink.failing : "", trend_names[row->trend],
                 page->ink.reset, phrase_site(page->pool, row->calls));
-        fprintf(page->out, "        %s%+" PRId64 " blocks; now %s%s\n", page->ink.quiet,
-                row->gained_blocks, words_amount(page->pool, row->site->amount), page->ink.reset);
+        fprintf(page->out, "        %s%+" PRId64 " %ss; now %s%s\n", page->ink.quiet,
+                row->gained_blocks, words_unit(row->site->resource),
+                words_amount_of(page->pool, row->site->resource, row->site->amount),
+                page->ink.reset);
         print_path(page, &row->site->path);
     }
     print_rest(page, count - shown_of(page, count, SITES), "more site");
@@ -124,7 +137,7 @@ static void print_sites(const struct page *page)
 {
     const struct live_view *view = page->view;
     struct pool *pool = page->pool;
-    size_t shown = shown_of(page, view->row_count, SITES);
+    size_t shown = shown_of(page, view->heap_row_count, SITES);
     fprintf(page->out, "%sThe live heap%s\n    %s%9s %9s %11s %5s  %s%s\n", page->ink.heading,
             page->ink.reset, page->ink.quiet, "retained", "own", "blocks", "new", "site",
             page->ink.reset);
@@ -140,9 +153,64 @@ static void print_sites(const struct page *page)
         if (i < SITES_WITH_PATHS || page->complete)
             print_path(page, &site->path);
     }
-    print_rest(page, view->row_count - shown, "more site");
+    print_rest(page, view->heap_row_count - shown, "more site");
     if (!view->heap->about.has_paths)
         fprintf(page->out, "    %s\n", without_paths_phrase);
+    fputc('\n', page->out);
+}
+
+static void print_resources(const struct page *page)
+{
+    const struct live_view *view = page->view;
+    size_t count = view->row_count - view->heap_row_count, shown = shown_of(page, count, SITES);
+    if (count == 0)
+        return;
+    fprintf(page->out, "%sOutside the heap%s\n", page->ink.heading, page->ink.reset);
+    for (size_t i = 0; i < shown; i++) {
+        const struct live_row *row = view->by_size[view->heap_row_count + i];
+        struct record_amount amount = row->site->amount;
+        fprintf(page->out, "    %9s %21s  %s\n", phrase_size(page->pool, amount.bytes),
+                words_count(page->pool, amount.blocks, words_unit(row->site->resource)),
+                phrase_site(page->pool, row->calls));
+    }
+    print_rest(page, count - shown, "more site");
+    const char *advice = live_pool_advice(page->pool, view);
+    if (advice)
+        fprintf(page->out, "    %s\n", advice);
+    fputc('\n', page->out);
+}
+
+static int compare_pinned(const void *left, const void *right)
+{
+    const struct live_row *a = *(struct live_row *const *)left,
+                          *b = *(struct live_row *const *)right;
+    int order = COMPARE(b->site->pinned_bytes, a->site->pinned_bytes);
+    return order ? order : COMPARE(a->number, b->number);
+}
+
+/* Every heap has some free slots, so only sites that pin much for their size are named. */
+static void print_fragmentation(const struct page *page)
+{
+    enum { NOTABLE = 1 << 20, SHOWN = 5 };
+    const struct live_view *view = page->view;
+    struct live_row **rows = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < view->heap_row_count; i++) {
+        const struct live_site *site = view->by_size[i]->site;
+        if (site->pinned_bytes >= NOTABLE && site->pinned_bytes >= site->amount.bytes / 2)
+            POOL_APPEND(page->pool, rows, count) = view->by_size[i];
+    }
+    if (count == 0)
+        return;
+    qsort(rows, count, sizeof(struct live_row *), compare_pinned);
+    fprintf(page->out, "%sFragmentation: free memory on pages that survivors pin%s\n",
+            page->ink.heading, page->ink.reset);
+    for (size_t i = 0; i < shown_of(page, count, SHOWN); i++)
+        fprintf(page->out, "    %9s  by %s from %s\n",
+                phrase_size(page->pool, rows[i]->site->pinned_bytes),
+                words_count(page->pool, rows[i]->site->amount.blocks, "block"),
+                phrase_site(page->pool, rows[i]->calls));
+    print_rest(page, count - shown_of(page, count, SHOWN), "more site");
     fputc('\n', page->out);
 }
 
@@ -205,6 +273,8 @@ void text_live_heaps(FILE *stream, const struct digest *digest, struct text_styl
             if (page.view->sample_count > 1)
                 print_growth(&page);
             print_sites(&page);
+            print_fragmentation(&page);
+            print_resources(&page);
         }
         if (about->has_cycles)
             print_cycles(&page);

@@ -28,10 +28,25 @@ enum figure {
     DISK,
     COLLECTIONS,
     LONGEST_PAUSE,
+    LOST_MAPPED_BYTES,
+    UNJOINED_THREADS,
+    OPEN_DESCRIPTORS,
+    DESCRIPTOR_BYTES,
     FIGURES,
 };
 
-enum breakdown { BY_USE, LOST_BY_SITE, LIVE_BY_SITE, RISING_BY_SITE, BREAKDOWNS };
+enum breakdown {
+    BY_USE,
+    LOST_BY_SITE,
+    LIVE_BY_SITE,
+    RISING_BY_SITE,
+    PINNED_BY_SITE,
+    MAPPED_BY_SITE,
+    THREADS_BY_SITE,
+    DESCRIPTORS_BY_SITE,
+    BEHIND_BY_SITE,
+    BREAKDOWNS
+};
 
 static const struct metric {
     const char *name, *help;
@@ -54,11 +69,20 @@ static const struct metric {
     { "disk_bytes", "The size of the files that hold spilled and cold pages.", false },
     { "collections_total", "Collections that were finished.", false },
     { "longest_pause_seconds", "The longest pause for a collection or for the latest check.", true },
+    { "lost_mapped_bytes", "Bytes in mappings that no pointer leads to.", false },
+    { "unjoined_threads", "Threads that were never joined or detached, once a process has ended.", false },
+    { "open_descriptors", "Descriptors that are open, inherited ones too.", false },
+    { "descriptor_memory_bytes", "Memory behind descriptors, which is not counted as resident.", false },
 }, breakdown_metrics[BREAKDOWNS] = {
     { "memory_bytes", "Resident memory, by what it holds.", false },
     { "site_lost_bytes", "Lost bytes, by the site that allocated them.", false },
     { "site_live_bytes", "Bytes in reachable blocks, by the site that allocated them.", false },
     { "site_rising_bytes", "What each site that keeps rising has gained.", false },
+    { "site_pinned_bytes", "Free memory on pages that each site's blocks pin.", false },
+    { "site_mapped_bytes", "Bytes in mappings, by the site that mapped them.", false },
+    { "site_threads", "Threads that run or wait to be joined, by the site that started them.", false },
+    { "site_descriptors", "Open descriptors, by the site that opened them.", false },
+    { "site_descriptor_memory_bytes", "Memory behind descriptors, by the site that opened them.", false },
 };
 
 struct share {
@@ -117,6 +141,9 @@ static void add_figures(struct subject *subject, const struct process *process)
     struct summary summary = { 0 };
     summary_add(&summary, process);
     uint64_t pause = process->live ? live_heap_now(process->live)->pause_ns : 0;
+    uint64_t descriptor_bytes = 0;
+    for (size_t i = 0; i < process->descriptor_count; i++)
+        descriptor_bytes += process->descriptors[i].memory_bytes;
     const uint64_t figures[FIGURES] = {
         summary.checked,
         summary.unchecked,
@@ -135,12 +162,31 @@ static void add_figures(struct subject *subject, const struct process *process)
         summary.disk_bytes,
         summary.collections,
         pause > summary.max_pause_ns ? pause : summary.max_pause_ns,
+        summary.by_kind[RECORD_MAPPING].bytes,
+        summary.by_kind[RECORD_THREAD].blocks,
+        process->descriptor_count,
+        descriptor_bytes,
     };
     for (enum figure figure = 0; figure < FIGURES; figure++)
         if (!figure_metrics[figure].is_time)
             subject->figures[figure] += figures[figure];
         else if (figures[figure] > subject->figures[figure])
             subject->figures[figure] = figures[figure];
+}
+
+static void add_live_site(const struct digest *digest, struct shares *breakdowns,
+                          const struct live_site *site)
+{
+    const uint64_t values[BREAKDOWNS] = {
+        [PINNED_BY_SITE] = site->pinned_bytes,
+        [MAPPED_BY_SITE] = site->resource == RECORD_MAPPING ? site->amount.bytes : 0,
+        [THREADS_BY_SITE] = site->resource == RECORD_THREAD ? site->amount.blocks : 0,
+        [DESCRIPTORS_BY_SITE] = site->resource == RECORD_DESCRIPTOR ? site->amount.blocks : 0,
+        [BEHIND_BY_SITE] = site->resource == RECORD_DESCRIPTOR ? site->amount.bytes : 0,
+    };
+    for (enum breakdown breakdown = 0; breakdown < BREAKDOWNS; breakdown++)
+        if (values[breakdown] > 0)
+            add_site(digest, &breakdowns[breakdown], site->stack, values[breakdown]);
 }
 
 static void add_breakdowns(const struct digest *digest, struct shares *breakdowns,
@@ -158,11 +204,13 @@ static void add_breakdowns(const struct digest *digest, struct shares *breakdown
     for (enum record_use use = 0; use < RECORD_USES; use++)
         add_share(digest->pool, &breakdowns[BY_USE], use_names[use],
                   live_heap_now(view->heap)->bytes[use]);
+    for (size_t i = 0; i < view->heap->site_count; i++)
+        add_live_site(digest, breakdowns, &view->heap->sites[i]);
     for (size_t i = 0; i < view->heap->blocks_count; i++)
         add_site(digest, &breakdowns[LIVE_BY_SITE], view->heap->blocks[i].stack,
                  view->heap->blocks[i].about.amount.bytes);
     for (size_t i = 0; i < view->row_count; i++)
-        if (view->by_gain[i]->trend == TREND_RISING)
+        if (view->by_gain[i]->trend == TREND_RISING && view->by_gain[i]->gained_bytes > 0)
             add_site(digest, &breakdowns[RISING_BY_SITE], view->by_gain[i]->site->stack,
                      (uint64_t)view->by_gain[i]->gained_bytes);
 }

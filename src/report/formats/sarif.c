@@ -12,7 +12,17 @@
 /* GitHub shows no more results, and refuses a file that compresses to over 10 MB. */
 enum { MAX_RESULTS = 5000, MAX_CALLERS = 12 };
 
-enum rule { RULE_LEAK, RULE_CYCLE, RULE_UNCLOSED, RULE_POSSIBLE, RULE_BAD_FREE, RULES };
+enum rule {
+    RULE_LEAK,
+    RULE_CYCLE,
+    RULE_UNCLOSED,
+    RULE_POSSIBLE,
+    RULE_BAD_FREE,
+    RULE_MAPPING,
+    RULE_THREAD,
+    RULE_DESCRIPTOR,
+    RULES
+};
 
 static const struct {
     const char *id, *title, *description, *help;
@@ -29,6 +39,14 @@ static const struct {
       "Check whether the program can still free the block." },
     { "bad-free", "Bad free", "The address was freed already, or is not the start of a block.",
       "Free each block once, by the address that its allocation returned." },
+    { "mapping", "Lost mapping",
+      "No pointer into this mapping was left, and it was never unmapped.",
+      "Call munmap, for the whole length, before the last pointer to it is dropped." },
+    { "thread", "Thread never joined",
+      "This thread finished, and keeps its stack until it is joined.",
+      "Call pthread_join or pthread_detach." },
+    { "descriptor", "Descriptor left open", "This descriptor was still open at the check.",
+      "Close it on every path, or adopt it in a baseline if it is meant to stay open." },
 };
 
 struct writer {
@@ -118,12 +136,15 @@ static void add_result(const struct writer *writer, enum rule rule, const struct
 
 static void add_finding(const struct writer *writer, const struct finding *finding)
 {
-    static const enum rule by_category[CATEGORIES] = { RULE_LEAK, RULE_UNCLOSED, RULE_POSSIBLE };
+    static const enum rule by_kind[RECORD_KINDS] = {
+        [RECORD_CYCLE] = RULE_CYCLE,           [RECORD_POSSIBLE] = RULE_POSSIBLE,
+        [RECORD_STREAM] = RULE_UNCLOSED,       [RECORD_DIRECTORY] = RULE_UNCLOSED,
+        [RECORD_MAPPING] = RULE_MAPPING,       [RECORD_THREAD] = RULE_THREAD,
+        [RECORD_DESCRIPTOR] = RULE_DESCRIPTOR,
+    };
     const struct branch *root = &finding->root;
     const char *details = strchr(text_of_finding(writer->digest, finding, false), '\n');
-    add_result(writer,
-               root->kind == RECORD_CYCLE ? RULE_CYCLE : by_category[category_of(root->kind)],
-               finding_lead(finding), &finding->group->judgement,
+    add_result(writer, by_kind[root->kind], finding_lead(finding), &finding->group->judgement,
                pool_format(writer->pool, "%s.\n%s", words_finding(writer->pool, finding), details),
                finding->identity);
 }

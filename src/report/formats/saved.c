@@ -245,6 +245,14 @@ static void save_note(struct saver *saver, const struct note *note)
     ADD(saver, SAVED_NOTES, saved);
 }
 
+static void save_descriptor(struct saver *saver, const struct descriptor *open)
+{
+    struct record_descriptor raw = { open->number, save_stack(saver, open->stack),
+                                     .is_inherited = open->is_inherited, open->memory_bytes };
+    raw.target = save_string(saver, open->target);
+    ADD(saver, RECORD_DESCRIPTORS, raw);
+}
+
 static void save_live_heap(struct saver *saver, const struct live_heap *heap)
 {
     struct record_live_profile profile = heap->about;
@@ -255,6 +263,8 @@ static void save_live_heap(struct saver *saver, const struct live_heap *heap)
     for (size_t i = 0; i < heap->site_count; i++) {
         const struct live_site *site = &heap->sites[i];
         struct record_live_site raw = { .stack = save_stack(saver, site->stack),
+                                        .resource = site->resource,
+                                        .pinned_bytes = site->pinned_bytes,
                                         .amount = site->amount,
                                         .retained = site->retained };
         raw.path = save_path(saver, &site->path);
@@ -296,6 +306,8 @@ static void save_process(struct saver *saver, const struct process *process)
         save_group(saver, process, &process->groups[i]);
     for (size_t i = 0; i < process->note_count; i++)
         save_note(saver, &process->notes[i]);
+    for (size_t i = 0; i < process->descriptor_count; i++)
+        save_descriptor(saver, &process->descriptors[i]);
     if (process->exit_stack) {
         struct record_exit exit = { save_stack(saver, process->exit_stack) };
         ADD(saver, RECORD_EXIT, exit);

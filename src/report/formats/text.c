@@ -11,6 +11,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #define INDENT "    "
 
@@ -273,16 +274,23 @@ static void print_story(struct printer *printer, const struct finding *finding)
         fprintf(printer->out, INDENT "  %s\n", words_event(digest, &story->earlier[i]));
 }
 
+static void print_examples(const struct printer *printer, const struct finding *finding)
+{
+    const struct descriptor_examples *examples = &finding->examples;
+    for (size_t i = 0; i < examples->count; i++)
+        fprintf(printer->out, INDENT "descriptor %" PRIu32 " is %s\n", examples->items[i]->number,
+                printable(printer->pool, examples->items[i]->target));
+    if (examples->count > 0 && examples->count < finding->root.own.blocks)
+        print_aside(printer, pool_format(printer->pool, "... and %s more",
+                                         words_number(printer->pool,
+                                                      finding->root.own.blocks - examples->count)));
+}
+
 static void print_details(struct printer *printer, const struct finding *finding)
 {
     struct pool *pool = printer->pool;
     const struct branch *root = &finding->root;
-    const char *allocator = allocator_name(root->calls->stack->allocator);
-    print_calls(printer,
-                category_of(root->kind) == CATEGORY_UNCLOSED
-                    ? "opened in"
-                    : pool_format(pool, "allocated by %s in", allocator),
-                root->calls);
+    print_calls(printer, words_origin(pool, root->kind, root->calls->stack), root->calls);
     if (finding->users_calls)
         print_calls(printer,
                     pool_format(pool, "it holds blocks of yours, allocated by %s in",
@@ -315,6 +323,7 @@ static void print_finding(struct printer *printer, const struct finding *finding
         print_brief_calls(printer, root->calls);
         print_loop(printer, &root->cycles, "");
     }
+    print_examples(printer, finding);
     if (finding->reclaimed.blocks > 0)
         print_aside(printer,
                     pool_format(pool, "%s of these %s reclaimed",
@@ -396,9 +405,11 @@ static void print_category(struct printer *printer, enum category category)
         }
     }
     for (size_t is_old = 0; is_old < 2; is_old++)
-        print_rest(
-            printer, left_out[is_old], is_old ? "known finding" : "more finding",
-            pool_format(printer->pool, ", with %s", words_amount(printer->pool, amounts[is_old])));
+        print_rest(printer, left_out[is_old], is_old ? "known finding" : "more finding",
+                   category == CATEGORY_UNCLOSED
+                       ? ""
+                       : pool_format(printer->pool, ", with %s",
+                                     words_amount(printer->pool, amounts[is_old])));
 }
 
 static void print_fixed(struct printer *printer, const struct digest *earlier)
@@ -431,6 +442,24 @@ static void print_notices(struct printer *printer)
         print_rest(printer, count - FINDINGS, "more note", "");
 }
 
+/* They are no fault of the process, so only a complete report has them. */
+static void print_inherited(const struct printer *printer, const struct process *process)
+{
+    bool is_first = true;
+    for (size_t i = 0; i < process->descriptor_count; i++) {
+        const struct descriptor *open = &process->descriptors[i];
+        if (!open->is_inherited || open->number <= STDERR_FILENO || !open->target)
+            continue;
+        if (is_first)
+            fprintf(printer->out, "%sinherited by %s, and still open%s\n", printer->ink.heading,
+                    process_title(printer->pool, process), printer->ink.reset);
+        fprintf(printer->out, INDENT "descriptor %" PRIu32 " is %s\n", open->number,
+                printable(printer->pool, open->target));
+        is_first = false;
+    }
+    fputs(is_first ? "" : "\n", printer->out);
+}
+
 static void print_hint(const struct printer *printer, const struct module *module)
 {
     const char *advice = module->symbols == SYMBOLS_GONE
@@ -448,6 +477,9 @@ void text_report(FILE *stream, const struct digest *digest, struct text_style st
     text_live_heaps(stream, digest, style);
     for (enum category category = 0; category < CATEGORIES; category++)
         print_category(&printer, category);
+    for (size_t i = 0; style.complete && i < digest->report->process_count; i++)
+        if (digest->report->processes[i]->by_kind[RECORD_DESCRIPTOR].blocks > 0)
+            print_inherited(&printer, digest->report->processes[i]);
     if (digest->earlier)
         print_fixed(&printer, digest->earlier);
     print_notices(&printer);

@@ -6,12 +6,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-const char *const use_names[] = { "live",   "lost",     "inherited", "slack",
-                                  "stacks", "mappings", "files",     "bilge" };
+const char *const use_names[] = { "live",     "lost",  "inherited", "slack", "stacks",
+                                  "mappings", "files", "bilge",     "shared" };
 const char *const use_phrases[] = {
     "live blocks",           "lost blocks",   "blocks from before the fork",
     "allocator slack",       "thread stacks", "the program's own mappings",
-    "code and mapped files", "bilge itself",
+    "code and mapped files", "bilge itself",  "shared memory",
 };
 const char *const trend_names[] = { "steady", "levelled", "rising" };
 const char without_paths_phrase[] = "retained sizes and paths are left out: they need a running "

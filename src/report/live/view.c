@@ -93,17 +93,37 @@ static int compare_sizes(const void *left, const void *right)
 {
     const struct live_site *a = (*(struct live_row *const *)left)->site;
     const struct live_site *b = (*(struct live_row *const *)right)->site;
-    int order = amount_compare(a->retained, b->retained);
+    int order = COMPARE(a->resource != 0, b->resource != 0);
+    if (!order)
+        order = amount_compare(a->retained, b->retained);
     if (!order)
         order = amount_compare(a->amount, b->amount);
     return order ? order : stack_compare(a->stack, b->stack);
+}
+
+/* A descriptor may have no memory behind it, and still be what runs out. */
+static int64_t weight_of_each(const struct live_row *row)
+{
+    enum { KERNEL_BYTES = 256 };
+    return row->site->resource ? KERNEL_BYTES : 0;
+}
+
+static enum trend trend_of_row(const struct live_row *row, size_t count)
+{
+    struct reading weighted[RECORD_MAX_SAMPLES + 1];
+    for (size_t i = 0; i < count; i++) {
+        weighted[i] = row->readings[i];
+        weighted[i].amount.bytes += (uint64_t)weight_of_each(row) * weighted[i].amount.blocks;
+    }
+    return trend_of(weighted, count, row->site->generations[0]);
 }
 
 static int compare_gains(const void *left, const void *right)
 {
     const struct live_row *a = *(struct live_row *const *)left,
                           *b = *(struct live_row *const *)right;
-    int order = COMPARE(b->gained_bytes, a->gained_bytes);
+    int order = COMPARE(b->gained_bytes + weight_of_each(b) * b->gained_blocks,
+                        a->gained_bytes + weight_of_each(a) * a->gained_blocks);
     return order ? order : COMPARE(a->number, b->number);
 }
 
@@ -116,15 +136,17 @@ static void rank_rows(struct pool *pool, struct live_view *view)
         if (view->sample_count > 1) {
             row->gained_bytes = (int64_t)(now.bytes - before.bytes);
             row->gained_blocks = (int64_t)(now.blocks - before.blocks);
-            row->trend = trend_of(row->readings, view->sample_count, row->site->generations[0]);
+            row->trend = trend_of_row(row, view->sample_count);
         }
         /* A forked child has sites that are all its parent's. */
         if (now.blocks > 0 || row->site->retained.blocks > 0)
             view->by_size[view->row_count++] = row;
     }
     qsort(view->by_size, view->row_count, sizeof(struct live_row *), compare_sizes);
-    for (size_t i = 0; i < view->row_count; i++)
+    for (size_t i = 0; i < view->row_count; i++) {
         view->by_size[i]->number = i + 1;
+        view->heap_row_count += !view->by_size[i]->site->resource;
+    }
     view->by_gain = pool_copy(pool, view->by_size, view->row_count * sizeof(struct live_row *));
     qsort(view->by_gain, view->row_count, sizeof(struct live_row *), compare_gains);
 }

@@ -26,6 +26,7 @@ struct live_view {
     struct live_row *row_of_site;
     struct live_row **by_size, **by_gain;
     size_t row_count;
+    size_t heap_row_count; /* by size, these come before the sites of resources */
 };
 
 /* NULL if the process was not profiled. Lives in the digest's pool. */

@@ -84,6 +84,8 @@ static void load_sites(const struct reader *reader, struct live_heap *heap)
         *site = (struct live_site){
             .stack = symbolized(reader, raw.stack),
             .amount = raw.amount,
+            .resource = raw.resource,
+            .pinned_bytes = raw.pinned_bytes,
             .retained = raw.retained,
             .path = load_path(reader, raw.path, true),
             .history = POOL_NEW(pool, struct record_amount, heap->sample_count),

@@ -343,6 +343,19 @@ static void load_notes(struct loader *loader)
         qsort(process->notes, process->note_count, sizeof *process->notes, compare_notes);
 }
 
+static void load_descriptors(struct loader *loader)
+{
+    struct process *process = loader->process;
+    for (size_t i = 0; i < record_count(loader->record, RECORD_DESCRIPTORS); i++) {
+        struct record_descriptor raw =
+            RECORD_ITEM(loader->record, RECORD_DESCRIPTORS, record_descriptor, i);
+        struct descriptor open = { raw.number, raw.is_inherited, string_at(loader, raw.target),
+                                   raw.stack == RECORD_NONE ? NULL : process->stacks[raw.stack],
+                                   raw.memory_bytes };
+        POOL_APPEND(loader->pool, process->descriptors, process->descriptor_count) = open;
+    }
+}
+
 static void load_outcome(struct loader *loader)
 {
     const struct record *record = loader->record;
@@ -387,6 +400,7 @@ struct process *report_load_process(struct report *report, const struct record *
     load_stacks(&loader);
     load_notes(&loader);
     load_groups(&loader);
+    load_descriptors(&loader);
     load_outcome(&loader);
     process->live = live_heap_load(report, process, record);
     process_settle(report, process);

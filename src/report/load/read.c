@@ -204,6 +204,13 @@ static bool valid_note(const struct record *record, size_t i)
            is_path(record, note.path) && is_judgement(record, saved.judgement, saved.baseline);
 }
 
+static bool valid_descriptor(const struct record *record, size_t i)
+{
+    struct record_descriptor open = RECORD_ITEM(record, RECORD_DESCRIPTORS, record_descriptor, i);
+    return is_index_or_none(record, RECORD_STACKS, open.stack) && is_string(record, open.target) &&
+           open.memory_bytes <= max_amount;
+}
+
 static bool valid_place(const struct record *record, size_t i)
 {
     struct saved_place place = RECORD_ITEM(record, SAVED_PLACES, saved_place, i);
@@ -227,7 +234,8 @@ static bool valid_site(const struct record *record, size_t i)
 {
     struct record_live_site site = RECORD_ITEM(record, RECORD_LIVE_SITES, record_live_site, i);
     return site.stack < record_count(record, RECORD_STACKS) && is_path(record, site.path) &&
-           is_amount(site.amount) && is_amount(site.retained);
+           is_amount(site.amount) && is_amount(site.retained) && site.pinned_bytes <= max_amount &&
+           (site.resource == 0 || record_kind_is_resource(site.resource));
 }
 
 static bool valid_live(const struct record *record, size_t i)
@@ -295,6 +303,7 @@ static const char *check_items(const struct record *record)
         { RECORD_CYCLES, valid_cycle, "the record's cycles are damaged" },
         { RECORD_EDGES, valid_edge, "the record's loops are damaged" },
         { RECORD_NOTES, valid_note, "the record's notes are damaged" },
+        { RECORD_DESCRIPTORS, valid_descriptor, "the record's descriptors are damaged" },
         { RECORD_LIVE_PROFILE, valid_live_profile, live_heap_damaged },
         { RECORD_LIVE_SITES, valid_site, live_heap_damaged },
         { RECORD_LIVE, valid_live, live_heap_damaged },

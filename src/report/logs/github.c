@@ -48,7 +48,14 @@ static const char *finding_title(const struct finding *finding)
     enum category category = category_of(finding->root.kind);
     if (category == CATEGORY_POSSIBLE && !finding->fails_verdict && !finding->is_probable)
         return NULL;
-    return finding->root.kind == RECORD_CYCLE ? "Leaked cycle" : titles[category];
+    static const char *const special[RECORD_KINDS] = { [RECORD_CYCLE] = "Leaked cycle",
+                                                       [RECORD_MAPPING] = "Lost mapping",
+                                                       [RECORD_THREAD] = "Thread never joined",
+                                                       [RECORD_DESCRIPTOR] = "Open descriptor" };
+    /* A step gets only ten warnings. */
+    if (finding->root.kind == RECORD_DESCRIPTOR && !finding->fails_verdict)
+        return NULL;
+    return special[finding->root.kind] ?: titles[category];
 }
 
 static const char *notice_title(const struct notice *notice)

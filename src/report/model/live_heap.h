@@ -18,6 +18,8 @@ struct path {
 };
 
 struct live_site {
+    enum record_kind resource; /* zero for blocks */
+    uint64_t pinned_bytes;
     struct stack *stack;
     struct record_amount amount, retained;
     uint64_t generations[RECORD_GENERATIONS];

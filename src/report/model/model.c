@@ -94,6 +94,9 @@ void process_settle(struct report *report, struct process *process)
 bool report_shows_kind(const struct report *report, const struct process *process,
                        enum record_kind kind)
 {
+    /* Most programs leave some open, and nobody can close those of the system's. */
+    if (kind == RECORD_DESCRIPTOR)
+        return report->settings.show_all || process_may_be_users(process);
     if (kind == RECORD_POSSIBLE)
         return report->settings.show_possible || process->has_unknown_roots;
     return kind != RECORD_REACHABLE;
@@ -238,6 +241,12 @@ static const struct {
                                            "operator new[](unsigned long)" },
     [RECORD_MALLOCX] = { "mallocx", NULL },
     [RECORD_FREE] = { "free", NULL },
+    [RECORD_MMAP] = { "mmap", NULL },
+    [RECORD_MREMAP] = { "mremap", NULL },
+    [RECORD_PTHREAD_CREATE] = { "pthread_create", NULL },
+    [RECORD_THRD_CREATE] = { "thrd_create", NULL },
+#define NAME_CALL(name) [RECORD_BY_##name] = { #name, NULL },
+    RECORD_OPENING_CALLS(NAME_CALL)
 };
 
 const char *allocator_name(enum record_allocator allocator)

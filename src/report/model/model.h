@@ -139,6 +139,16 @@ struct note {
     struct judgement judgement;
 };
 
+/* One that is open. Those above 2 that the process opened are also in RECORD_DESCRIPTOR groups,
+ * unless a lost stream stands for them. */
+struct descriptor {
+    uint32_t number;
+    bool is_inherited;
+    const char *target;  /* "/etc/passwd", "socket:[1234]"; NULL for most in a running process */
+    struct stack *stack; /* NULL if inherited or unseen; it has symbols if a shown group has it */
+    uint64_t memory_bytes;
+};
+
 /* Why a process has no check. */
 enum absence {
     ABSENCE_OTHER,
@@ -177,6 +187,8 @@ struct process {
     size_t group_count;
     struct note *notes;
     size_t note_count;
+    struct descriptor *descriptors; /* in order of number */
+    size_t descriptor_count;
     struct stack **stacks; /* by their index in the record, to answer RECORD_QUERY */
     size_t stack_count;
 

@@ -29,6 +29,9 @@ static const char *const units[GATE_KINDS] = {
     [GATE_POSSIBLE] = "possible block",
 
     [GATE_STREAMS] = "stream",
+    [GATE_MAPPINGS] = "mapping",
+    [GATE_THREADS] = "thread",
+    [GATE_DESCRIPTORS] = "descriptor",
     [GATE_BAD_FREES] = "bad free",
     [GATE_KILLED] = "kill",
 };

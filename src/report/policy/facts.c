@@ -81,6 +81,10 @@ static bool is_cut_short(const struct process *process, const struct stack *stac
 
 static enum gate_kind kind_of_group(enum record_kind kind)
 {
+    if (record_kind_is_resource(kind))
+        return kind == RECORD_MAPPING  ? GATE_MAPPINGS
+               : kind == RECORD_THREAD ? GATE_THREADS
+                                       : GATE_DESCRIPTORS;
     return kind_is_lost(kind) ? GATE_LEAKS : kind == RECORD_POSSIBLE ? GATE_POSSIBLE : GATE_STREAMS;
 }
 

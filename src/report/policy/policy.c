@@ -14,6 +14,11 @@ static const struct {
     [GATE_GROWTH] = { "growth", FAILING, VERDICT_LEAKED, "known leak has grown",
                       "known leaks have grown" },
     [GATE_STREAMS] = { "streams", FAILING, VERDICT_LEAKED, "lost stream", "lost streams" },
+    [GATE_MAPPINGS] = { "mappings", FAILING, VERDICT_LEAKED, "lost mapping", "lost mappings" },
+    [GATE_THREADS] = { "threads", FAILING, VERDICT_LEAKED, "thread never joined",
+                       "threads never joined" },
+    [GATE_DESCRIPTORS] = { "descriptors", LISTED, VERDICT_LEAKED, "descriptor left open",
+                           "descriptors left open" },
     [GATE_CUT_SHORT] = { "cut-short", LISTED, VERDICT_LEAKED, "leak cut short by exit",
                          "leaks cut short by exit" },
     [GATE_POSSIBLE] = { "possible", COUNTED, VERDICT_LEAKED, "possible leak", "possible leaks" },
@@ -88,7 +93,8 @@ bool policy_fails_on(struct policy policy, enum gate_kind kind)
 
 enum gate_kind policy_kind_of(const struct facts *facts)
 {
-    bool is_lost = facts->kind == GATE_LEAKS || facts->kind == GATE_STREAMS;
+    bool is_lost = facts->kind == GATE_LEAKS || facts->kind == GATE_STREAMS ||
+                   facts->kind == GATE_MAPPINGS || facts->kind == GATE_THREADS;
     return is_lost && facts->is_cut_short ? GATE_CUT_SHORT : facts->kind;
 }
 
@@ -144,6 +150,8 @@ struct judgement policy_judge(struct policy policy, const struct facts *facts)
     const char *reason = circumstance(facts, kind);
     if (!fails && kinds[kind].level == FAILING)
         reason = "--allow names its kind";
+    if (!fails && kind == GATE_DESCRIPTORS)
+        reason = "see --fail-on=descriptors";
     return judged(fails ? STANDING_FAILS : STANDING_LISTED, is_systems ? GATE_SYSTEM : kind,
                   reason);
 }

@@ -187,13 +187,15 @@ static const char *ready_rule(const struct rules *rules, const struct group *fin
                                 &(struct valgrind_view){ .callers = READY_RULE_FRAMES });
 }
 
-/* bilge 0.1 adopted no stream, and nothing of a process that called exit with a failure. */
+/* bilge 0.1 adopted no stream, mapping or thread, and nothing of a process that called exit with a
+ * failure. */
 static bool is_beyond_baseline(const struct rules *rules, const struct process *process,
                                const struct facts *facts)
 {
     bool exit_failed = process->about.ending == RECORD_EXITED && process->about.status != 0;
     return rules->baseline && rules->baseline->is_format_1 &&
-           (facts->kind == GATE_STREAMS || (facts->kind == GATE_LEAKS && exit_failed));
+           (facts->kind == GATE_STREAMS || facts->kind == GATE_MAPPINGS ||
+            facts->kind == GATE_THREADS || (facts->kind == GATE_LEAKS && exit_failed));
 }
 
 void rules_judge(struct rules *rules, struct process *process, bool is_last_time)

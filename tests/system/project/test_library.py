@@ -5,7 +5,7 @@ import subprocess
 from support import BUILD, LIBRARY, SOURCE
 
 # Includes point down this list. Folders in one row may include each other.
-LAYERS = [["malloc", "process", "delivery"], ["collect"], ["spill"], ["reclaim"], ["leak"], ["mark"], ["roots"], ["world"],
+LAYERS = [["malloc", "process", "delivery"], ["collect"], ["spill"], ["reclaim"], ["resources"], ["leak"], ["mark"], ["roots"], ["world"],
           ["heap"], ["backtrace"], ["options", "protocol", "record"], ["base", "os", "text"]]
 RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 ALLOCATING = {"malloc", "calloc", "realloc", "reallocarray", "free", "strdup", "strndup", "asprintf", "qsort", "fopen",

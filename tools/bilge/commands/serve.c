@@ -1,7 +1,9 @@
 /* What a process without a launcher starts, to have one record turned into a report. */
 #include "report/formats/output.h"
+#include "report/support/file.h"
 #include "tools/bilge/commands/command.h"
 #include "tools/bilge/session/message.h"
+#include "tools/bilge/session/metrics_file.h"
 #include "tools/bilge/session/naming.h"
 
 #include <errno.h>
@@ -29,6 +31,8 @@ static bool write_beside_others(struct session *session, const char *pattern,
     bool is_command = process->about.pid == session->options->command_pid;
     bool has_pid = strstr(pattern, "%p");
     uint64_t own_since = refreshed ? process->about.started_ns : OS_FOREVER;
+    if (!has_pid && !file_is_written_in_place(plain) && name_is_taken_over(plain, refreshed))
+        return metrics_file_update(report, plain, failure);
     if (name_is_taken_over(plain, refreshed && is_command) ||
         (refreshed && has_pid && name_is_available(plain, own_since)))
         return report_write(report, pattern, failure);

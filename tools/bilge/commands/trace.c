@@ -14,10 +14,11 @@ enum { MOST_PROCESSES_OF_A_FINDING = 16 };
 
 #define LEAST_PATIENCE_NS (4 * OS_SECOND)
 
-/* A mapping, a descriptor or a thread is no block, and nothing has lost what is still reachable. */
+/* A descriptor or a thread has no pointer to lose, and nothing has lost what is still reachable. */
 static bool can_be_traced(enum record_kind kind)
 {
-    return kind_is_lost(kind) || kind == RECORD_STREAM || kind == RECORD_DIRECTORY;
+    return kind_is_lost(kind) || kind == RECORD_STREAM || kind == RECORD_DIRECTORY ||
+           kind == RECORD_MAPPING;
 }
 
 static bool is_wanted(const struct finding *finding, uint64_t chosen)
