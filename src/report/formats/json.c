@@ -224,6 +224,11 @@ static json_t *summary_value(const struct summary *summary)
     for (size_t i = 0; i < RECORD_TRIGGERS; i++)
         json_object_set_new(triggers, trigger_names[i], number_value(summary->by_trigger[i]));
     json_object_set_new(collector, "triggers", triggers);
+    json_object_set_new(collector, "spilled_bytes", number_value(summary->spilled_bytes));
+    json_object_set_new(collector, "dropped_bytes", number_value(summary->dropped_bytes));
+    json_object_set_new(collector, "freed_bytes", number_value(summary->freed_bytes));
+    json_object_set_new(collector, "cold_bytes", number_value(summary->cold_bytes));
+    json_object_set_new(collector, "disk_bytes", number_value(summary->disk_bytes));
     json_object_set_new(collector, "streams_closed", number_value(summary->streams_closed));
     return json_pack("{so so so so so so so}", "lost", amount_value(summary->lost), "probably_lost",
                      amount_value(summary->probably_lost), "cycles",
