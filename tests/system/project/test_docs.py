@@ -28,12 +28,14 @@ def shop(work):
 
 
 def test_the_readme_shows_a_real_report(work):
-    command, *shown = re.search(r"```\n\$ (.*?)```", README, re.S)[1].splitlines()
     (work / "build").mkdir()
     (work / "build/bilge").symlink_to(BUILD / "bilge")
     shutil.copytree(SOURCE / "tools/demo", work / "tools/demo")
     assert work.execute("cc", "-g", "-o", "build/sessions", "tools/demo/sessions.c").status == 0
-    assert "\n".join(shown) in work.execute("sh", "-c", command).err
+    examples = re.findall(r"```\n\$ (.*?)```", README, re.S)
+    assert examples
+    for command, *shown in map(str.splitlines, examples):
+        assert "\n".join(shown) in work.execute("sh", "-c", command).err
 
 
 def test_the_readmes_commands(work, shop, start, subjects):
@@ -42,7 +44,7 @@ def test_the_readmes_commands(work, shop, start, subjects):
     work.bilge("run", "--output=leaks.bilge", shop)
     service = start("run", subjects / "service")
     commands = re.findall(r"^\| `(.*?)`", README, re.M)
-    assert len(commands) == 6
+    assert len(commands) == 7
     for command in commands:
         result = work.execute("sh", "-c", command.replace("PID", str(service.pid)), env=ENV)
         assert result.status == (23 if "gate" in command else 0)
