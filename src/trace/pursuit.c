@@ -157,6 +157,7 @@ static void release_memory(struct pursuit *pursuit, enum event_kind kind, struct
     if (depth > 0) {
         pursuit->state = PURSUIT_IN_FRAME;
         local_await(&pursuit->local, task, depth);
+        pursuit->wipers_return = pursuit->local.frame.return_address;
         pursuit->wiped_at = pursuit->local.frame.start_pc;
         pursuit->wiper = pursuit->holder.kind == HOLDER_FIELD ? pursuit->local.frame.top : 0;
         return;
@@ -277,7 +278,7 @@ static void advance_in_frame(struct pursuit *pursuit)
     }
 }
 
-/* A function that clears a block and then frees it has done one thing. */
+/* A function that clears a block and then frees it, perhaps by a tail call, has done one thing. */
 static void check_wiped_owner(struct pursuit *pursuit)
 {
     struct subject *subject = subject_of(pursuit);
@@ -287,8 +288,9 @@ static void check_wiped_owner(struct pursuit *pursuit)
         return;
     struct backtrace backtrace = backtrace_of_task(subject, task);
     for (size_t i = 0; i < backtrace.count; i++)
-        if (backtrace.tops[i] == pursuit->wiper &&
-            backtrace.addresses[i] - pursuit->wiped_at < LONGEST_WIPE_TO_FREE) {
+        if ((backtrace.tops[i] == pursuit->wiper &&
+             backtrace.addresses[i] - pursuit->wiped_at < LONGEST_WIPE_TO_FREE) ||
+            (i == 0 && backtrace.addresses[0] == pursuit->wipers_return)) {
             pursuit->release.event.kind = EVENT_FREED;
             pursuit->release.event.stack = backtrace_stack(subject, &backtrace);
         }

@@ -33,7 +33,7 @@ struct pursuit {
     struct holder record;    /* a thread's, which matters only if it is read */
     struct release on_exit;  /* if the block was seen to be stored in that record */
     /* The top of the frame that has had libc overwrite the holder, or 0; and where. */
-    uint64_t wiper, wiped_at;
+    uint64_t wiper, wiped_at, wipers_return;
     const struct task *newest;
     struct local local;
     struct counter counter;
