@@ -16,6 +16,7 @@ void history_start_explanation(struct explanation *explanation, struct arena *ar
 {
     history.last.reclaimed.with_contents = collector_settings.show_contents;
     explanation_init(explanation, arena, &history.last.reclaimed);
+    explanation->notes_heirs = collector_settings.mode != RECORD_CHECKING;
 }
 
 static int compare_starts(const void *one, const void *other)

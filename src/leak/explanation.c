@@ -15,6 +15,7 @@ void explanation_init(struct explanation *explanation, struct arena *arena,
     vector_copy(&explanation->identities, &earlier->identities, arena);
     vector_copy(&explanation->cycles, &earlier->cycles, arena);
     vector_copy(&explanation->edges, &earlier->edges, arena);
+    vector_copy(&explanation->heirs, &earlier->heirs, arena);
     vector_copy(&explanation->contents, &earlier->contents, arena);
     for (size_t group = 0; group < explanation->groups.count; group++)
         map_set(&explanation->group_of_key, explanation->identities.items[group].key, group + 1);

@@ -13,6 +13,12 @@ struct group_identity {
     uint32_t depth;
 };
 
+/* A block that outlived an owner which has been explained and reclaimed. */
+struct heir {
+    uintptr_t start;
+    uint32_t stack, owner;
+};
+
 struct explanation {
     struct record_groups VECTOR_OF(struct record_group) groups;
     struct group_identities VECTOR_OF(struct group_identity) identities;
@@ -20,7 +26,9 @@ struct explanation {
     struct record_edges VECTOR_OF(struct record_edge) edges;
     struct bytes contents;
     struct map group_of_key, key_of_stack;
+    struct heirs VECTOR_OF(struct heir) heirs;
     bool with_contents;
+    bool notes_heirs; /* so that a loss that is reclaimed in parts is still one finding */
 };
 
 /* Starts as a copy of `earlier`, which may be all zero. */

@@ -33,17 +33,21 @@ uint32_t block_graph_node(const struct block_graph *graph, uintptr_t pointer)
 }
 
 struct builder {
-    const struct block_graph *graph;
+    struct block_graph *graph;
     struct indexes targets;
+    uint32_t from;
 };
 
 static inline void add_edge(void *argument, uintptr_t address, uintptr_t at, bool plain)
 {
     struct builder *builder = argument;
+    struct graph_exits *exits = &builder->graph->exits;
     (void)at;
     uint32_t node = plain ? block_graph_node(builder->graph, address) : GRAPH_NO_NODE;
     if (node != GRAPH_NO_NODE)
         vector_push(&builder->targets, node);
+    else if (plain && exits->arena && (exits->count == 0 || vector_last(exits).pointer != address))
+        vector_push(exits, (struct graph_exit){ address, builder->from });
 }
 
 void block_graph_build(struct block_graph *graph, struct arena *arena,
@@ -62,9 +66,10 @@ void block_graph_build(struct block_graph *graph, struct arena *arena,
     }
 
     uint32_t *first_edge = ARENA_ARRAY(arena, uint32_t, (size_t)count + 1);
-    struct builder builder = { graph, { .arena = arena } };
+    struct builder builder = { graph, { .arena = arena }, 0 };
     for (uint32_t node = 0; node < count; node++) {
         found_blocks_look_ahead(blocks, node);
+        builder.from = node;
         block_each_pointer(found_block_place(blocks->items[node]), pagemap, add_edge, &builder);
         if (builder.targets.count >= UINT32_MAX)
             arena_abandon();

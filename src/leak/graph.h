@@ -20,10 +20,17 @@ struct graph {
 
 struct graph_rank;
 
+struct graph_exit {
+    uintptr_t pointer;
+    uint32_t node;
+};
+
 struct block_graph {
     struct graph graph;
     const struct found_block *blocks;
     struct graph_rank *ranks;
+    /* If the caller gives it an arena: the plain pointers that lead out of the set. */
+    struct graph_exits VECTOR_OF(struct graph_exit) exits;
 };
 
 /* `blocks` is in order of address. Edges are the pointers of the strict reading. */

@@ -8,6 +8,7 @@ struct ownership {
     struct explanation *explanation;
     struct block_graph graph;
     uint32_t *owner_of; /* for each node: a group, plus one */
+    uint32_t *group_of; /* for each node, if heirs are noted */
     bool reclaimed;
     struct shape_scratch scratch;
     struct indexes loop;
@@ -49,6 +50,8 @@ static void place(struct ownership *ownership, uint32_t node, uint32_t group)
 {
     explanation_count(ownership->explanation, group, ownership->graph.blocks[node],
                       ownership->reclaimed);
+    if (ownership->group_of)
+        ownership->group_of[node] = group;
     graph_each_target(target, &ownership->graph.graph, node)
         ownership->owner_of[*target] =
             better_owner(ownership, ownership->owner_of[*target], group + 1);
@@ -133,6 +136,51 @@ static void place_cycle(struct ownership *ownership, const struct component *com
     }
 }
 
+/* What is on disk is not worth a read. */
+static bool find_heir(uintptr_t address, struct block *block)
+{
+    return block_find(address, block) &&
+           (block_is_large(*block) || !heap_page_is_away((uintptr_t)block->tag)) &&
+           tag_has_state(block_read_tag(*block), BLOCK_LIVE);
+}
+
+/* Those that are lost now get their owners, and those that have been freed are forgotten. */
+static void honour_heirs(struct ownership *ownership)
+{
+    struct heirs *heirs = &ownership->explanation->heirs;
+    size_t left = 0;
+    struct block block;
+    vector_each(heir, heirs) {
+        if (!find_heir(heir->start, &block) || tag_stack(block_read_tag(block)) != heir->stack)
+            continue;
+        uint32_t node = block_graph_node(&ownership->graph, heir->start);
+        if (node == GRAPH_NO_NODE)
+            heirs->items[left++] = *heir;
+        else
+            ownership->owner_of[node] =
+                better_owner(ownership, ownership->owner_of[node], heir->owner + 1);
+    }
+    heirs->count = left;
+}
+
+static void note_heirs(struct ownership *ownership, struct arena *scratch)
+{
+    enum { MOST_HEIRS = 1 << 18 };
+    struct heirs *heirs = &ownership->explanation->heirs;
+    struct map known = { .arena = scratch };
+    struct block block;
+    vector_each(heir, heirs)
+        map_set(&known, heir->start, true);
+    vector_each(exit, &ownership->graph.exits) {
+        if (heirs->count >= MOST_HEIRS || !find_heir(exit->pointer, &block) ||
+            map_get(&known, block.start))
+            continue;
+        map_set(&known, block.start, true);
+        vector_push(heirs, (struct heir){ block.start, tag_stack(block_read_tag(block)),
+                                          ownership->group_of[exit->node] });
+    }
+}
+
 void explain_lost(struct explanation *explanation, const struct found_blocks *lost, bool reclaimed,
                   struct arena *scratch, struct pagemap *pagemap)
 {
@@ -144,7 +192,12 @@ void explain_lost(struct explanation *explanation, const struct found_blocks *lo
                                    .scratch.arena = scratch,
                                    .loop.arena = scratch,
                                    .seen_in.arena = scratch };
+    if (explanation->notes_heirs) {
+        ownership.group_of = ARENA_ARRAY(scratch, uint32_t, lost->count);
+        ownership.graph.exits.arena = scratch;
+    }
     block_graph_build(&ownership.graph, scratch, lost, pagemap);
+    honour_heirs(&ownership);
     const struct graph *graph = &ownership.graph.graph;
     struct components components = components_find(graph, scratch);
     for (uint32_t position = 0; position < graph->node_count;) {
@@ -159,4 +212,6 @@ void explain_lost(struct explanation *explanation, const struct found_blocks *lo
               group_under(&ownership, owner - 1, stack_key_of(&ownership, node), node,
                           owner ? RECORD_INDIRECT : RECORD_DIRECT));
     }
+    if (explanation->notes_heirs)
+        note_heirs(&ownership, scratch);
 }

@@ -111,7 +111,7 @@ void held_find(struct held *held, struct arena *arena, struct census *census, st
     }
     census->lost.count = left;
 
-    struct block_graph graph;
+    struct block_graph graph = { 0 };
     block_graph_build(&graph, roots->arena, &members, &roots->pagemap);
     const uint32_t *order = components_find(&graph.graph, roots->arena).order;
     vector_reserve(&held->attached, claims);
