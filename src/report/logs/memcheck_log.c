@@ -1,11 +1,15 @@
 #include "report/logs/memcheck_log.h"
 
 #include "report/findings/words.h"
+#include "report/load/load.h"
 #include "report/support/printable.h"
+#include "text/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 struct log {
     struct pool *pool;
@@ -113,10 +117,53 @@ static void print_errors(const struct log *log, const struct memcheck_error *err
     }
 }
 
+/* The process waits for its log, so the kernel can still be asked. */
+static const char *socket_family(struct pool *pool, uint32_t pid, uint32_t number)
+{
+    char protocol[32] = "";
+    getxattr(pool_format(pool, "/proc/%u/fd/%u", pid, number), "system.sockprotoname", protocol,
+             sizeof protocol - 1);
+    if (text_after(protocol, "TCP") || text_after(protocol, "UDP"))
+        return strstr(protocol, "v6") ? "AF_INET6 " : "AF_INET ";
+    return text_after(protocol, "UNIX") ? "AF_UNIX " : "";
+}
+
+static void print_descriptor(const struct log *log, struct report *report, uint32_t pid,
+                             const struct descriptor *descriptor)
+{
+    const char *target = descriptor->target ?: "";
+    if (text_after(target, "socket:"))
+        line(log, "Open %ssocket %u: <unknown>", socket_family(log->pool, pid, descriptor->number),
+             descriptor->number);
+    else
+        line(log, "Open file descriptor %u:%s%s", descriptor->number, *target == '/' ? " " : "",
+             *target == '/' ? printable(log->pool, target) : "");
+    if (descriptor->stack) {
+        report_name_as_valgrind(report, descriptor->stack);
+        print_stack(log, descriptor->stack);
+    } else {
+        line(log, "   <%s>", descriptor->is_inherited ? "inherited from parent" : "origin unknown");
+    }
+    blank_line(log);
+}
+
 void memcheck_print_descriptors(struct report *report, const struct process *process,
                                 const struct memcheck_settings *settings, FILE *stream)
 {
-    (void)report, (void)process, (void)settings, (void)stream;
+    struct log log = log_at(report->pool, stream, settings, process, memcheck_duration(process));
+    size_t count = process->descriptor_count, standard = 0;
+    while (standard < count && process->descriptors[standard].number <= STDERR_FILENO)
+        standard++;
+    size_t first = settings->descriptors == TRACK_FDS_ALL ? 0 : standard;
+    if (settings->descriptors == TRACK_FDS_NO ||
+        (first == count && (settings->verbosity <= 0 || process->unchecked)))
+        return;
+    line(&log, "FILE DESCRIPTORS: %zu open (%zu std) at exit.", count, standard);
+    for (int inherited = 0; inherited < 2; inherited++)
+        for (size_t i = count; i-- > first;)
+            if (process->descriptors[i].is_inherited == inherited)
+                print_descriptor(&log, report, process->about.pid, &process->descriptors[i]);
+    blank_line(&log);
 }
 
 static void print_heap_summary(const struct log *log, const struct memcheck_result *result)

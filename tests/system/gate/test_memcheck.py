@@ -114,6 +114,15 @@ def test_options_shape_the_log_as_they_do_valgrinds(work, program, words):
     assert (ours.status, shape(ours.err)) == (theirs.status, shape(theirs.err))
 
 
+@pytest.mark.parametrize("which", ["yes", "all"])
+def test_open_descriptors_are_those_that_valgrind_lists(work, program, which):
+    theirs, ours = (work.execute("sh", "-c", f'exec "$0" -q --track-fds={which} "$1" descriptors 9</dev/zero', tool,
+                                 program) for tool in ("valgrind", VALGRIND))
+    theirs, ours = (sorted(line for line in shape(result.err) if re.search("^FILE|^Open|inherited|memcheck.cc", line))
+                    for result in (theirs, ours))
+    assert ours == theirs and "Open file descriptor 3: /dev/null" in ours
+
+
 def test_every_option_of_valgrinds_is_known(work):
     names = set(re.findall(r"^ +(--[a-z][-a-z0-9]*)=", work.execute("valgrind", "--help-debug").out, re.M))
     assert len(names) > 100
