@@ -57,7 +57,6 @@ cli_sources += \
 	src/report/live/view.c src/report/live/view.h \
 	src/report/formats/dot.c \
 	src/report/formats/formats.h \
-	src/report/formats/html.c \
 	src/report/formats/json.c \
 	src/report/formats/junit.c \
 	src/report/formats/live.h \
@@ -77,19 +76,13 @@ cli_sources += \
 	src/report/logs/memcheck_log.c src/report/logs/memcheck_log.h \
 	src/report/logs/memcheck_xml.c src/report/logs/memcheck_xml.h
 
-page_sources = src/report/formats/page.html src/report/formats/page.css src/report/formats/page.js \
-	src/report/formats/page_live.js
-report_generated = src/report/formats/profile.pb-c.c src/report/formats/profile.pb-c.h \
-	src/report/formats/page.html.inc src/report/formats/page.css.inc src/report/formats/page.js.inc \
-	src/report/formats/page_live.js.inc
+include src/report/page/local.mk
+
+report_generated = src/report/formats/profile.pb-c.c src/report/formats/profile.pb-c.h
 cli_built_sources += $(report_generated)
 BUILT_SOURCES += $(report_generated)
 CLEANFILES += $(report_generated)
-EXTRA_DIST += $(page_sources) src/report/formats/profile.proto
+EXTRA_DIST += src/report/formats/profile.proto
 
 src/report/formats/%.pb-c.c src/report/formats/%.pb-c.h: src/report/formats/%.proto
 	$(AM_V_GEN)$(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. src/report/formats/$*.proto
-
-# A file's bytes, as the initialiser of an array.
-src/report/formats/%.inc: src/report/formats/%
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from support import Workspace
+from support.browser import Browser
 
 pytest_plugins = ["support.inspecting"]
 
@@ -31,9 +32,16 @@ def kinds(tmp_path_factory):
     return Workspace(tmp_path_factory.mktemp("kinds")).build("gate/kinds.c", "-fno-optimize-sibling-calls")
 
 
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
 # The tests that are mostly about the command line, which `tools/setup sanitize` runs again.
 COMMAND_LINE = {"baseline", "formats", "gate", "inspect", "launcher", "limits", "options", "report", "suppressions",
-                "valgrind", "released", "sites", "verdict"}
+                "valgrind", "released", "sites", "verdict", "page"}
 
 
 def pytest_configure(config):

@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import collector, commands, inspection, lifetimes, processes, programs, reports, scale, servers, threads
+from . import (collector, commands, inspection, lifetimes, page, processes, programs, reports, scale, servers,
+               threads)
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
@@ -23,6 +24,7 @@ SUITES: list[Suite] = [
     threads.SUITE,
     reports.SUITE,
     commands.SUITE,
+    page.SUITE,
     scale.SUITE,
     lifetimes.CALLS,
     lifetimes.MILLIONS,

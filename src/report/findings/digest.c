@@ -32,17 +32,22 @@ enum category category_of(enum record_kind kind)
                                      : CATEGORY_UNCLOSED;
 }
 
-const char *process_title(struct pool *pool, const struct process *process)
+const char *process_command(struct pool *pool, const struct process *process, size_t width)
 {
     const char *title = process->argument_count ? process->command[0]
                         : process->module_count ? process->modules[0]->path
                                                 : "an unknown program";
     for (size_t i = 1; i < process->argument_count; i++) {
-        if (strlen(title) + strlen(process->command[i]) >= MAX_TITLE)
+        if (strlen(title) + strlen(process->command[i]) >= width)
             return printable(pool, pool_format(pool, "%s ...", title));
         title = pool_format(pool, "%s %s", title, process->command[i]);
     }
     return printable(pool, title);
+}
+
+const char *process_title(struct pool *pool, const struct process *process)
+{
+    return process_command(pool, process, MAX_TITLE);
 }
 
 static bool is_first_time(struct builder *builder, const void *subject, const void *object)
@@ -60,7 +65,7 @@ static void add_affected(struct builder *builder, struct affected_processes *aff
     struct pool *pool = builder->digest->pool;
     if (!is_first_time(builder, affected, process))
         return;
-    affected->process_count++;
+    POOL_APPEND(pool, affected->processes, affected->process_count) = process;
     const char *title = process_title(pool, process);
     void **shared_title = table_slot(builder->titles, title, strlen(title));
     if (is_first_time(builder, affected, shared_title))

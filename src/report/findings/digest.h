@@ -21,6 +21,7 @@ enum { DIGEST_MAX_DEPTH = 6, DIGEST_MAX_EXAMPLES = 4 };
 
 /* The processes in which something happened. */
 struct affected_processes {
+    const struct process **processes;
     size_t process_count;
     const char **commands; /* distinct and sorted */
     size_t command_count;
@@ -133,7 +134,8 @@ enum category {
 
 enum category category_of(enum record_kind kind);
 
-/* The start of its command line. */
+/* The start of its command line: the words that fit in `width`, or in a heading. */
+const char *process_command(struct pool *pool, const struct process *process, size_t width);
 const char *process_title(struct pool *pool, const struct process *process);
 
 #endif

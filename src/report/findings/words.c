@@ -209,6 +209,26 @@ const char *words_change(struct pool *pool, const struct finding *finding)
                        words_amount_of(pool, finding->root.kind, finding->earlier));
 }
 
+const char *words_reclaimed(const struct digest *digest, const struct finding *finding)
+{
+    if (finding->reclaimed.blocks == 0)
+        return NULL;
+    return pool_format(digest->pool, "%s of these %s reclaimed",
+                       words_count(digest->pool, finding->reclaimed.bytes, "byte"),
+                       digest->summary.mode == RECORD_DRY_RUN ? "would have been" : "were");
+}
+
+const char *words_generations(struct pool *pool, const struct finding *finding)
+{
+    const uint64_t *blocks = finding->generations;
+    if (blocks[1] + blocks[2] == 0)
+        return NULL;
+    return pool_format(pool,
+                       "blocks by generation: %s new, %s through one collection, %s through more",
+                       words_number(pool, blocks[0]), words_number(pool, blocks[1]),
+                       words_number(pool, blocks[2]));
+}
+
 static bool has_users_leaks(const struct digest *digest)
 {
     for (size_t i = 0; i < digest->finding_count; i++)

@@ -42,6 +42,8 @@ const char *words_affected(struct pool *pool, const struct affected_processes *a
 /* Each is NULL if there is nothing to say. */
 const char *words_judgement(struct pool *pool, const struct judgement *judgement);
 const char *words_change(struct pool *pool, const struct finding *finding);
+const char *words_reclaimed(const struct digest *digest, const struct finding *finding);
+const char *words_generations(struct pool *pool, const struct finding *finding);
 
 /* The closing lines, ended by NULL. */
 const char *const *words_summary(const struct digest *digest);

@@ -30,8 +30,4 @@ json_t *held_by_value(const struct digest *digest, const struct path *path,
 
 json_t *generations_value(const uint64_t generations[RECORD_GENERATIONS]);
 
-/* For page_live.js. */
-json_t *live_page_value(const struct digest *digest);
-json_t *page_path_value(const struct digest *digest, const struct path *path, bool has_target);
-
 #endif

@@ -324,20 +324,11 @@ static void print_finding(struct printer *printer, const struct finding *finding
         print_loop(printer, &root->cycles, "");
     }
     print_examples(printer, finding);
-    if (finding->reclaimed.blocks > 0)
-        print_aside(printer,
-                    pool_format(pool, "%s of these %s reclaimed",
-                                words_count(pool, finding->reclaimed.bytes, "byte"),
-                                printer->digest->summary.mode == RECORD_DRY_RUN ? "would have been"
-                                                                                : "were"));
-    if (finding->generations[1] + finding->generations[2] > 0)
-        print_aside(
-            printer,
-            pool_format(pool,
-                        "blocks by generation: %s new, %s through one collection, %s through more",
-                        words_number(pool, finding->generations[0]),
-                        words_number(pool, finding->generations[1]),
-                        words_number(pool, finding->generations[2])));
+    const char *asides[] = { words_reclaimed(printer->digest, finding),
+                             words_generations(pool, finding) };
+    for (size_t i = 0; i < sizeof asides / sizeof *asides; i++)
+        if (asides[i])
+            print_aside(printer, asides[i]);
     if (group->contents)
         print_contents(printer, group);
     print_rule(printer, group->judgement.rule);

@@ -5,7 +5,8 @@ from support import SOURCE
 
 # A folder includes only itself and those before it.
 FOLDERS = [f"src/report/{name}" for name in
-           ("support", "model", "symbols", "load", "suppressions", "findings", "policy", "live", "formats", "logs")]
+           ("support", "model", "symbols", "load", "suppressions", "findings", "policy", "live", "formats", "page",
+            "logs")]
 FOLDERS += [f"tools/bilge/{name}" for name in ("session", "launch", "trace", "commands", "valgrind")]
 # What the command shares with the library.
 SHARED = {"src/report": {"src/record", "src/text"},

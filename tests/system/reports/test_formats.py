@@ -11,7 +11,6 @@ import jsonschema
 import pytest
 
 from support import BILGE, PROGRAMS, SOURCE, Workspace
-from support.browser import Browser
 
 OUTPUTS = [f"--output=out.{extension}" for extension in ("txt", "json", "sarif", "xml", "html", "dot", "pb.gz")]
 HOSTILE = '<img src=x onerror=alert(1)>"\'&amp;]]>{0}\\N\033[2J\n\u00e9' + os.fsdecode(b"\xff")
@@ -40,13 +39,6 @@ def hostile(tmp_path_factory):
     (work / HOSTILE).chmod(0o755)
     work.bilge("run", *OUTPUTS, work / HOSTILE, 1, 3, f"</script><!--{HOSTILE}")
     return work
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    browser = Browser(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
 
 
 def output_of(*command):
@@ -151,100 +143,6 @@ def test_pprof_shows_the_totals(shop):
     assert "accounting for 100, 28.57% of 350 total" in cycles
 
 
-def test_the_page_works_offline_and_by_keyboard(shop, browser):
-    browser.open(shop / "out.html")
-    assert [each["request"]["url"] for each in browser.seen("Network.requestWillBeSent")
-            if not each["request"]["url"].startswith("data:")] == [(shop / "out.html").as_uri()]
-    assert browser.texts("#tiles dd")[:2] == ["7.8 kB", "350"]
-    assert "load_catalog  4.9 kB" in browser.texts("#flame button")
-    assert len(browser.texts("#findings details")) == 3
-    assert "struct order.customer at offset 8" in browser.texts("svg.loop text")
-
-    browser.evaluate("document.getElementById('sort').focus()")
-    browser.type("s")
-    assert browser.texts("#findings summary code") == sorted(browser.texts("#findings summary code"))
-    assert browser.texts("#findings summary .quiet") != ["#1", "#2", "#3"]
-    browser.type("/CHECK_out")
-    title, = browser.texts("#findings .title")
-    assert "50 cycles" in title and browser.texts("#count") == ["1 of 3"]
-
-    browser.evaluate("[...document.querySelectorAll('#flame button')].find(b => /check_out/.test(b.title)).focus()")
-    browser.type("\r")
-    assert not any("load_catalog" in text for text in browser.texts("#flame button"))
-
-
-def test_the_page_is_light_or_dark(shop, browser):
-    browser.open(shop / "out.html")
-    reds = []
-    for scheme in "light", "dark":
-        browser.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
-        reds.append(int(re.search(r"\d+", browser.evaluate("getComputedStyle(document.body).backgroundColor"))[0]))
-    assert reds[0] > 200 and reds[1] < 50
-
-
-def test_the_page_plots_growth_and_says_who_holds_it(work, browser, start, subjects):
-    service = start("run", subjects / "service")
-    for _ in range(3):
-        assert work.bilge("inspect", "--output=out.html", service.pid).status == 0
-        service.advance()
-    browser.open(work / "out.html")
-    points = browser.evaluate("[...document.querySelectorAll('#live figure')].map(figure => "
-                              "[...figure.querySelectorAll('polyline')].map(line => line.points.length))")
-    assert points == [[3] * 7, [3]]
-    assert "held by `clients`, a global in service.c" in browser.texts("#live .fails li")
-
-
-def test_the_page_answers_why_and_cycles(work, browser, start, subjects):
-    def ask(running, *flags):
-        assert work.bilge("inspect", "--output=out.html", *flags, running.pid).status == 0
-        browser.open(work / "out.html")
-        return "\n".join(browser.texts(".why, .cycles"))
-
-    shared = start("run", subjects / "shapes", "shared")
-    assert re.search(r"is reachable.*retains 5,000 bytes.*held by `shared_twice\[0\]`.*pointers to it",
-                     ask(shared, f"--why={shared.address}"))
-    assert ask(shared, "--why=1234") == "0x1234 is in no block that is in use" and ask(shared) == ""
-    lost = start("run", subjects / "shapes", "lose")
-    assert re.search(r"is lost, in a block of 777 B[^`]*no pointer to it$", ask(lost, f"--why={lost.address}"))
-    assert ask(lost, "--cycles") == "No reachable cycles"
-    ring = start("run", subjects / "shapes", "cycle")
-    assert re.search("a ring of 7 blocks.*after 7 pointers", ask(ring, "--cycles"))
-
-
-def test_the_page_says_what_holds_a_dangling_pointer(work, browser):
-    work.bilge("run", "--quarantine", "--output=out.html", work.build("api/quarantine.c"), "a_zombie_is_left_at_exit")
-    browser.open(work / "out.html")
-    assert "held by `the_cache`, a global in quarantine.c" in browser.texts("#notices li")
-
-
-def test_the_page_claims_no_holders_for_a_heap_too_large_to_study_at_exit(work, browser):
-    (work / "large.c").write_text(
-        '#include "case.h"\nvoid *volatile held[1 << 19];\nint main(void) {\n'
-        'while (access("out.html", F_OK)) usleep(10000);\nfor (int i = 0; i < 1 << 19; i++) held[i] = malloc(8); }')
-    work.bilge("run", "--every=200ms", "--output=out.html", work.build(work / "large.c"))
-    browser.open(work / "out.html")
-    assert "paths are left out" in browser.texts("#live p")[0]
-    assert browser.texts("#live .title") and not any("retained" in title for title in browser.texts("#live .title"))
-
-
-def test_the_page_lists_what_was_fixed(work, browser, kinds):
-    work.bilge("run", "--output=old.bilge", kinds, "tree", "ring")
-    work.bilge("run", "--output=new.bilge", kinds, "tree")
-    work.bilge("report", "--compare=old.bilge", "--output=out.html", "new.bilge")
-    browser.open(work / "out.html")
-    title, = browser.texts("#fixed .title")
-    assert "96 bytes in 2 blocks lost in a cycle" in title and len(browser.texts("#findings details")) == 1
-    assert "ring" in browser.texts("#fixed .trace b") and "tree" not in browser.texts("#fixed .trace b")
-
-
-def test_the_page_plots_the_heap_under_collect(work, browser):
-    (work / "churn.c").write_text('#include "case.h"\nint main(void) { churn(); return done(); }\n')
-    result = work.report("collect", "--threshold=2M", "--output=out.html", work.build(work / "churn.c"))
-    browser.open(work / "out.html")
-    points = browser.evaluate("[...document.querySelectorAll('.chart polyline')].map(line => line.points.length)")
-    assert points == [len(result.process["collector"]["timeline"])] * 3 and points[0] > 1
-
-
 def test_any_bytes_stay_text(hostile, browser):
     function = '</script>"\\xff\\x1b'
     text = (hostile / "out.txt").read_text()
@@ -262,5 +160,6 @@ def test_any_bytes_stay_text(hostile, browser):
     assert function in output_of("go", "tool", "pprof", "-raw", hostile / "out.pb.gz")
 
     browser.open(hostile / "out.html")
-    assert SHOWN in browser.texts("#command")[0] and function in browser.texts(".trace .site b")
+    assert SHOWN in browser.texts("#command")[0] and function in browser.texts(".stack .site b")
+    assert SHOWN in browser.evaluate("document.title")
     assert browser.texts("img") == []
