@@ -465,6 +465,9 @@ static void print_hint(const struct printer *printer, const struct module *modul
 void text_report(FILE *stream, const struct digest *digest, struct text_style style)
 {
     struct printer printer = new_printer(stream, digest, style);
+    const char *crash = words_crash(digest);
+    if (crash)
+        fprintf(stream, "%sbilge: %s%s\n\n", printer.ink.failing, crash, printer.ink.reset);
     text_live_heaps(stream, digest, style);
     for (enum category category = 0; category < CATEGORIES; category++)
         print_category(&printer, category);
