@@ -29,6 +29,8 @@ enum {
     FILES_PER_BATCH_MEMBER = 512,
     /* A chunk that has been left out this often is worth a word in the report. */
     STUBBORN = 3,
+    /* After this many, it is time to see whether pages must be dropped. */
+    MOST_BATCHES_OF_LOSSES = 16,
 };
 
 #define MEASURE_EVERY (OS_SECOND / 4)
@@ -63,6 +65,7 @@ struct pass {
     struct batch batch;
     struct world world;
     size_t batches;
+    bool is_behind;             /* lost pages are left that could go to disk */
     size_t next, left;          /* of the chunks to look at */
     size_t files, lost, cold;   /* on disk; bytes, but for the first */
     size_t limit, headroom;     /* of the process */
@@ -95,7 +98,8 @@ void spilling_waive_limit(void)
 bool spilling_wants_watch(void)
 {
     size_t wanted = collector_settings.max_heap;
-    return collector_settings.spills && (has_cold_pages || (wanted && heap_space.size > wanted));
+    return collector_settings.spills &&
+           (has_cold_pages || spilling.has_losses || (wanted && heap_space.size > wanted));
 }
 
 bool spilling_has_cold_pages(void)
@@ -296,7 +300,8 @@ static void finish(struct pass *pass)
 /* A program that calls setuid without pause must not stop spilling for good. */
 static bool must_end(const struct pass *pass)
 {
-    return *pass->must_end && pass->batches > 0;
+    return (*pass->must_end && pass->batches > 0) ||
+           (pass->batch.purpose == BATCH_LOST && pass->batches >= MOST_BATCHES_OF_LOSSES);
 }
 
 /* Goes once round the heap, or until no more than `enough` is resident. */
@@ -322,7 +327,8 @@ static void spill(struct pass *pass, enum batch_purpose purpose, size_t first, s
         if (!went_on)
             break;
     }
-    spilling.has_losses |= purpose == BATCH_LOST && pass->left > 0;
+    pass->is_behind |= purpose == BATCH_LOST && pass->left > 0;
+    spilling.has_losses |= pass->is_behind;
 }
 
 /* Pages that were only read are still on disk, so the kernel can take them back by itself. */
@@ -351,14 +357,14 @@ static void drop_and_count(struct pass *pass, size_t total_bytes, size_t residen
 }
 
 /* Slots are up to a quarter larger than what glibc would use, so only three quarters of what is in
- * memory counts. If nothing can be spilled, all of it does: the process is about to be killed. */
+ * memory counts. If spilling cannot keep up, all of it does: the process is about to be killed. */
 static void drop_past_limit(void *argument)
 {
     struct pass *pass = argument;
     size_t resident = os_private_resident_bytes(&pass->scratch), in_use = usage_in_use();
     size_t live = smaller(resident + pass->cold, in_use > resident ? in_use : resident);
     size_t native = pass->lost + live / 4 * 3, short_by = 0;
-    if (spilling.rest) {
+    if (spilling.rest || pass->is_behind) {
         size_t margin = pass->limit / 32 > LEAST_HEADROOM ? pass->limit / 32 : LEAST_HEADROOM;
         size_t room = smaller(pass->headroom, pass->limit - smaller(pass->limit, resident));
         short_by = room < margin ? 2 * margin - room : 0;
@@ -471,8 +477,12 @@ void spilling_run(const _Atomic uint32_t *must_end)
                   (spilling.look_at && os_now() > spilling.measured_at + MEASURE_EVERY);
     if (!collector_settings.spills || !is_due || atomic_exchange(&spilling.busy, true))
         return;
-    struct visit visit = { .pass.must_end = must_end };
-    os_task_run_empty_handed(&spiller, work, &visit);
+    struct visit visit;
+    do {
+        visit = (struct visit){ .pass.must_end = must_end };
+        os_task_run_empty_handed(&spiller, work, &visit);
+    } while (visit.pass.is_behind && !spilling.rest && !*must_end && may_act() &&
+             pace_advise() == PACE_CARRY_ON);
     if (is_under_pressure(&visit.pass) && !*must_end) {
         collect_under_pressure();
         heap_flush(true);

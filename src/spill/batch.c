@@ -112,7 +112,7 @@ static void write_transit(struct batch *batch, struct transit *transit, uint64_t
         batch->hazard = hazard;
         return;
     }
-    store_note_waiting(true);
+    store_note_waiting(chunk_is(exchange->chunk, CHUNK_ON_FILE));
     long error = exchange_take_image(&batch->exchanger, exchange);
     store_note_waiting(false);
     if (error) {
@@ -186,6 +186,7 @@ static void note_on_file(const struct transit *transit, bool credits_ledger,
     chunk->cold_pages = 0;
     for (size_t page = 0; page < CHUNK_PAGES; page++)
         chunk->cold_pages += !page_set_has(&transit->lost, page) &&
+                             !page_set_has(&chunk->used, page) &&
                              !page_set_has(&exchange->resident, page) &&
                              !page_is_zero(exchange->image + page * OS_PAGE_SIZE);
     /* With no page to watch, the kernel may read ahead. */

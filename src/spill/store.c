@@ -182,19 +182,26 @@ static long write_image(long file, const char *image, const struct page_set *res
     return error ? error : os_syscall(SYS_fadvise64, file, 0, 0, POSIX_FADV_DONTNEED);
 }
 
-const char *store_write(const char *image, const struct page_set *resident, uintptr_t place,
-                        uint64_t held_bytes)
+/* Nothing else is timed, or a busy processor would pass for a slow disk. */
+static long write_and_time(long file, const char *image, const struct page_set *resident)
 {
     enum { WEIGHT = 8 };
     uint64_t start = writing_since = os_now();
+    long error = write_image(file, image, resident);
+    usual_write_ns = (usual_write_ns * (WEIGHT - 1) + os_now() - start) / WEIGHT;
+    writing_since = 0;
+    return error;
+}
+
+const char *store_write(const char *image, const struct page_set *resident, uintptr_t place,
+                        uint64_t held_bytes)
+{
     long file = create_file(held_bytes), error = file;
     if (file >= 0) {
         if (!(error = map_file(file, image, resident, place)))
-            error = write_image(file, image, resident);
+            error = write_and_time(file, image, resident);
         os_syscall(SYS_close, file);
     }
-    usual_write_ns = (usual_write_ns * (WEIGHT - 1) + os_now() - start) / WEIGHT;
-    writing_since = 0;
     return error ? explain(error) : NULL;
 }
 
@@ -206,5 +213,5 @@ void store_note_waiting(bool waits)
 bool store_is_slow(void)
 {
     uint64_t since = writing_since;
-    return since && (usual_write_ns > SLOW_ON_AVERAGE || os_now() - since > SLOW_AT_ONCE);
+    return since && (usual_write_ns > SLOW_ON_AVERAGE || os_now() > since + SLOW_AT_ONCE);
 }
