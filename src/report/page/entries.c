@@ -109,31 +109,31 @@ static json_t *id_value(struct pool *pool, const char *prefix, const char *ident
     return json_string(id);
 }
 
-static const char *allocation_caption(struct pool *pool, const char *opening,
-                                      const struct stack *stack)
-{
-    return pool_format(pool, "%sallocated by %s in", opening, allocator_name(stack->allocator));
-}
-
 static json_t *stacks_value(const struct writer *writer, const struct finding *finding)
 {
+    struct pool *pool = writer->pool;
     const struct stack *root = finding->root.calls->stack;
-    const struct stack *users = finding->users_calls ? finding->users_calls->stack : NULL;
-    const char *caption = category_of(finding->root.kind) == CATEGORY_UNCLOSED
-                              ? "opened in"
-                              : allocation_caption(writer->pool, "", root);
-    return json_pack(
-        "[oo*]", page_stack(writer->digest, caption, root),
-        users ? page_stack(writer->digest,
-                           allocation_caption(writer->pool, "it holds blocks of yours, ", users),
-                           users)
-              : NULL);
+    json_t *stacks = json_pack(
+        "[o]", page_stack(writer->digest, words_origin(pool, finding->root.kind, root), root));
+    if (finding->users_calls) {
+        const struct stack *users = finding->users_calls->stack;
+        const char *caption = pool_format(pool, "it holds blocks of yours, %s",
+                                          words_origin(pool, RECORD_DIRECT, users));
+        json_array_append_new(stacks, page_stack(writer->digest, caption, users));
+    }
+    return stacks;
 }
 
 static json_t *remarks_value(const struct writer *writer, const struct finding *finding)
 {
-    return unless_empty(json_pack("[s*s*]", words_reclaimed(writer->digest, finding),
-                                  words_generations(writer->pool, finding)));
+    json_t *remarks = json_pack("[s*s*]", words_reclaimed(writer->digest, finding),
+                                words_generations(writer->pool, finding));
+    for (size_t i = 0; i < finding->examples.count; i++) {
+        const struct descriptor *open = finding->examples.items[i];
+        json_array_append_new(remarks, json_sprintf("descriptor %u is %s", open->number,
+                                                    printable(writer->pool, open->target)));
+    }
+    return unless_empty(remarks);
 }
 
 static json_t *story_value(const struct writer *writer, const struct finding *finding)
@@ -167,12 +167,13 @@ static json_t *finding_value(const struct writer *writer, const struct call_path
 {
     const struct branch *root = &finding->root;
     const struct group *group = finding->group;
+    bool is_memory = category_of(root->kind) != CATEGORY_UNCLOSED || root->kind == RECORD_MAPPING;
     bool has_structure = root->branch_count > 0 || root->cycles.edge_count > 0;
     json_t *value = json_pack(
         "{ss ss so so so* so* ss*}", "title", words_finding(writer->pool, finding), "kind",
         kind_names[root->kind], "site", site_value(writer->digest, finding_calls(finding)->stack),
         "stacks", stacks_value(writer, finding), "amount",
-        category_of(root->kind) == CATEGORY_UNCLOSED ? NULL : amount_value(root->retained), "root",
+        is_memory ? amount_value(root->retained) : NULL, "root",
         has_structure ? branch_value(writer, root) : NULL, "contents",
         group->contents ? hexadecimal(writer->pool, group->contents, group->contents_size) : NULL);
     return with(value, call_paths_value(paths, finding));

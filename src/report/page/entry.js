@@ -116,9 +116,26 @@ function drawEvidence({ stacks, story, root, path, contents, rule, processes, re
   return element("div.evidence", ...[where, what].filter((column) => column.hasChildNodes()));
 }
 
+/** @type {Map<number | undefined, number>} */
+const entriesAtSite = new Map();
+for (const { site } of report.entries) entriesAtSite.set(site, (entriesAtSite.get(site) || 0) + 1);
+
+/**
+ * Its site; and where others share that, the callers that may tell them apart.
+ * @param {import("./types").Entry} entry
+ */
+function drawPlace({ site, stacks }) {
+  if (site === undefined) return undefined;
+  const label = drawLabel(site);
+  const stack = stacks.find((each) => each.labels[each.site] === site);
+  const callers = stack ? stack.labels.slice(stack.site + 1, stack.site + 3) : [];
+  if (entriesAtSite.get(site) !== 1) label.append(element("span", ...callers.map((id) => ` ‹ ${frameName(id)}`)));
+  return label;
+}
+
 /** @param {import("./types").Entry} entry @param {boolean} opensItself unless the reader has closed it */
 export function drawEntry(entry, opensItself) {
-  const { id, number, title, standing, reason, change, site, story, processes } = entry;
+  const { id, number, title, standing, reason, change, story, processes } = entry;
   const isTarget = id === view.finding;
   const isOpenAtFirst = opensItself || isTarget;
   const toggle = button(
@@ -137,7 +154,7 @@ export function drawEntry(entry, opensItself) {
       change && element("span.tag.change", change),
       processes.length > 1 && element("span.tag", formatCount(processes.length, "process")),
     ),
-    site !== undefined && drawLabel(site),
+    drawPlace(entry),
     story &&
       element(
         "span.reason.loss",

@@ -61,7 +61,7 @@ export function drawFigures() {
     earlier && drawFigure("Findings", formatNumber(findings), sinceBefore(findings - earlier.findings, formatNumber)),
     tellsLoss &&
       drawFigure(
-        "Lost in all",
+        entries.some(({ kind }) => kind === "mapping") ? "Lost from the heap" : "Lost in all",
         formatBytes(lost.bytes),
         earlier
           ? sinceBefore(lost.bytes - earlier.lost.bytes, formatBytes)

@@ -39,7 +39,7 @@ const TIME_UNITS = [
  * @param {number} ms
  */
 export function timeUnit(ms) {
-  return TIME_UNITS.find(([size]) => ms >= 2 * size) || TIME_UNITS[TIME_UNITS.length - 1];
+  return TIME_UNITS.find(([size]) => ms >= (size > 1e3 ? 2 * size : size)) || TIME_UNITS[TIME_UNITS.length - 1];
 }
 
 /** @param {number} ms */
@@ -48,13 +48,13 @@ export function formatTime(ms, [size, name] = timeUnit(ms)) {
 }
 
 /**
- * By the minute, or by the hour if the span allows.
- * @param {number} bytes gained
+ * By the second, the minute or the hour, as the span allows.
+ * @param {number} gain
  * @param {number} ms
  */
-export function formatRate(bytes, ms) {
+export function formatRate(gain, ms, format = formatBytes) {
   const [size, name] = ms >= 600e3 ? [3600e3, "h"] : ms >= 10e3 ? [60e3, "min"] : [1e3, "s"];
-  return `${formatChange((bytes * size) / ms)}/${name}`;
+  return `${formatChange(Number(((gain * size) / ms).toPrecision(3)), format)}/${name}`;
 }
 
 /** @param {string} text */

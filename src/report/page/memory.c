@@ -4,6 +4,7 @@
 #include "report/findings/words.h"
 #include "report/formats/values.h"
 #include "report/live/phrases.h"
+#include "report/live/pools.h"
 
 enum { MAX_PROCESSES = 16, MAX_SITES = 50 };
 
@@ -14,22 +15,27 @@ static json_t *site_value(const struct digest *digest, const struct live_view *v
     json_t *history = json_array();
     for (size_t i = 0; i < view->sample_count; i++)
         json_array_append_new(history, number_value(row->readings[i].amount.bytes));
-    return json_pack(
-        "{so so so so* ss so so}", "site", number_value(row->calls->site->id), "stack",
-        page_stack(digest, "allocated in", site->stack), "own", amount_value(site->amount),
-        "retained", view->heap->about.has_paths ? amount_value(site->retained) : NULL, "trend",
-        trend_names[row->trend], "path", page_path(digest, &site->path, true), "history", history);
+    bool has_paths = view->heap->about.has_paths && !site->resource;
+    const char *origin = words_origin(digest->pool, site->resource, site->stack);
+    return json_pack("{so so ss so so* so ss sI so so}", "site", number_value(row->calls->site->id),
+                     "stack", page_stack(digest, origin, site->stack), "unit",
+                     words_unit(site->resource), "own", amount_value(site->amount), "retained",
+                     has_paths ? amount_value(site->retained) : NULL, "pinned",
+                     number_value(site->pinned_bytes), "trend", trend_names[row->trend], "gained",
+                     (json_int_t)row->gained_blocks, "path", page_path(digest, &site->path, true),
+                     "history", history);
 }
 
-/* The largest, and those that gained most; by size. */
-static json_t *sites_value(const struct digest *digest, const struct live_view *view)
+/* Of the rows from `first` to `end` by size: the largest, and those that gained most. */
+static json_t *sites_value(const struct digest *digest, const struct live_view *view, size_t first,
+                           size_t end)
 {
     bool *has_grown = POOL_NEW(digest->pool, bool, view->row_count + 1);
     for (size_t i = 0, count = 0; i < view->row_count && count < MAX_SITES; i++)
         count += has_grown[view->by_gain[i]->number] = view->by_gain[i]->trend != TREND_STEADY;
     json_t *sites = json_array();
-    for (size_t i = 0; i < view->row_count; i++)
-        if (i < MAX_SITES || has_grown[view->by_size[i]->number])
+    for (size_t i = first; i < end; i++)
+        if (i < first + MAX_SITES || has_grown[view->by_size[i]->number])
             json_array_append_new(sites, site_value(digest, view, view->by_size[i]));
     return sites;
 }
@@ -91,11 +97,14 @@ static json_t *heap_value(const struct digest *digest, const struct process *pro
         json_array_append_new(times, json_real((double)since_start / 1e6));
         json_array_append_new(resident, number_value(view->samples[i]->resident_bytes));
     }
-    return json_pack("{so so so so so so* so* ss*}", "times", times, "resident", resident, "uses",
-                     uses_value(view), "sites", sites_value(digest, view), "site_count",
-                     number_value(view->row_count), "why", why_value(digest, view->heap), "cycles",
-                     cycles_value(digest, view->heap), "caveat",
-                     view->heap->about.has_paths ? NULL : without_paths_phrase);
+    return json_pack(
+        "{so so so so so so ss* so so* so* ss*}", "times", times, "resident", resident, "uses",
+        uses_value(view), "sites", sites_value(digest, view, 0, view->heap_row_count), "resources",
+        sites_value(digest, view, view->heap_row_count, view->row_count), "behind_descriptors",
+        number_value(live_heap_now(view->heap)->descriptor_bytes), "advice",
+        live_pool_advice(digest->pool, view), "site_count", number_value(view->heap_row_count),
+        "why", why_value(digest, view->heap), "cycles", cycles_value(digest, view->heap), "caveat",
+        view->heap->about.has_paths ? NULL : without_paths_phrase);
 }
 
 json_t *page_memory(const struct digest *digest)

@@ -18,6 +18,12 @@ import { drawChain, drawHolder, drawLabel, drawStack, part } from "./stack.js";
 
 /** @typedef {import("./types").LiveHeap} LiveHeap */
 
+/**
+ * Whose colour a site has in the charts.
+ * @type {Record<string, string>}
+ */
+const USE_OF_UNIT = { block: "live", mapping: "mappings", thread: "stacks", descriptor: "shared" };
+
 /** @param {import("./types").Why} why */
 function drawWhy({ title, block }) {
   const card = element("div.card.padded.why", element("h3", title));
@@ -64,12 +70,13 @@ function drawSiteRow(figure, cells, drawDetail, isOpen = false) {
 }
 
 /** @param {import("./types").LiveSite} site */
-function drawHolding({ stack, path }) {
-  return element(
-    "div.evidence",
-    element("div", drawStack(stack)),
-    path.length > 0 && element("div", part("held by", drawChain(path))),
+function drawHolding({ stack, path, pinned }) {
+  const holders = element(
+    "div",
+    path.length > 0 && part("held by", drawChain(path)),
+    pinned > 0 && element("p.quiet", `Its blocks pin ${formatBytes(pinned)} of free memory.`),
   );
+  return element("div.evidence", element("div", drawStack(stack)), holders.hasChildNodes() && holders);
 }
 
 /**
@@ -89,14 +96,18 @@ function drawLossesOf(process) {
  * @param {LiveHeap} heap
  * @param {number} process
  */
-function growthOf({ sites, uses }, process) {
-  const rows = sites
+function growthOf({ sites, resources, uses }, process) {
+  const rows = [...sites, ...resources]
     .filter(({ trend }) => trend !== "steady")
     .map((site) => ({
       name: labelText(site.site),
-      meaning: "live",
+      meaning: USE_OF_UNIT[site.unit],
       values: site.history,
-      trend: String(site.trend),
+      tags: [
+        ...(site.unit === "block" ? [] : [formatChange(site.gained, (count) => formatCount(count, site.unit))]),
+        site.trend,
+      ],
+      count: site.gained,
       label: drawLabel(site.site),
       drawDetail: () => drawHolding(site),
     }));
@@ -106,7 +117,8 @@ function growthOf({ sites, uses }, process) {
       name: lost.name,
       meaning: "lost",
       values: lost.history,
-      trend: "lost",
+      tags: ["lost"],
+      count: 0,
       label: element("span.label", capitalised(lost.name)),
       drawDetail: () => drawLossesOf(process),
     });
@@ -119,13 +131,14 @@ function drawGrowth(growth, ms) {
   const list = element("div.sites.growth");
   /** @param {typeof growth[0]} row */
   const draw = (row) => {
-    const gain = gainOf(row.values);
+    // Descriptors may have no memory behind them, and then grow in number alone.
+    const [gain, format] = gainOf(row.values) ? [gainOf(row.values), formatBytes] : [row.count, formatNumber];
     const facts = element(
       "span.facts",
-      element("span.tag", row.trend),
-      ms > 0 && element("span.rate", formatRate(gain, ms)),
+      element("span.tag", row.tags.join(", ")),
+      ms > 0 && element("span.rate", formatRate(gain, ms, format)),
     );
-    return drawSiteRow(formatChange(gain), [row.label, facts], row.drawDetail, growth.indexOf(row) < 2);
+    return drawSiteRow(formatChange(gain, format), [row.label, facts], row.drawDetail, growth.indexOf(row) < 2);
   };
   const more = appendSome(list, growth, draw, 8);
   return titled(
@@ -166,6 +179,21 @@ function drawSites({ sites, site_count, caveat }, opensFirst) {
     list,
     more,
   );
+}
+
+/** @param {LiveHeap} heap */
+function drawResources({ resources, behind_descriptors, advice }) {
+  const list = element("div.sites.resources");
+  /** @param {import("./types").LiveSite} site */
+  const draw = (site) =>
+    drawSiteRow(
+      formatBytes(site.own.bytes),
+      [drawLabel(site.site), element("span.facts", formatCount(site.own.blocks, site.unit))],
+      () => drawHolding(site),
+    );
+  const more = appendSome(list, resources, draw, 8);
+  const aside = behind_descriptors ? `${formatBytes(behind_descriptors)} behind descriptors` : "";
+  return titled("Outside the heap", aside, advice && element("p.empty", advice), list, more);
 }
 
 /** @param {LiveHeap["uses"]} uses */
@@ -212,7 +240,7 @@ function drawProcessMemory({ process, heap, moments }) {
   const hasHistory = heap.times.length > 1;
   const uses = heap.uses.filter(({ history }) => history.some(Boolean));
   const growth = hasHistory ? growthOf(heap, process) : [];
-  const plotted = growth.filter(({ meaning }) => meaning === "live").slice(0, 5);
+  const plotted = growth.filter(({ meaning, values }) => meaning !== "lost" && gainOf(values) > 0).slice(0, 5);
   const series = [
     ...plotted.map((row, dash) => ({ ...row, dash })),
     ...growth.filter(({ meaning }) => meaning === "lost"),
@@ -230,6 +258,7 @@ function drawProcessMemory({ process, heap, moments }) {
       ...collections,
     ),
     drawSites(heap, !growth.length),
+    heap.resources.length > 0 && drawResources(heap),
   );
 }
 

@@ -95,8 +95,13 @@ export interface Moment {
 export interface LiveSite {
   site: number;
   stack: Stack;
+  /** What `own.blocks` and `gained` count: "block", "descriptor", "mapping" or "thread". */
+  unit: string;
   own: Amount;
+  gained: number;
   retained?: Amount;
+  /** Free bytes on the pages that its blocks keep in memory. */
+  pinned: number;
   trend: "steady" | "levelled" | "rising";
   path: string[];
   history: number[];
@@ -114,6 +119,9 @@ export interface LiveHeap {
   uses: { key: string; name: string; history: number[] }[];
   sites: LiveSite[];
   site_count: number;
+  resources: LiveSite[];
+  behind_descriptors: number;
+  advice?: string;
   why?: Why;
   cycles?: { title: string; steps: string[] }[];
   caveat?: string;

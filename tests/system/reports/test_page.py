@@ -348,3 +348,16 @@ def test_a_traced_finding_says_where_it_was_lost(work, browser):
                      "\n".join(browser.texts(".toggle .loss")))
     assert "config_free" in browser.texts(".story .site b")
     assert re.search(r"1 reference was never given back[^#]*adopt_badly", "#".join(browser.texts(".story .part")))
+
+
+def test_resources_are_findings_and_sites_that_grow(work, browser, start):
+    running = start("run", work.build("resources/grower.c", "-fno-optimize-sibling-calls"))
+    work.bilge("inspect", running.pid)
+    running.advance()
+    work.bilge("inspect", "--output=out.html", running.pid)
+    browser.open(work / "out.html")
+    growth = "\n".join(browser.texts(".growth summary"))
+    assert re.search(r"^\+10keep_connection.*\+10 descriptors, rising\+[\d,.]+/(s|min)$", growth, re.M)
+    assert re.search(r"^\+2.62 MBcache_segment.*\+10 mappings", growth, re.M)
+    assert any("thread" in row for row in browser.texts(".resources summary"))
+    assert any("mappings" in title for title in browser.texts(TITLES))
