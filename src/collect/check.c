@@ -26,8 +26,7 @@ static bool is_final(const struct check_request *request)
 static void begin(struct examination *examination)
 {
     struct check *check = (struct check *)examination;
-    check->inventory.is_last =
-        check->request->kind != RECORD_RUNNING || check->request->replaces_last;
+    check->inventory.is_last = check->request->kind != RECORD_RUNNING;
     inventory_begin(&check->inventory, &examination->roots, examination->result);
 }
 

@@ -16,7 +16,8 @@ size_t quick_size_limit = LARGEST_SMALL_REQUEST + 1;
 
 void labels_start(void)
 {
-    ordinals.stacks = os_map_private(TRACE_MAX_STACKS * sizeof *ordinals.stacks);
+    ordinals.stacks = os_map_private(TRACE_MAX_STACKS * sizeof *ordinals.stacks +
+                                     TRACE_MAX_MAPPINGS * sizeof(struct trace_mapping));
     quick_size_limit = 0;
 }
 

@@ -5,8 +5,14 @@
 #include "process/process.h"
 #include "resources/mapping_table.h"
 
-static struct trace_mapping followed[TRACE_MAX_MAPPINGS];
 static _Atomic size_t followed_count;
+
+/* They lie behind the stacks, so that a process that is not traced has no room set aside for them.
+ */
+static struct trace_mapping *followed(void)
+{
+    return (struct trace_mapping *)(ordinals.stacks + TRACE_MAX_STACKS);
+}
 
 void *mapping_labels_map(__typeof__(&mmap) real, void *address, size_t size, int protection,
                          int flags, int file, off_t offset, struct origin origin)
@@ -25,7 +31,7 @@ void *mapping_labels_map(__typeof__(&mmap) real, void *address, size_t size, int
     mapping_note_label(result, labelling.label);
     if (slot < TRACE_MAX_MAPPINGS && result == place && size < TRACE_MAPPING_SPACING) {
         size = align_up(size, OS_PAGE_SIZE);
-        followed[slot] = (struct trace_mapping){ labelling.label, size, size, stack };
+        followed()[slot] = (struct trace_mapping){ labelling.label, size, size, stack };
         labels_announce((uintptr_t)result, stack, labelling);
     }
     return result;
@@ -34,9 +40,9 @@ void *mapping_labels_map(__typeof__(&mmap) real, void *address, size_t size, int
 void mapping_labels_note_resize(const void *start, size_t old_size, size_t size)
 {
     size_t slot = trace_mapping_slot((uintptr_t)start);
-    if (slot >= TRACE_MAX_MAPPINGS || !followed[slot].label)
+    if (slot >= TRACE_MAX_MAPPINGS || !followed()[slot].label)
         return;
-    struct trace_mapping *mapping = &followed[slot];
+    struct trace_mapping *mapping = &followed()[slot];
     size_t end = (uintptr_t)start - trace_mapping_start(slot) + align_up(size, OS_PAGE_SIZE);
     size_t gone = align_up(old_size, OS_PAGE_SIZE);
     mapping->mapped += align_up(size, OS_PAGE_SIZE);
@@ -49,5 +55,5 @@ void mapping_labels_note_resize(const void *start, size_t old_size, size_t size)
 
 uintptr_t mapping_labels_table(void)
 {
-    return (uintptr_t)followed;
+    return (uintptr_t)followed();
 }

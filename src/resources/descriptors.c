@@ -24,7 +24,8 @@ struct entry {
     uint32_t identity; /* or zero */
 };
 
-enum { FIRST_ENTRIES = 1024, CHUNK_ENTRIES = 1 << 18, CHUNKS = INT_MAX / CHUNK_ENTRIES + 1 };
+/* Numbers from 2^25 on get no entry. */
+enum { FIRST_ENTRIES = 1024, CHUNK_ENTRIES = 1 << 16, CHUNKS = 512 };
 
 static _Atomic struct entry first_entries[FIRST_ENTRIES], *_Atomic chunks[CHUNKS];
 static _Atomic unsigned highest;
@@ -33,6 +34,8 @@ static _Atomic struct entry *slot_of(unsigned number, bool makes)
 {
     if (number < FIRST_ENTRIES)
         return &first_entries[number];
+    if (number / CHUNK_ENTRIES >= CHUNKS)
+        return NULL;
     _Atomic struct entry *chunk = chunks[number / CHUNK_ENTRIES], *none = NULL;
     if (!chunk && makes && (chunk = os_map_private(CHUNK_ENTRIES * sizeof *chunk)) &&
         !atomic_compare_exchange_strong(&chunks[number / CHUNK_ENTRIES], &none, chunk)) {
