@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import (collector, commands, inspection, lifetimes, page, processes, programs, reports, scale, servers,
+from . import (collector, commands, inspection, lifetimes, page, processes, programs, reports, resources, scale,
+               servers,)
                threads)
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
@@ -22,6 +23,7 @@ SUITES: list[Suite] = [
     servers.SUITE,
     inspection.SUITE,
     threads.SUITE,
+    resources.SUITE,
     reports.SUITE,
     commands.SUITE,
     page.SUITE,
