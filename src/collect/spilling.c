@@ -364,7 +364,8 @@ static void drop_past_limit(void *argument)
     size_t resident = os_private_resident_bytes(&pass->scratch), in_use = usage_in_use();
     size_t live = smaller(resident + pass->cold, in_use > resident ? in_use : resident);
     size_t native = pass->lost + live / 4 * 3, short_by = 0;
-    if (spilling.rest || pass->is_behind) {
+    /* Little headroom alone proves nothing: others may have taken it, or a cache. */
+    if ((spilling.rest || pass->is_behind) && resident + pass->lost >= pass->limit / 4 * 3) {
         size_t margin = pass->limit / 32 > LEAST_HEADROOM ? pass->limit / 32 : LEAST_HEADROOM;
         size_t room = smaller(pass->headroom, pass->limit - smaller(pass->limit, resident));
         short_by = room < margin ? 2 * margin - room : 0;

@@ -86,5 +86,5 @@ SUITE = Suite("leaky", "A service that leaks", ("native", "run", "collect", "lsa
     flat_out(64),
     flat_out(256),
     memory("paced-memory", 256, 512, 50),
-    memory("flat-out-memory", 64, 1024, 0),
+    memory("flat-out-memory", 64, 4096, 0),
 ])
