@@ -74,6 +74,16 @@ def test_the_headline_is_the_verdict(work, browser, kinds, flags, script, status
     assert status != 0 or browser.texts(".fails") == []
 
 
+@pytest.mark.parametrize("kind, way", [("mappings", "dropped"), ("threads", "forget"), ("descriptors", "open_log")])
+def test_the_headline_for_a_resource(work, browser, kind, way):
+    result = work.bilge("gate", f"--fail-on={kind}", "--output=out.html", work.build(f"resources/{kind}.c"), way)
+    browser.open(work / "out.html")
+    text, tone = headline(browser)
+    assert (result.status, tone) == (23, "failed") and f"bilge: {text.lower()}\n" in result.err
+    assert kind[:-1] in text and kind[:-1] in browser.texts(".fails .title")[0]
+    assert ("is /dev/null" in browser.texts(".evidence")[0]) == (kind == "descriptors")
+
+
 def test_the_headline_and_standings_under_a_baseline(work, browser, kinds):
     def gate(*steps):
         work.bilge("gate", "--baseline=known", "--output=out.html", kinds, *steps)
