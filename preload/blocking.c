@@ -45,7 +45,7 @@ BLOCKING_AFTER(exec_note_lock(), lockf, 3) BLOCKING_AFTER(exec_note_lock(), lock
 BLOCKING(eventfd_read, 2) BLOCKING(eventfd_write, 2)
 BLOCKING(fallocate, 4) BLOCKING(fallocate64, 4)
 
-BLOCKING(connect, 3) BLOCKING(sendmmsg, 4)
+BLOCKING(connect, 3)
 
 BLOCKING(sem_wait, 1) BLOCKING(sem_timedwait, 2) BLOCKING(sem_clockwait, 3)
 BLOCKING(pthread_cond_wait, 2) BLOCKING(pthread_cond_timedwait, 3)

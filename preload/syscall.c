@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <linux/futex.h>
 #include <linux/sched.h>
 #include <unistd.h>
@@ -269,6 +270,22 @@ static long wait_parked(const struct raw_call *call)
     return result;
 }
 
+/* With no timeout, it gives at least as many events as were asked for. */
+static long await_events(struct raw_call call)
+{
+    safepoint_call_was_cut = false;
+    long done = wait_parked(&call);
+    if (!safepoint_call_was_cut || done <= 0 || done >= call.with[1] || call.with[4])
+        return done;
+    int saved_errno = errno;
+    call.with[1] -= done;
+    call.with[2] -= done;
+    call.with[3] += done * (long)sizeof(struct io_event);
+    long more = wait_parked(&call);
+    errno = saved_errno;
+    return more > 0 ? done + more : done;
+}
+
 static long make_attended(const struct raw_call *call)
 {
     long result;
@@ -294,6 +311,8 @@ EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, lon
         if (raw_call_changes_resources(&call))
             return raw_call_make_noted(&call, count >= 0 ? wait_parked : make_attended,
                                        CALL_FRAME());
+        if (call.number == SYS_io_getevents || call.number == SYS_io_pgetevents)
+            return await_events(call);
         if (count >= 0)
             return wait_parked(&call);
         if (call.number != SYS_futex && attend(&call, &result))

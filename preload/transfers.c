@@ -5,8 +5,11 @@
 #include "parked.h"
 #include "resources/descriptors.h"
 
+#include <asm/ioctls.h>
+#include <asm/termbits.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -27,25 +30,39 @@ static long send_piece(long descriptor, long buffer, long size, long flags)
 
 static long receive_piece(long descriptor, long buffer, long size, long flags)
 {
-    /* A datagram is whole, however short. */
-    int type = 0;
-    os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof type });
-    return (flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && type == SOCK_STREAM
-               ? CALL_PARKED("recv", descriptor, buffer, size, flags, 0, 0)
-               : 0;
+    return CALL_PARKED("recv", descriptor, buffer, size, flags, 0, 0);
 }
 
-/* Only /dev/zero, /dev/urandom and their like always give all that is asked for. */
 static long read_piece(long descriptor, long buffer, long size, long flags)
 {
-    struct stat status = { 0 };
     (void)flags;
-    os_syscall(SYS_fstat, descriptor, &status);
+    return CALL_PARKED("read", descriptor, buffer, size, 0, 0, 0);
+}
+
+static int socket_option(long descriptor, int name)
+{
+    int value = 0;
+    os_syscall(SYS_getsockopt, descriptor, SOL_SOCKET, name, &value, &(socklen_t){ sizeof value });
+    return value;
+}
+
+/* How many bytes a read waits for, if that many are asked for. A datagram is whole, however short.
+ */
+static long least_read(long descriptor, long flags)
+{
     enum { KERNEL_LOG = 11 };
-    return S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR &&
-                   minor(status.st_rdev) != KERNEL_LOG
-               ? CALL_PARKED("read", descriptor, buffer, size, 0, 0, 0)
-               : 0;
+    struct stat status = { 0 };
+    struct termios terminal = { 0 };
+    os_syscall(SYS_fstat, descriptor, &status);
+    if (S_ISSOCK(status.st_mode) && socket_option(descriptor, SO_TYPE) == SOCK_STREAM &&
+        !(flags & MSG_PEEK))
+        return flags & MSG_WAITALL ? LONG_MAX : socket_option(descriptor, SO_RCVLOWAT);
+    if (!S_ISCHR(status.st_mode))
+        return 0;
+    if (major(status.st_rdev) == MEM_MAJOR) /* /dev/zero, /dev/urandom and their like */
+        return minor(status.st_rdev) == KERNEL_LOG ? 0 : LONG_MAX;
+    os_syscall(SYS_ioctl, descriptor, TCGETS, &terminal);
+    return terminal.c_lflag & ICANON || terminal.c_cc[VTIME] ? 0 : terminal.c_cc[VMIN];
 }
 
 static long random_piece(long unused, long buffer, long size, long flags)
@@ -60,13 +77,14 @@ static __attribute__((cold)) long finish(transfer *move, long descriptor,
                                          long done)
 {
     int saved_errno = errno;
+    long goal =
+        move == read_piece || move == receive_piece ? least_read(descriptor, flags) : LONG_MAX;
     for (long end = 0; count > 0 && done >= end; pieces++, count--) {
+        long start = end;
         end += (long)pieces->iov_len;
-        long left = end - done;
-        long moved = left > 0
-                         ? move(descriptor, (long)pieces->iov_base + (long)pieces->iov_len - left,
-                                left, flags)
-                         : 0;
+        long left = (end < goal ? end : goal) - done;
+        long moved =
+            left > 0 ? move(descriptor, (long)pieces->iov_base + done - start, left, flags) : 0;
         done += moved > 0 ? moved : 0;
     }
     errno = saved_errno;
@@ -138,10 +156,52 @@ EXPORT long checked_recvfrom(long socket, long buffer, size_t size, size_t room,
     return transfer_recvfrom(socket, buffer, (long)size, flags, address, address_size);
 }
 
+static int send_messages(int socket, struct mmsghdr *messages, unsigned most, int flags)
+{
+    return (int)CALL_PARKED("sendmmsg", socket, (long)messages, most, flags, 0, 0);
+}
+
+EXPORT int sendmmsg(int socket, struct mmsghdr *messages, unsigned most, int flags)
+{
+    safepoint_call_was_cut = false;
+    int count = send_messages(socket, messages, most, flags);
+    if (!safepoint_call_was_cut || count <= 0)
+        return count;
+    /* On a stream, the last one may have been sent in part. */
+    struct mmsghdr *last = &messages[count - 1];
+    size_t whole = 0;
+    for (size_t i = 0; i < last->msg_hdr.msg_iovlen; i++)
+        whole += last->msg_hdr.msg_iov[i].iov_len;
+    last->msg_len =
+        (unsigned)finish_message(send_piece, socket, (long)&last->msg_hdr, flags, last->msg_len);
+    int saved_errno = errno;
+    int more = last->msg_len == whole && (unsigned)count < most
+                   ? send_messages(socket, messages + count, most - (unsigned)count, flags)
+                   : 0;
+    errno = saved_errno;
+    return more > 0 ? count + more : count;
+}
+
+static int receive_messages(int socket, struct mmsghdr *messages, unsigned most, int flags,
+                            struct timespec *timeout)
+{
+    return (int)CALL_PARKED("recvmmsg", socket, (long)messages, most, flags, (long)timeout, 0);
+}
+
 EXPORT int recvmmsg(int socket, struct mmsghdr *messages, unsigned most, int flags,
                     struct timespec *timeout)
 {
-    int count = (int)CALL_PARKED("recvmmsg", socket, (long)messages, most, flags, (long)timeout, 0);
+    safepoint_call_was_cut = false;
+    int count = receive_messages(socket, messages, most, flags, timeout);
+    if (safepoint_call_was_cut && count > 0 && (unsigned)count < most &&
+        !(flags & (MSG_WAITFORONE | MSG_DONTWAIT))) {
+        socket_option(socket, SO_ERROR); /* the kernel may have kept the EINTR for the next call */
+        int saved_errno = errno;
+        int more =
+            receive_messages(socket, messages + count, most - (unsigned)count, flags, timeout);
+        count += more > 0 ? more : 0;
+        errno = saved_errno;
+    }
     for (int i = 0; i < count; i++)
         WITH_ORIGIN(RECORD_BY_recvmmsg, descriptors_note_received, 0, &messages[i].msg_hdr);
     return count;

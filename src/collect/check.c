@@ -1,10 +1,10 @@
 #include "collect/check.h"
 
+#include "collect/blind_spots.h"
 #include "collect/examination.h"
 #include "collect/history.h"
 #include "collect/journal.h"
 #include "collect/publish.h"
-#include "leak/blind_spots.h"
 #include "leak/start_pointers.h"
 #include "resources/inventory.h"
 #include "spill/ledger.h"

@@ -267,6 +267,7 @@ void *examine(struct examination *examination)
                                   failure == FAILURE_SNAPSHOT_INCOMPLETE;
         if (!may_pass || attempts++ == MOST_ATTEMPTS)
             return NULL;
+        lessons.avoid_next |= attempts == MOST_ATTEMPTS;
     }
 }
 

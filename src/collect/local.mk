@@ -1,5 +1,6 @@
 core_sources += \
 	src/collect/background.c src/collect/background.h \
+	src/collect/blind_spots.c src/collect/blind_spots.h \
 	src/collect/callers.c src/collect/callers.h \
 	src/collect/check.c src/collect/check.h \
 	src/collect/collection.c src/collect/collection.h \

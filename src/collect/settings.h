@@ -1,4 +1,4 @@
-/* What the collector is told, once, at start. */
+/* What the collector is told, once, at start. Context: anywhere. */
 #ifndef BILGE_COLLECT_SETTINGS_H
 #define BILGE_COLLECT_SETTINGS_H
 

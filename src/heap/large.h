@@ -1,4 +1,5 @@
-/* Blocks that have pages to themselves, and a tag in the table of large records. For heap.c. */
+/* Blocks that have pages to themselves, and a tag in the table of large records. For heap.c.
+ * Context: as in heap.h. */
 #ifndef BILGE_HEAP_LARGE_H
 #define BILGE_HEAP_LARGE_H
 

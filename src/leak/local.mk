@@ -1,5 +1,4 @@
 core_sources += \
-	src/leak/blind_spots.c src/leak/blind_spots.h \
 	src/leak/census.c src/leak/census.h \
 	src/leak/components.c src/leak/components.h \
 	src/leak/dominators.c src/leak/dominators.h \

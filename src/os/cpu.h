@@ -166,24 +166,26 @@ static inline struct os_position os_position_at(uintptr_t stack_pointer)
     return (struct os_position){ ((const uintptr_t *)stack_pointer)[-1], stack_pointer, 0, 0 };
 }
 
-/* The same as os_call_with_registers_saved, within the caller's own frame, which must hold `saved`
- * until it returns. Whichever of those registers the caller has changed, it has pushed. */
+/* The caller's own position. `saved` must last for as long as that is used. */
 static inline __attribute__((always_inline)) struct os_position
-os_save_registers(uintptr_t (*saved)[6])
+os_position_here(uintptr_t (*saved)[2])
 {
     uintptr_t stack_pointer, pc;
-    __asm__ volatile("mov %%rbx, (%3)\n"
-                     "mov %%rbp, 8(%3)\n"
-                     "mov %%r12, 16(%3)\n"
-                     "mov %%r13, 24(%3)\n"
-                     "mov %%r14, 32(%3)\n"
-                     "mov %%r15, 40(%3)\n"
+    __asm__ volatile("mov %%rbp, (%3)\n"
+                     "mov %%rbx, 8(%3)\n"
                      "lea (%%rip), %1\n"
                      "mov %%rsp, %0"
                      : "=a"(stack_pointer), "=c"(pc), "=m"(*saved)
                      : "a"(saved));
-    return (struct os_position){ pc, stack_pointer, (uintptr_t) & (*saved)[1], (uintptr_t)saved };
+    return (struct os_position){ pc, stack_pointer, (uintptr_t) & (*saved)[0],
+                                 (uintptr_t) & (*saved)[1] };
 }
+
+/* Makes the function that this is in push all the registers that calls preserve, and gives their
+ * address: all that its callers can still use lies above, and none of its own frame does. */
+#define OS_PUSHED_REGISTERS()                                                                      \
+    (__builtin_unwind_init(),                                                                      \
+     (uintptr_t)__builtin_dwarf_cfa() - sizeof(uintptr_t) - OS_CALLEE_SAVED_BYTES)
 
 static inline uintptr_t os_stack_pointer(const ucontext_t *frame)
 {

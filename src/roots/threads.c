@@ -104,6 +104,9 @@ static void add_stopped_thread(struct roots *roots, const struct stopped_thread 
             roots_add(roots, ROOT_REGISTERS, thread->tid, registers[i]);
         roots_add_word(roots, ROOT_SIGNAL_STACK, thread->tid, (uintptr_t)frame->uc_stack.ss_sp);
     }
+    if (stopped->parking.arguments)
+        roots_add_copy(roots, ROOT_REGISTERS, thread->tid, stopped->parking.arguments,
+                       6 * sizeof(long));
     /* Each of these may lie in a block. */
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, in_use);
     roots_add_word(roots, ROOT_REGISTERS, thread->tid, thread->pointer);

@@ -71,15 +71,15 @@ safepoint_call_parked(bool may_park, safepoint_function *function, long a, long 
     struct thread *self = current_thread ? current_thread : thread_self();
     if (!may_park || !self || thread_storage_shared || self->parked)
         return function(a, b, c, d, e, f);
-    /* It lies above the saved stack pointer, so the arguments are roots. */
+    /* The interposer's frame is no root, since its gaps keep what dead frames held. */
     struct {
         struct parking here;
-        uintptr_t registers[6];
+        uintptr_t registers[2];
         long arguments[6];
     } frame = { .arguments = { a, b, c, d, e, f } };
     frame.here.arguments = frame.arguments;
-    frame.here.position = os_save_registers(&frame.registers);
-    frame.here.stack_pointer = frame.here.position.sp;
+    frame.here.position = os_position_here(&frame.registers);
+    frame.here.stack_pointer = OS_PUSHED_REGISTERS();
     safepoint_park(self, &frame.here);
     OS_WATCH_UNWINDING();
     long result = function(a, b, c, d, e, f);

@@ -71,6 +71,30 @@ static long fill_again_and_again(int device)
     return missing;
 }
 
+static long receive_from_mark(void)
+{
+    enum { MARK = 1000 };
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){ MARK }, sizeof(int));
+    long got = read(ends[0], bytes, SIZE);
+    return got < MARK ? -1 : got + recv(ends[0], bytes + got, SIZE - got, MSG_WAITALL) - SIZE;
+}
+
+static long move_messages(int sends)
+{
+    enum { MESSAGES = 4 };
+    struct iovec pieces[MESSAGES];
+    struct mmsghdr messages[MESSAGES];
+    for (size_t i = 0, at = 0; i < MESSAGES; at += pieces[i++].iov_len) {
+        pieces[i] = (struct iovec){ bytes + at, i + 1 == MESSAGES ? SIZE - at
+                                                : sends           ? SIZE / MESSAGES
+                                                                  : 50 };
+        messages[i] = (struct mmsghdr){ { .msg_iov = &pieces[i], .msg_iovlen = 1 } };
+    }
+    return (sends ? sendmmsg(ends[0], messages, MESSAGES, 0)
+                  : recvmmsg(ends[0], messages, MESSAGES, MSG_WAITALL, NULL)) -
+           MESSAGES;
+}
+
 static long make_call(const char *name)
 {
     struct timespec timeout = { TIMEOUT_MS / 1000, 0 };
@@ -94,6 +118,9 @@ static long make_call(const char *name)
     CALL("sendmsg",
          sendmsg(ends[0], &(struct msghdr){ .msg_iov = pieces, .msg_iovlen = 3 }, 0) - SIZE);
     CALL("recv", recv(ends[0], bytes, SIZE, MSG_WAITALL) - SIZE);
+    CALL("recv from mark", receive_from_mark());
+    CALL("recvmmsg", move_messages(0));
+    CALL("sendmmsg", move_messages(1));
     CALL("splice", splice_all());
     CALL("getrandom", fill_again_and_again(-1));
     CALL("/dev/urandom", fill_again_and_again(open(name, O_RDONLY)));
@@ -111,8 +138,9 @@ int main(int argc, char **argv)
         bytes[i] = (unsigned char)(i % 251);
     if (argc != 2 || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
         return 2;
-    if (strstr("write writev sendmsg splice recv", argv[1]) && fork() == 0)
-        be_the_peer(strcmp(argv[1], "recv") != 0);
+    if (strstr("write writev sendmsg sendmmsg splice recvmmsg recv from mark", argv[1]) &&
+        fork() == 0)
+        be_the_peer(strncmp(argv[1], "recv", 4) != 0);
     dprintf(STDOUT_FILENO, "%d\n", getpid());
     clock_gettime(CLOCK_MONOTONIC, &start);
     long result = make_call(argv[1]);

@@ -185,3 +185,24 @@ SCENARIO(lost_guarded_block)
     lose_guarded_block();
     waste();
 }
+
+/* As V8 does, so that no snapshot finds what the last one lacked. */
+static void keep_new_pages_from_children(void)
+{
+    enum { MOST_PAGES = 1 << 16 };
+    regions[1] = map_anonymous(MOST_PAGES * PAGE, MAP_PRIVATE);
+    for (size_t used = 0; churning;) {
+        char *pages = regions[1] + used++ % MOST_PAGES * PAGE;
+        *pages = 1;
+        keep_from_children(pages);
+        usleep(200);
+    }
+}
+
+SCENARIO(ever_new_pages_not_inherited)
+{
+    regions[0] = block(4 << 20, 1);
+    pthread_t waster = waste_in_background();
+    keep_new_pages_from_children();
+    join(waster);
+}

@@ -77,7 +77,8 @@ def test_no_call_is_cut_short_or_starts_its_timeout_again(work, start, subjects)
     timed = ["sleep", "nanosleep", "poll", "select", "epoll_wait", "sigtimedwait", "timed read", "timed raw read",
              "timed getc", "timed send"]
     calls = {name: start("preload", subjects / "blocked", name)
-             for name in ["read", "write", "writev", "sendmsg", "splice", "recv", *timed]}
+             for name in ["read", "write", "writev", "sendmsg", "splice", "recv", "recv from mark", "recvmmsg",
+                          "sendmmsg", *timed]}
     time.sleep(2)
     with ThreadPoolExecutor(len(calls)) as pool:
         list(pool.map(lambda running: work.bilge("inspect", running.pid), calls.values()))

@@ -29,3 +29,8 @@ def test_a_lost_block_with_a_guard_is_reported(work, unreadable):
 def test_dead_stack_hides_nothing_from_exit(work, tables):
     program = work.build("scenarios/roots.c", tables)
     assert check(work, program, "dead_stack_after_coroutine").lost == DECOY
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_waiting_thread_keeps_nothing_that_its_dead_frames_held(work, level):
+    assert check(work, work.build("gate/sleepers.c", level, "-Wl,-z,now")).lost == (8, 80)

@@ -97,7 +97,7 @@ const struct command command_collect = {
     .use = FOR_COLLECT,
     .operands = PROGRAM_OPERANDS,
     .summary = "Run a program and reclaim what it loses, in the background.",
-    .details = "Not safe for programs that encode their pointers: try --dry-run first.\n",
+    .details = "Lost pages go to disk, and come back if used. Try --dry-run before --discard.\n",
     .example = "bilge collect --output=leaks.html -- ./server",
     .run = collect,
 };

@@ -39,7 +39,7 @@ static bool is_readable(int descriptor, int timeout_ms)
 
 static _Noreturn void be_sentinel(int requests, pid_t launcher, pid_t child)
 {
-    prctl(PR_SET_NAME, "signal witness"); /* so that `killall bilge` is not taken for a group */
+    prctl(PR_SET_NAME, "signal sentinel"); /* so that `killall bilge` is not taken for a group */
     dup2(requests, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
     for (unsigned char request; read(STDIN_FILENO, &request, 1) == 1;) {

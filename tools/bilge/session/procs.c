@@ -200,7 +200,7 @@ bool procs_is_bilge(pid_t pid)
     int process = procs_open(pid);
     const char *name = read_text(pool, process, "comm");
     bool is_bilge = name && (strcmp(name, "bilge\n") == 0 || text_after(name, "bilge-") ||
-                             strcmp(name, "signal witness\n") == 0);
+                             strcmp(name, "signal sentinel\n") == 0);
     close(process);
     pool_free(pool);
     return is_bilge;

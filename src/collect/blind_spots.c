@@ -1,4 +1,4 @@
-#include "leak/blind_spots.h"
+#include "collect/blind_spots.h"
 
 #include "backtrace/depot.h"
 #include "backtrace/modules.h"
