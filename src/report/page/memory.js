@@ -225,7 +225,7 @@ function drawCollections(moments, span) {
       { name: "found unreachable", meaning: "lost", values: moments.map((moment) => moment.lost_bytes) },
     ]),
     lastOf(reclaimed) > 0 &&
-      drawChart("Since the start", span, times, [{ name, meaning: "reclaimed", values: reclaimed }]),
+      drawChart("Up to each collection", span, times, [{ name, meaning: "reclaimed", values: reclaimed }]),
   ];
 }
 
