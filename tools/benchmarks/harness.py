@@ -16,7 +16,7 @@ WORKLOADS = Path(__file__).resolve().parent / "workloads"
 ENVIRONMENT = {"PATH": "/usr/bin:/bin:/usr/sbin", "LC_ALL": "C", "TZ": "UTC"}
 
 BILGE_COMMANDS = {"run": ["run"], "collect": ["collect"], "gate": ["gate", "--system"],
-                  "quarantine": ["run", "--quarantine"]}
+                  "quarantine": ["run", "--quarantine"], "trace": ["trace", "--system", "--finding=1"]}
 TOOL_NAMES = ("native", *BILGE_COMMANDS, "preload", "lsan", "boehm", "jemalloc")
 LEAKS_FOUND = 23
 

@@ -18,6 +18,7 @@ SUITES: list[Suite] = [
     programs.TUNED,
     programs.HELD_OUT,
     programs.GATE,
+    programs.TRACE,
     processes.SUITE,
     collector.SUITE,
     servers.SUITE,

@@ -1,8 +1,9 @@
 """Allocation-heavy jobs for real programs: time and peak memory."""
+import json
 import shlex
 import subprocess
 
-from .harness import PEAK_MEMORY, TIME, WORKLOADS, Bench, Row, Sample, Suite
+from .harness import PEAK_MEMORY, TIME, WORKLOADS, Bench, Failure, Row, Sample, Suite
 
 TOOLS = ("native", "run", "collect", "lsan")
 
@@ -23,17 +24,34 @@ def program(name: str, line: str) -> Row:
     return Row(name, measure)
 
 
-TUNED = Suite("workloads", "Programs that bilge was tuned on", TOOLS, has_means=True, rows=[
-    program("lua", "lua5.4 {workloads}/trees.lua"),
-    program("sqlite", "sqlite3 :memory: '.read \"{workloads}/orders.sql\"'"),
-    program("perl", "perl {workloads}/hashes.pl"),
-    program("python", "env PYTHONMALLOC=malloc python3 {workloads}/parse.py"),
-    program("jq", "jq -c 'group_by(.team) | map({team: .[0].team, tags: (map(.tags[]) | unique | length)}) | length'"
-                  " records.json"),
-    program("xmllint", "xmllint --xpath 'count(//item[price > 500])' shop.xml"),
-    program("gawk", "gawk -f {workloads}/words.awk words.txt"),
-    program("cc1", "{cc1} -quiet -O2 loops.c -o /dev/null"),
-])
+def traced(name: str, line: str) -> Row:
+    """The same, made to forget a free now and then. Fixed seeds let a second run meet the same blocks."""
+    def measure(bench: Bench, tool: str) -> Sample:
+        forgetful = bench.build("forgetful.c", "forgetful.so", "-shared", "-fPIC")
+        command = f"env PERL_HASH_SEED=1 PYTHONHASHSEED=1 LD_PRELOAD={shlex.quote(str(forgetful))} {line}"
+        sample = program(name, command).measure(bench, tool)
+        if tool == "trace" and not any("lost_at" in finding for finding in
+                                       json.loads((bench.folder / "report.json").read_bytes())["findings"]):
+            raise Failure("no loss was found")
+        return {TIME: sample[TIME]}
+    return Row(f"trace-{name}", measure)
+
+
+TUNED_COMMANDS = [
+    ("lua", "lua5.4 {workloads}/trees.lua"),
+    ("sqlite", "sqlite3 :memory: '.read \"{workloads}/orders.sql\"'"),
+    ("perl", "perl {workloads}/hashes.pl"),
+    ("python", "env PYTHONMALLOC=malloc python3 {workloads}/parse.py"),
+    ("jq", "jq -c 'group_by(.team) | map({team: .[0].team, tags: (map(.tags[]) | unique | length)}) | length'"
+           " records.json"),
+    ("xmllint", "xmllint --xpath 'count(//item[price > 500])' shop.xml"),
+    ("gawk", "gawk -f {workloads}/words.awk words.txt"),
+    ("cc1", "{cc1} -quiet -O2 loops.c -o /dev/null"),
+]
+TUNED = Suite("workloads", "Programs that bilge was tuned on", TOOLS, has_means=True,
+              rows=[program(name, line) for name, line in TUNED_COMMANDS])
+TRACE = Suite("trace", "Tracing one finding in each of those, all runs included", ("native", "trace"), has_means=True,
+              rows=[traced(name, line) for name, line in TUNED_COMMANDS])
 
 HELD_OUT = Suite("held-out", "Programs that it was not tuned on", TOOLS, has_means=True, rows=[
     # Threaded.
