@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import (collector, commands, inspection, lifetimes, page, processes, programs, reports, resources, scale,
-               servers,)
-               threads)
+               servers, threads)
 from .harness import SOURCE, TOOL_NAMES, Bench, Failure, Row, Suite
 from .table import render
 
