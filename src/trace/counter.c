@@ -208,9 +208,17 @@ void counter_advance(struct counter *counter)
     for (size_t i = 0; i < size / sizeof *words; i++)
         if (words[i] > 0 && words[i] <= LARGEST_INITIAL && !counter->is_refuted[i]) {
             offer(counter, (struct candidate){ block->start + i * sizeof *words, words[i],
-                                               .initial = words[i] });
+                                               .initial = words[i],
+                                               .is_from_birth = counter->is_being_built });
             sort(counter);
         }
+}
+
+void counter_note_return(struct counter *counter, const struct backtrace *caller)
+{
+    counter->first_owner = *caller;
+    for (size_t i = 0; i < COUNTER_CANDIDATES; i++)
+        counter->candidates[i].is_from_birth = counter->candidates[i].address != 0;
 }
 
 void counter_demand(const struct counter *counter, struct demands *demands)
@@ -253,6 +261,8 @@ void counter_conclude(struct counter *counter, struct story *story)
     bool *is_open = xcalloc(count->count, sizeof *is_open);
     if (!changes_balance(count->changes, count->count, count->initial, is_open))
         story->counter_doubt = "another reference may be the one that was not given back";
+    if (!count->is_from_birth && !story->type)
+        story->counter_doubt = "no constructor was seen to set it, so it may count something else";
     for (size_t i = 0; i < count->count; i++)
         if (is_open[i])
             add_reference(pool, story, count->changes[i].stack);

@@ -19,16 +19,21 @@ struct counter {
         uint64_t address; /* 0 if this is spare */
         uint32_t value, initial;
         bool went_up, went_down, is_incomplete;
+        bool is_from_birth; /* as a count of references is, and a count of items is not */
         struct change *changes;
         size_t count, room;
     } candidates[COUNTER_CANDIDATES]; /* the likeliest first */
     bool is_refuted[COUNTER_WORDS];
     uint64_t bytes_searched;
     bool has_given_up;
+    bool is_being_built; /* the instruction that has just run is a constructor's own */
 };
 
 /* After each halt or step. */
 void counter_advance(struct counter *counter);
+
+/* A constructor has returned the block to the frame with this stack. */
+void counter_note_return(struct counter *counter, const struct backtrace *caller);
 
 void counter_demand(const struct counter *counter, struct demands *demands);
 

@@ -118,7 +118,8 @@ static void end(struct local *local, struct local_news *news, struct release rel
 
 /* ---- Waiting, while the process runs ---- */
 
-static void wait_at(struct local *local, int kind, uint64_t pc, uint64_t sp, bool is_in_call)
+static void wait_at(struct local *local, enum wait_kind kind, uint64_t pc, uint64_t sp,
+                    bool is_in_call)
 {
     local->wait = (struct local_wait){
         kind, { { .to = pc } }, 1, sp, is_in_call ? machine_return_slot(sp) : 0, .guard_value = pc

@@ -13,6 +13,8 @@
 
 enum claim { CLAIM_NONE, CLAIM_VALUE, CLAIM_VARIABLE };
 
+enum wait_kind { WAIT_NONE, WAIT_FOR_CALL, WAIT_FOR_LOOP, WAIT_FOR_RETURN, WAIT_THEN_END };
+
 /* An event, and why it may be wrong. */
 struct release {
     struct event event;
@@ -72,7 +74,7 @@ struct local {
     } frame;
 
     struct local_wait {
-        enum { WAIT_NONE, WAIT_FOR_CALL, WAIT_FOR_LOOP, WAIT_FOR_RETURN, WAIT_THEN_END } kind;
+        enum wait_kind kind;
         struct loop_exit stops[MACHINE_WATCHES];
         size_t stop_count;
         uint64_t least_sp; /* below it, the function has been entered again */

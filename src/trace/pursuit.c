@@ -19,6 +19,12 @@ static bool word_holds(struct pursuit *pursuit, uint64_t address)
     return quarry_is_at(&pursuit->quarry, tracee_word(subject_of(pursuit)->tracee, address));
 }
 
+static bool has_claim(const struct pursuit *pursuit)
+{
+    return pursuit->state == PURSUIT_IN_MEMORY ||
+           (pursuit->state == PURSUIT_IN_FRAME && pursuit->local.frame.claim != CLAIM_NONE);
+}
+
 static void tell(struct pursuit *pursuit, struct event event)
 {
     struct story *story = &pursuit->story;
@@ -163,9 +169,12 @@ static void release_memory(struct pursuit *pursuit, enum event_kind kind, struct
         return;
     }
     seek(pursuit, task, true, NULL);
-    if (kind == EVENT_OVERWRITTEN && pursuit->state == PURSUIT_UNHELD &&
-        search_vector_registers(&pursuit->quarry, task))
+    /* So does a copy that the compiler has inlined. */
+    if (kind == EVENT_OVERWRITTEN && !has_claim(pursuit) &&
+        search_vector_registers(&pursuit->quarry, task)) {
         hold_in_frame(pursuit, (struct local_holder){ .task = task }, CLAIM_NONE);
+        pursuit->local.may_have_moved = true;
+    }
 }
 
 static void release_unseen(struct pursuit *pursuit)
@@ -246,8 +255,9 @@ static void advance_in_frame(struct pursuit *pursuit)
     local->is_only_holder = pursuit->is_newborn && !pursuit->has_skipped_search;
     struct local_news news = local_advance(local);
     if (news.was_returned && pursuit->is_newborn) {
-        pursuit->counter.first_owner = local->frame.stack;
-        pursuit->counter.first_owner.addresses[0] = local->frame.start_pc;
+        struct backtrace caller = local->frame.stack;
+        caller.addresses[0] = local->frame.start_pc;
+        counter_note_return(&pursuit->counter, &caller);
     }
     pursuit->is_newborn &=
         !news.has_ended && local->frame.top >= pursuit->counter.first_owner.tops[0];
@@ -295,12 +305,6 @@ static void check_wiped_owner(struct pursuit *pursuit)
             pursuit->release.event.stack = backtrace_stack(subject, &backtrace);
         }
     pursuit->wiper = 0;
-}
-
-static bool has_claim(const struct pursuit *pursuit)
-{
-    return pursuit->state == PURSUIT_IN_MEMORY ||
-           (pursuit->state == PURSUIT_IN_FRAME && pursuit->local.frame.claim != CLAIM_NONE);
 }
 
 /* A value on its way to a new thread is no claim of the creator's. */
@@ -354,6 +358,7 @@ void pursuit_advance(struct pursuit *pursuit, size_t room)
     if (pursuit->state != PURSUIT_IN_MEMORY)
         check_new_threads(pursuit);
     if (!quarry_was_freed(&pursuit->quarry)) {
+        pursuit->counter.is_being_built = pursuit->is_newborn && pursuit_wanted_step(pursuit);
         counter_advance(&pursuit->counter);
         if (pursuit->state == PURSUIT_IN_MEMORY)
             advance_in_memory(pursuit);

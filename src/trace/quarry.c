@@ -135,7 +135,7 @@ struct labels quarry_find_cycle(struct quarry *quarry)
         reach_from(&walk, walk.queue[i]);
 
     size_t count = 1;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count && i < walk.count; i++)
         for (size_t r = 0; r < walk.queue[i]->referrer_count; r++) {
             struct node *referrer = walk.queue[i]->referrers[r];
             if (!referrer->is_on_loop)

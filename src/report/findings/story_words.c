@@ -41,9 +41,13 @@ const char *words_loss(const struct digest *digest, const struct finding *findin
     const char *doubt = story->doubt ? printable(pool, story->doubt) : NULL;
     if (story->loss.kind == EVENT_NONE)
         return pool_format(pool, "where it was lost is not known: %s", doubt ? doubt : "");
-    return pool_format(pool, "%s%slost when %s%s", finding->root.own.blocks > 1 ? "one was " : "",
-                       doubt ? "probably " : "", describe(pool, &story->loss),
-                       doubt ? pool_format(pool, " (unsure: %s)", doubt) : "");
+    return pool_format(
+        pool, "%s%slost when %s%s",
+        (finding->root.cycles.count ? finding->root.cycles.count : finding->root.own.blocks) > 1
+            ? "one was "
+            : "",
+        doubt ? "probably " : "", describe(pool, &story->loss),
+        doubt ? pool_format(pool, " (unsure: %s)", doubt) : "");
 }
 
 const char *words_event(const struct digest *digest, const struct event *event)
@@ -65,7 +69,7 @@ const char *words_counter_doubt(const struct digest *digest, const struct story 
 {
     struct pool *pool = digest->pool;
     return story->counter && story->counter_doubt
-               ? pool_format(pool, "it has a reference count at %s, but %s",
+               ? pool_format(pool, "the word at %s behaves as a reference count, but %s",
                              printable(pool, story->counter), printable(pool, story->counter_doubt))
                : NULL;
 }

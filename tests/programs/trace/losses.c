@@ -241,7 +241,9 @@ static NOINLINE void hidden(void)
 static NOINLINE void by_kernel(void)
 {
     keep(&global);
-    CHECK(read(open("/dev/zero", O_RDONLY), (void *)&global, sizeof global) == sizeof global);
+    int zeros = open("/dev/zero", O_RDONLY);
+    CHECK(read(zeros, (void *)&global, sizeof global) == sizeof global);
+    close(zeros);
 }
 
 static void tick(int number)
@@ -305,7 +307,9 @@ static NOINLINE long count_run(void)
 {
     int file = open("runs", O_WRONLY | O_CREAT | O_APPEND, 0600);
     CHECK(write(file, "x", 1) == 1);
-    return lseek(file, 0, SEEK_CUR);
+    long count = lseek(file, 0, SEEK_CUR);
+    close(file);
+    return count;
 }
 
 static NOINLINE void lose_one_of(long lost)
@@ -435,9 +439,21 @@ static NOINLINE void owners(void)
     sink++;
 }
 
+static NOINLINE void change_length(int *length, int by)
+{
+    *length += by;
+}
+
+static NOINLINE void queued(void)
+{
+    int *length = calloc(4, sizeof *length);
+    for (int i = 0; i < 4; i++)
+        change_length(length, i < 3 ? 1 : -1);
+}
+
 #define WAY(name)                                                                                  \
     {                                                                                              \
-#name, (void (*)(void))name                                                                \
+#name, (void (*)(void))(name)                                                              \
     }
 
 int main(int argc, char **argv)
@@ -451,7 +467,7 @@ int main(int argc, char **argv)
         WAY(cycle),      WAY(argument),  WAY(thread_local),  WAY(jumped),        WAY(stream),
         WAY(hidden),     WAY(by_kernel), WAY(amid_signals),  WAY(beside_waiter), WAY(in_child),
         WAY(together),   WAY(counted),   WAY(once),          WAY(later),         WAY(earlier),
-        WAY(from_input), WAY(stalls),    WAY(owners),
+        WAY(from_input), WAY(stalls),    WAY(owners),        WAY(queued),
     };
     for (int i = 1; i < argc; i++)
         for (size_t w = 0; w < sizeof ways / sizeof *ways; w++)

@@ -61,7 +61,9 @@ def test_the_place_of_a_loss(work, losses, way, how, function, holder):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_generated_programs(work, level):
-    assert [generator.trace(BILGE, seed, level, work.folder) for seed in range(6)] == ["right"] * 6
+    # In the last, gcc moves an array through vector registers.
+    seeds = [*range(5), 178]
+    assert [generator.trace(BILGE, seed, level, work.folder) for seed in seeds] == ["right"] * len(seeds)
 
 
 def test_without_debug_information(work):
@@ -85,6 +87,11 @@ def test_only_the_reference_that_was_kept_is_left(work, losses, level):
     reference, = finding["unreleased"]
     assert (reference["count"], functions_in(reference["stack"])[:2]) == (1, ["retain", "adopt_badly"])
     assert "unreleased_unsure" not in finding
+
+
+def test_a_count_of_items_is_not_taken_for_one_of_references(work, losses):
+    finding, = trace(work, losses["-O0"], "queued")
+    assert "may count something else" in finding["unreleased_unsure"]
 
 
 def test_a_gobject(work):
