@@ -9,8 +9,8 @@ from support import BILGE, LIBRARY, SOURCE, Workspace, functions_in
 from support.scenarios import CANNOT_RUN_HERE, program_fixture
 
 MB = 1 << 20
-CALLS = """clone fadvise64 fcntl fstatfs ftruncate madvise mmap mprotect mremap munmap openat pipe2 pread64 pwrite64 read
-    sync_file_range uname vmsplice write""".split()
+CALLS = """clone fadvise64 fcntl fstatfs ftruncate madvise mmap mprotect mremap munmap openat pipe2 pread64 pwrite64
+    read sync_file_range uname vmsplice write""".split()
 saboteur = program_fixture("saboteur.c", "-lseccomp")
 
 
