@@ -143,8 +143,8 @@ void batch_write(struct batch *batch, uint64_t held_bytes, struct arena *scratch
 
 void batch_commit(struct batch *batch, const struct world *world, struct arena *scratch)
 {
-    size_t chunks[BATCH_MOST];
-    const char *hazards[BATCH_MOST];
+    size_t chunks[BATCH_MOST] = { 0 };
+    const char *hazards[BATCH_MOST] = { 0 };
     for (size_t i = 0; i < batch->count; i++)
         chunks[i] = batch->transits[i].exchange.chunk;
     hazards_find(world, chunks, batch->count, hazards, scratch);

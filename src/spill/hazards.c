@@ -98,7 +98,7 @@ static size_t copy_if_readable(const struct search *search, void *to, uintptr_t 
 static void note_scattered(const struct search *search, uintptr_t list, unsigned count)
 {
     enum { AT_ONCE = OS_PAGE_SIZE / sizeof(struct iovec) };
-    struct iovec buffers[AT_ONCE];
+    struct iovec buffers[AT_ONCE] = { 0 };
     for (size_t done = 0; count <= IOV_MAX && done < count; done += AT_ONCE) {
         size_t wanted = count - done < AT_ONCE ? count - done : AT_ONCE;
         size_t got = copy_if_readable(search, buffers, list + done * sizeof *buffers,
@@ -129,7 +129,7 @@ static void note_thread(const struct search *search, const struct stopped_thread
 static bool shows_chain(const struct search *search, struct range queue)
 {
     enum { AT_ONCE = OS_PAGE_SIZE / sizeof(struct io_uring_sqe) };
-    struct io_uring_sqe entries[AT_ONCE];
+    struct io_uring_sqe entries[AT_ONCE] = { 0 };
     bool linked = false;
     for (uintptr_t at = queue.start; at < queue.end; at += sizeof entries) {
         size_t count = copy_if_readable(search, entries, at, sizeof entries) / sizeof *entries;

@@ -186,7 +186,8 @@ static long write_image(long file, const char *image, const struct page_set *res
 static long write_and_time(long file, const char *image, const struct page_set *resident)
 {
     enum { WEIGHT = 8 };
-    uint64_t start = writing_since = os_now();
+    uint64_t start = os_now();
+    writing_since = start;
     long error = write_image(file, image, resident);
     usual_write_ns = (usual_write_ns * (WEIGHT - 1) + os_now() - start) / WEIGHT;
     writing_since = 0;
