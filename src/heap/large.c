@@ -181,11 +181,11 @@ void heap_move_contents(void *to, struct block from, size_t size)
 
 void large_return(struct block block)
 {
-    give_up_pages(block.start, 0, block.size);
     /* glibc would unmap it, and with it whatever the program has done to its pages. */
     struct range range = { block.start, block.start + align_up(block.size, OS_PAGE_SIZE) };
     if (block.size >= MAPPED_BY_GLIBC_FROM && chunks_are(range, CHUNK_MANAGED))
         os_map_afresh(range.start, range_size(range), PROT_READ | PROT_WRITE);
+    give_up_pages(block.start, 0, block.size);
     if (lanes_hold(block.start))
         lanes_return(block.start);
     else

@@ -26,14 +26,21 @@ static NOINLINE int open_first(void)
     return open("/etc/passwd", O_RDONLY);
 }
 
-WAY(open_log) { CHECK(open("/dev/null", O_WRONLY) >= 0); }
-WAY(serve) { CHECK(write(memfd_create("upload", 0), "x", 1) == 1); }
+WAY(open_log)
+{
+    CHECK(open("/dev/null", O_WRONLY) >= 0);
+}
+WAY(serve)
+{
+    CHECK(write(memfd_create("upload", 0), "x", 1) == 1);
+}
 
 WAY(every_call)
 {
     int ends[2], sent = 0;
     USE(openat(AT_FDCWD, "/", O_RDONLY) + dup(0) + dup2(0, 100) + dup3(0, 101, 0));
-    USE(fcntl(0, F_DUPFD, 2000) + eventfd(0, 0) + epoll_create1(0) + socket(AF_UNIX, SOCK_DGRAM, 0));
+    USE(fcntl(0, F_DUPFD, 2000) + eventfd(0, 0) + epoll_create1(0) +
+        socket(AF_UNIX, SOCK_DGRAM, 0));
     USE(mkstemp((char[]){ "fileXXXXXX" }) + pipe(ends) + syscall(SYS_eventfd2, 0, 0));
     held[0] = fopen("/dev/null", "r");
     held[1] = opendir("/");
@@ -54,13 +61,27 @@ WAY(every_closing)
     for (int way = 0; way < 7; way++) {
         int number = open_first();
         switch (way) {
-        case 0: close(number); break;
-        case 1: fclose(fdopen(number, "r")); break;
-        case 2: syscall(SYS_close, number); break;
-        case 3: close_range(number, number, 0); break;
-        case 4: closefrom(number); break;
-        case 5: unseen(SYS_close, number, 0); break;
-        case 6: unseen(SYS_dup2, 0, number); continue;
+        case 0:
+            close(number);
+            break;
+        case 1:
+            fclose(fdopen(number, "r"));
+            break;
+        case 2:
+            syscall(SYS_close, number);
+            break;
+        case 3:
+            close_range(number, number, 0);
+            break;
+        case 4:
+            closefrom(number);
+            break;
+        case 5:
+            unseen(SYS_close, number, 0);
+            break;
+        case 6:
+            unseen(SYS_dup2, 0, number);
+            continue;
         }
         CHECK(unseen(SYS_open, (long)"/dev/zero", O_RDONLY) == number);
     }
@@ -94,14 +115,20 @@ WAY(all_there_are)
     CHECK(errno == EMFILE);
 }
 
-WAY(lost_stream) { USE(fopen("/dev/null", "r")); }
+WAY(lost_stream)
+{
+    USE(fopen("/dev/null", "r"));
+}
 
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
-#define TRY(name) if (strcmp(argv[i], #name) == 0) name();
-        TRY(open_log) TRY(serve) TRY(every_call) TRY(every_closing) TRY(closed_by_a_vfork_child)
-        TRY(forked) TRY(all_there_are) TRY(lost_stream)
+#define TRY(name)                                                                                  \
+    if (strcmp(argv[i], #name) == 0)                                                               \
+        name();
+        TRY(open_log)
+        TRY(serve) TRY(every_call) TRY(every_closing) TRY(closed_by_a_vfork_child) TRY(forked)
+            TRY(all_there_are) TRY(lost_stream)
     }
     return done();
 }

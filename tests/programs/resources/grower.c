@@ -10,14 +10,35 @@ enum { PIECE = 1 << 18, CELLS = 100000 };
 static void *volatile held[1000], *cells[CELLS];
 static int count;
 
-static void *job(void *unused) { return unused; }
+static void *job(void *unused)
+{
+    return unused;
+}
 
-STEP(cache_segment) { held[count++] = memset(map_anonymous(PIECE, MAP_PRIVATE), 1, PIECE); }
-STEP(share_segment) { held[count++] = memset(map_anonymous(PIECE, MAP_SHARED), 1, PIECE); }
-STEP(lose_segment) { USE(map_anonymous(PIECE + 1, MAP_PRIVATE)); }
-STEP(keep_upload) { CHECK(fallocate(memfd_create("upload", 0), 0, 0, PIECE) == 0); }
-STEP(keep_connection) { CHECK(dup(0) >= 0); }
-STEP(start_job) { pthread_create(&(pthread_t){ 0 }, NULL, job, NULL); }
+STEP(cache_segment)
+{
+    held[count++] = memset(map_anonymous(PIECE, MAP_PRIVATE), 1, PIECE);
+}
+STEP(share_segment)
+{
+    held[count++] = memset(map_anonymous(PIECE, MAP_SHARED), 1, PIECE);
+}
+STEP(lose_segment)
+{
+    USE(map_anonymous(PIECE + 1, MAP_PRIVATE));
+}
+STEP(keep_upload)
+{
+    CHECK(fallocate(memfd_create("upload", 0), 0, 0, PIECE) == 0);
+}
+STEP(keep_connection)
+{
+    CHECK(dup(0) >= 0);
+}
+STEP(start_job)
+{
+    pthread_create(&(pthread_t){ 0 }, NULL, job, NULL);
+}
 
 STEP(leave_survivors)
 {

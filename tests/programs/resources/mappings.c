@@ -17,14 +17,38 @@ static char *volatile held[4];
 static __thread char *volatile own;
 static volatile uintptr_t number;
 
-WAY(dropped) { USE(PLAIN(3 * PAGE)); }
-WAY(shared) { USE(MAP(PAGE, PROT_READ, MAP_SHARED)); }
-WAY(raw) { USE(syscall(SYS_mmap, NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
-WAY(grown) { USE(mremap(PLAIN(PAGE), PAGE, LARGE, MREMAP_MAYMOVE)); }
-WAY(shrunk) { USE(mremap(PLAIN(4 * PAGE), 4 * PAGE, PAGE, 0)); }
-WAY(tail_left) { munmap(PLAIN(4 * PAGE), PAGE); }
-WAY(holed) { munmap((char *)PLAIN(4 * PAGE) + PAGE, PAGE); }
-WAY(guarded) { mprotect((char *)MAP(4 * PAGE, PROT_NONE, MAP_PRIVATE) + PAGE, 3 * PAGE, PROT_WRITE); }
+WAY(dropped)
+{
+    USE(PLAIN(3 * PAGE));
+}
+WAY(shared)
+{
+    USE(MAP(PAGE, PROT_READ, MAP_SHARED));
+}
+WAY(raw)
+{
+    USE(syscall(SYS_mmap, NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+WAY(grown)
+{
+    USE(mremap(PLAIN(PAGE), PAGE, LARGE, MREMAP_MAYMOVE));
+}
+WAY(shrunk)
+{
+    USE(mremap(PLAIN(4 * PAGE), 4 * PAGE, PAGE, 0));
+}
+WAY(tail_left)
+{
+    munmap(PLAIN(4 * PAGE), PAGE);
+}
+WAY(holed)
+{
+    munmap((char *)PLAIN(4 * PAGE) + PAGE, PAGE);
+}
+WAY(guarded)
+{
+    mprotect((char *)MAP(4 * PAGE, PROT_NONE, MAP_PRIVATE) + PAGE, 3 * PAGE, PROT_WRITE);
+}
 
 WAY(file)
 {
@@ -49,7 +73,10 @@ WAY(between_held)
     held[1] = PLAIN(LARGE);
 }
 
-WAY(holds_a_block) { *(void *volatile *)PLAIN(PAGE) = malloc(100); }
+WAY(holds_a_block)
+{
+    *(void *volatile *)PLAIN(PAGE) = malloc(100);
+}
 
 WAY(overwritten)
 {
@@ -60,22 +87,70 @@ WAY(overwritten)
     USE(getpid());
 }
 
-WAY(inside) { held[0] = (char *)PLAIN(LARGE) + 12345; }
-WAY(thread_local) { own = (char *)PLAIN(LARGE) + LARGE; }
-WAY(tagged) { number = (uintptr_t)PLAIN(PAGE) | 0xfff9800000000000; }
-WAY(in_a_block) { *(void **)(held[0] = malloc(8)) = PLAIN(PAGE); }
-WAY(in_a_mapping) { *(void **)(held[0] = PLAIN(PAGE)) = PLAIN(PAGE); }
-WAY(in_shared_memory) { *(void **)(held[0] = MAP(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED)) = PLAIN(PAGE); }
-WAY(unaligned) { memcpy((held[0] = malloc(16)) + 3, &(void *){ PLAIN(PAGE) }, 8); }
-WAY(code) { USE(MAP(PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE)); }
-WAY(made_code) { mprotect(PLAIN(2 * PAGE), PAGE, PROT_READ | PROT_EXEC); }
-WAY(reserved) { mprotect(MAP(1 << 30, PROT_NONE, MAP_PRIVATE), PAGE, PROT_READ); }
-WAY(unaccounted) { USE(MAP(LARGE, PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE)); }
-WAY(placed) { USE(mmap((void *)(1L << 33), PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)); }
-WAY(unmapped_raw) { syscall(SYS_munmap, PLAIN(PAGE), PAGE); }
-WAY(past_a_hole) { munmap((held[0] = PLAIN(4 * PAGE)) + PAGE, PAGE); }
-WAY(by_its_old_start) { munmap(held[0] = PLAIN(4 * PAGE), PAGE); }
-WAY(failed_remap) { CHECK(mremap(held[0] = PLAIN(PAGE), PAGE, 0, 0) == MAP_FAILED); }
+WAY(inside)
+{
+    held[0] = (char *)PLAIN(LARGE) + 12345;
+}
+WAY(thread_local)
+{
+    own = (char *)PLAIN(LARGE) + LARGE;
+}
+WAY(tagged)
+{
+    number = (uintptr_t)PLAIN(PAGE) | 0xfff9800000000000;
+}
+WAY(in_a_block)
+{
+    *(void **)(held[0] = malloc(8)) = PLAIN(PAGE);
+}
+WAY(in_a_mapping)
+{
+    *(void **)(held[0] = PLAIN(PAGE)) = PLAIN(PAGE);
+}
+WAY(in_shared_memory)
+{
+    *(void **)(held[0] = MAP(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED)) = PLAIN(PAGE);
+}
+WAY(unaligned)
+{
+    memcpy((held[0] = malloc(16)) + 3, &(void *){ PLAIN(PAGE) }, 8);
+}
+WAY(code)
+{
+    USE(MAP(PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE));
+}
+WAY(made_code)
+{
+    mprotect(PLAIN(2 * PAGE), PAGE, PROT_READ | PROT_EXEC);
+}
+WAY(reserved)
+{
+    mprotect(MAP(1 << 30, PROT_NONE, MAP_PRIVATE), PAGE, PROT_READ);
+}
+WAY(unaccounted)
+{
+    USE(MAP(LARGE, PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE));
+}
+WAY(placed)
+{
+    USE(mmap((void *)(1L << 33), PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+WAY(unmapped_raw)
+{
+    syscall(SYS_munmap, PLAIN(PAGE), PAGE);
+}
+WAY(past_a_hole)
+{
+    munmap((held[0] = PLAIN(4 * PAGE)) + PAGE, PAGE);
+}
+WAY(by_its_old_start)
+{
+    munmap(held[0] = PLAIN(4 * PAGE), PAGE);
+}
+WAY(failed_remap)
+{
+    CHECK(mremap(held[0] = PLAIN(PAGE), PAGE, 0, 0) == MAP_FAILED);
+}
 
 WAY(by_their_tops)
 {
@@ -97,7 +172,10 @@ WAY(in_epoll)
     CHECK(epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0);
 }
 
-WAY(signal_stack) { CHECK(sigaltstack(&(stack_t){ PLAIN(LARGE), 0, LARGE }, NULL) == 0); }
+WAY(signal_stack)
+{
+    CHECK(sigaltstack(&(stack_t){ PLAIN(LARGE), 0, LARGE }, NULL) == 0);
+}
 
 WAY(inherited)
 {
@@ -151,13 +229,16 @@ WAY(after_churn)
 
 int main(int argc, char **argv)
 {
-#define TRY(name) if (strcmp(argv[1], #name) == 0) return name(), done();
-    TRY(dropped) TRY(shared) TRY(raw) TRY(grown) TRY(shrunk) TRY(tail_left) TRY(holed) TRY(guarded)
-    TRY(file) TRY(chained) TRY(between_held) TRY(holds_a_block) TRY(after_churn)
-    TRY(overwritten)
-    TRY(inside) TRY(thread_local) TRY(tagged) TRY(in_a_block) TRY(in_a_mapping) TRY(in_shared_memory)
-    TRY(unaligned) TRY(code) TRY(made_code) TRY(reserved) TRY(unaccounted) TRY(placed)
-    TRY(unmapped_raw) TRY(past_a_hole) TRY(by_its_old_start) TRY(failed_remap) TRY(by_their_tops)
-    TRY(unmapped_unseen) TRY(in_epoll) TRY(signal_stack) TRY(inherited)
-    return 2;
+#define TRY(name)                                                                                  \
+    if (strcmp(argv[1], #name) == 0)                                                               \
+        return name(), done();
+    TRY(dropped)
+    TRY(shared) TRY(raw) TRY(grown) TRY(shrunk) TRY(tail_left) TRY(holed) TRY(guarded) TRY(file)
+        TRY(chained) TRY(between_held) TRY(holds_a_block) TRY(after_churn) TRY(overwritten)
+            TRY(inside) TRY(thread_local) TRY(tagged) TRY(in_a_block) TRY(in_a_mapping)
+                TRY(in_shared_memory) TRY(unaligned) TRY(code) TRY(made_code) TRY(reserved)
+                    TRY(unaccounted) TRY(placed) TRY(unmapped_raw) TRY(past_a_hole)
+                        TRY(by_its_old_start) TRY(failed_remap) TRY(by_their_tops)
+                            TRY(unmapped_unseen) TRY(in_epoll) TRY(signal_stack)
+                                TRY(inherited) return 2;
 }

@@ -8,8 +8,14 @@
 
 static pthread_t thread;
 
-static void *job(void *unused) { return unused; }
-static void *wait_forever(void *unused) { return pause(), unused; }
+static void *job(void *unused)
+{
+    return unused;
+}
+static void *wait_forever(void *unused)
+{
+    return pause(), unused;
+}
 
 static void await_threads(nlink_t count)
 {
@@ -17,10 +23,22 @@ static void await_threads(nlink_t count)
         nap(1);
 }
 
-WAY(detached) { pthread_create(&thread, NULL, job, NULL), pthread_detach(thread); }
-WAY(joined) { pthread_create(&thread, NULL, job, NULL), pthread_join(thread, NULL); }
-WAY(forgotten) { pthread_create(&thread, NULL, job, NULL); }
-WAY(c11) { thrd_create(&thread, (thrd_start_t)job, NULL); }
+WAY(detached)
+{
+    pthread_create(&thread, NULL, job, NULL), pthread_detach(thread);
+}
+WAY(joined)
+{
+    pthread_create(&thread, NULL, job, NULL), pthread_join(thread, NULL);
+}
+WAY(forgotten)
+{
+    pthread_create(&thread, NULL, job, NULL);
+}
+WAY(c11)
+{
+    thrd_create(&thread, (thrd_start_t)job, NULL);
+}
 
 WAY(own_stack)
 {
