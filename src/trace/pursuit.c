@@ -234,8 +234,7 @@ static bool follow_store(struct pursuit *pursuit, uint64_t address, struct stack
 static void check_new_threads(struct pursuit *pursuit)
 {
     struct task *task;
-    LIST_FOREACH(task, &subject_of(pursuit)->tracee->tasks, link)
-    {
+    LIST_FOREACH(task, &subject_of(pursuit)->tracee->tasks, link) {
         if (task == pursuit->newest)
             break;
         for (int64_t at = machine.descriptor_start; at < machine.descriptor_end;
@@ -400,9 +399,9 @@ static struct task *find_allocating_thread(struct tracee *tracee, uint64_t frame
 {
     struct task *task, *nearest = NULL;
     LIST_FOREACH(task, &tracee->tasks, link)
-    if (task->state == TASK_STOPPED && task->registers.sp < frame &&
-        (!nearest || task->registers.sp > nearest->registers.sp))
-        nearest = task;
+        if (task->state == TASK_STOPPED && task->registers.sp < frame &&
+            (!nearest || task->registers.sp > nearest->registers.sp))
+            nearest = task;
     return nearest;
 }
 

@@ -68,8 +68,7 @@ static struct holder classify_threads(struct subject *subject, const struct regi
     struct task *task;
     bool is_unused = region->is_main_stack; /* its thread is on another stack */
     /* The newest comes first, and may have the stack of one that has ended. */
-    LIST_FOREACH(task, &subject->tracee->tasks, link)
-    {
+    LIST_FOREACH(task, &subject->tracee->tasks, link) {
         uint64_t pointer = task->registers.thread_pointer;
         bool has_storage = span_has(whole, pointer);
         bool has_stack = span_has(whole, task->registers.sp), is_whole = true;
@@ -106,8 +105,8 @@ struct holder search_classify(struct quarry *quarry, uint64_t address)
                      !quarry_is_at(quarry, holder.owner.start) &&
                      !(quarry->is_stream && was_made_by_glibc(subject, &holder.owner));
         LIST_FOREACH(task, &subject->tracee->tasks, link)
-        holds &= task->state == TASK_ENDED ||
-                 task->registers.sp - holder.owner.start >= holder.owner.size;
+            holds &= task->state == TASK_ENDED ||
+                     task->registers.sp - holder.owner.start >= holder.owner.size;
         return holds ? holder : (struct holder){ .kind = HOLDER_NONE };
     }
     const struct region *region = subject_code(subject, address);
@@ -301,7 +300,7 @@ struct local_holder search_frames(struct quarry *quarry, struct task *first)
     if (first && first->state == TASK_STOPPED)
         search_thread(quarry, first, &best);
     LIST_FOREACH(task, &quarry->subject->tracee->tasks, link)
-    if (task != first && task->state == TASK_STOPPED)
-        search_thread(quarry, task, &best);
+        if (task != first && task->state == TASK_STOPPED)
+            search_thread(quarry, task, &best);
     return best;
 }

@@ -22,7 +22,9 @@ enum {
 static struct task *find_task(const struct tracee *tracee, pid_t tid)
 {
     struct task *task;
-    each_task(task, tracee) if (task->tid == tid && task->state != TASK_ENDED) return task;
+    each_task(task, tracee)
+        if (task->tid == tid && task->state != TASK_ENDED)
+            return task;
     return NULL;
 }
 
@@ -46,7 +48,8 @@ static size_t count_tasks(const struct tracee *tracee, unsigned state)
 {
     size_t count = 0;
     const struct task *task;
-    each_task(task, tracee) count += task->state == state;
+    each_task(task, tracee)
+        count += task->state == state;
     return count;
 }
 
@@ -116,7 +119,8 @@ static void note_exec(struct tracee *tracee, pid_t tid)
 {
     struct task *task;
     ptrace(PTRACE_DETACH, tid, NULL, 0);
-    each_task(task, tracee) end_task(tracee, task);
+    each_task(task, tracee)
+        end_task(tracee, task);
     tracee->last = NULL;
 }
 
@@ -154,8 +158,7 @@ static bool collect_one(struct tracees *all, int flags)
         return false;
     all->child_has_ended |= tid == all->child && !WIFSTOPPED(status);
     struct tracee *tracee;
-    LIST_FOREACH(tracee, &all->list, link)
-    {
+    LIST_FOREACH(tracee, &all->list, link) {
         struct task *task =
             WIFSTOPPED(status) ? find_or_add_task(tracee, tid) : find_task(tracee, tid);
         if (!task)
@@ -187,8 +190,9 @@ static void await_stops(struct tracee *tracee)
 void tracee_halt(struct tracee *tracee)
 {
     struct task *task;
-    each_task(task, tracee) if (task->state == TASK_RUNNING)
-        ptrace(PTRACE_INTERRUPT, task->tid, NULL, 0);
+    each_task(task, tracee)
+        if (task->state == TASK_RUNNING)
+            ptrace(PTRACE_INTERRUPT, task->tid, NULL, 0);
     await_stops(tracee);
     memset(tracee->cached, 0, sizeof tracee->cached);
 }
@@ -252,8 +256,7 @@ void tracee_detach(struct tracee *tracee)
 static void forget_stops(struct tracee *tracee)
 {
     struct task *task;
-    each_task(task, tracee)
-    {
+    each_task(task, tracee) {
         task->trapped = false;
         task->fired = 0;
     }
@@ -272,7 +275,9 @@ void tracee_resume(struct tracee *tracee)
 {
     struct task *task;
     forget_stops(tracee);
-    each_task(task, tracee) if (task->state == TASK_STOPPED) let_run(task, PTRACE_CONT);
+    each_task(task, tracee)
+        if (task->state == TASK_STOPPED)
+            let_run(task, PTRACE_CONT);
 }
 
 void tracee_step(struct tracee *tracee, struct task *task)
@@ -291,8 +296,7 @@ bool task_can_step(const struct task *task)
 void tracee_set_watches(struct tracee *tracee, const struct demand granted[MACHINE_WATCHES])
 {
     struct task *task;
-    each_task(task, tracee)
-    {
+    each_task(task, tracee) {
         struct watch own[MACHINE_WATCHES] = { 0 };
         for (size_t i = 0; i < MACHINE_WATCHES; i++)
             if (!granted[i].thread || granted[i].thread == task)
@@ -306,11 +310,11 @@ void tracee_set_watches(struct tracee *tracee, const struct demand granted[MACHI
 struct task *tracee_who_touched(const struct tracee *tracee, uint64_t address)
 {
     struct task *task;
-    each_task(task, tracee) for (size_t i = 0; i < MACHINE_WATCHES;
-                                 i++) if (task->fired >> i & 1 &&
-                                          task->watches[i].kind != WATCH_NONE &&
-                                          task->watches[i].address ==
-                                              address - address % MACHINE_WORD) return task;
+    each_task(task, tracee)
+        for (size_t i = 0; i < MACHINE_WATCHES; i++)
+            if (task->fired >> i & 1 && task->watches[i].kind != WATCH_NONE &&
+                task->watches[i].address == address - address % MACHINE_WORD)
+                return task;
     return NULL;
 }
 
@@ -355,7 +359,9 @@ bool tracee_call(struct tracee *tracee, struct task *task, uint64_t function, ui
 pid_t tracee_any_thread(const struct tracee *tracee)
 {
     const struct task *task;
-    each_task(task, tracee) if (task->state != TASK_ENDED) return task->tid;
+    each_task(task, tracee)
+        if (task->state != TASK_ENDED)
+            return task->tid;
     return tracee->pid;
 }
 

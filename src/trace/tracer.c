@@ -88,7 +88,8 @@ void tracer_add(struct tracer *tracer, const struct process *process, struct gro
 size_t tracer_pending(const struct tracer *tracer)
 {
     size_t count = 0;
-    each_target(tracer) count += !target->is_settled;
+    each_target(tracer)
+        count += !target->is_settled;
     return count;
 }
 
@@ -96,8 +97,7 @@ const char *tracer_labels(struct tracer *tracer)
 {
     char *text = pool_allocate(tracer->report->pool, MOST_LABELS + 1, TRACE_LABEL_DIGITS);
     size_t length = 0;
-    each_target(tracer)
-    {
+    each_target(tracer) {
         char digits[TRACE_LABEL_DIGITS + 1];
         snprintf(digits, sizeof digits, "%016" PRIx64, target->label);
         bool is_known = strstr(text, digits);
@@ -112,8 +112,7 @@ const char *tracer_labels(struct tracer *tracer)
 void tracer_begin_run(struct tracer *tracer, pid_t child)
 {
     tracer->tracees = (struct tracees){ .child = child };
-    each_target(tracer)
-    {
+    each_target(tracer) {
         target->is_put_off = target->wants_successor = false;
         target->tried_in = 0;
         target->successors = target->effort_ns = 0;
@@ -313,8 +312,8 @@ static bool is_stopped(const struct tracee *tracee)
 {
     const struct task *task;
     LIST_FOREACH(task, &tracee->tasks, link)
-    if (task->state == TASK_STOPPED)
-        return true;
+        if (task->state == TASK_STOPPED)
+            return true;
     return tracee->has_news;
 }
 
@@ -361,8 +360,7 @@ static struct target *choose_target(struct tracer *tracer, pid_t pid, block_labe
 {
     struct target *best = NULL;
     int best_merit = 0;
-    each_target(tracer)
-    {
+    each_target(tracer) {
         if (!is_open(target, label) || label_ordinal(target->label) > label_ordinal(label) ||
             (target->tried_in == pid && !target->wants_successor))
             continue;
@@ -379,8 +377,7 @@ static struct target *choose_target(struct tracer *tracer, pid_t pid, block_labe
 static uint32_t next_ordinal(const struct tracer *tracer, block_label label)
 {
     uint32_t next = 0;
-    each_target(tracer)
-    {
+    each_target(tracer) {
         uint32_t ordinal = label_ordinal(target->label);
         if (is_open(target, label) && ordinal > label_ordinal(label) && (!next || ordinal < next))
             next = ordinal;
@@ -452,14 +449,14 @@ void tracer_end_run(struct tracer *tracer, bool was_interrupted)
     while (tracer->traced)
         let_go(tracer, tracer->traced, !was_interrupted);
     code_files_close(&tracer->files);
-    each_target(tracer) if (!was_interrupted && target->is_listed && !target->is_settled &&
-                            !target->is_put_off) note_miss(target);
+    each_target(tracer)
+        if (!was_interrupted && target->is_listed && !target->is_settled && !target->is_put_off)
+            note_miss(target);
 }
 
 void tracer_finish(struct tracer *tracer, const char *why_pending)
 {
-    each_target(tracer)
-    {
+    each_target(tracer) {
         if (!target->is_settled)
             target->story = (struct story){ .doubt = why_pending };
         target->finding->story =

@@ -5,8 +5,8 @@ import subprocess
 from support import BUILD, LIBRARY, SOURCE
 
 # Includes point down this list. Folders in one row may include each other.
-LAYERS = [["malloc", "process", "delivery"], ["collect"], ["spill"], ["reclaim"], ["resources"], ["leak"], ["mark"], ["roots"], ["world"],
-          ["heap"], ["backtrace"], ["options", "protocol", "record"], ["base", "os", "text"]]
+LAYERS = [["malloc", "process", "delivery"], ["collect"], ["spill"], ["reclaim"], ["resources"], ["leak"], ["mark"],
+          ["roots"], ["world"], ["heap"], ["backtrace"], ["options", "protocol", "record"], ["base", "os", "text"]]
 RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 ALLOCATING = {"malloc", "calloc", "realloc", "reallocarray", "free", "strdup", "strndup", "asprintf", "qsort", "fopen",
               "opendir", "getline", "printf", "fprintf", "snprintf", "vsnprintf", "dlopen", "dlsym", "setenv",

@@ -11,7 +11,8 @@ ENOUGH_RECLAIMED = 8 << 20  # of the 32 MB that a scenario wastes
 
 
 def names(source, prefix="", but=()):
-    found = re.findall(r"^(?:SCENARIO|WAIT|ENDING|GIVES_UP)\((\w+)", (PROGRAMS / "scenarios" / source).read_text(), re.M)
+    text = (PROGRAMS / "scenarios" / source).read_text()
+    found = re.findall(r"^(?:SCENARIO|WAIT|ENDING|GIVES_UP)\((\w+)", text, re.M)
     return [name for name in found if name.startswith(prefix) and not name.startswith(but)]
 
 
