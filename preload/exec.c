@@ -2,6 +2,8 @@
  */
 #include "interpose.h"
 
+#include "leak/streams.h"
+#include "os/cpu.h"
 #include "process/exec.h"
 #include "process/shell.h"
 #include "resources/descriptors.h"
@@ -39,14 +41,22 @@ static int perform_spawn(const struct exec_call *call, char *const *environment)
     return error;
 }
 
-static int exec_vector(const char *path, bool search, char *const *words, char *const *environment)
+/* Inlined, for the registers to be pushed by the interposer itself. */
+static inline __attribute__((always_inline)) int exec_from_here(struct exec_call call)
 {
-    return exec_follow(
-        &(struct exec_call){ AT_FDCWD, path, search, words, environment, .perform = perform_exec });
+    call.callers_roots = OS_PUSHED_REGISTERS();
+    return exec_follow(&call);
+}
+
+static inline __attribute__((always_inline)) int
+exec_vector(const char *path, bool search, char *const *words, char *const *environment)
+{
+    return exec_from_here(
+        (struct exec_call){ AT_FDCWD, path, search, words, environment, .perform = perform_exec });
 }
 
 static int exec_list(const char *path, bool search, bool with_environment, const char *first,
-                     va_list rest)
+                     va_list rest, uintptr_t callers_roots)
 {
     size_t count = 0;
     va_list counted;
@@ -55,12 +65,18 @@ static int exec_list(const char *path, bool search, bool with_environment, const
         count++;
     va_end(counted);
 
-    const char **words = alloca((count + 1) * sizeof *words);
+    /* The path, the words, their NULL and the environment; then zeros, to make at least six. */
+    size_t size = (count + 6) * sizeof(char *);
+    const char **listed = memset(alloca(size), 0, size), **words = listed + 1;
+    listed[0] = path;
     words[0] = first;
     for (size_t i = 1; i <= count; i++)
         words[i] = va_arg(rest, const char *);
-    return exec_vector(path, search, (char *const *)words,
-                       with_environment ? va_arg(rest, char *const *) : environ);
+    char *const *environment = with_environment ? va_arg(rest, char *const *) : environ;
+    words[count + 1] = (const char *)environment;
+    return exec_follow(&(struct exec_call){ AT_FDCWD, path, search, (char *const *)words,
+                                            environment, .perform = perform_exec, callers_roots,
+                                            (const long *)listed });
 }
 
 #define DEFINE_EXEC_LIST(name, search, with_environment)                                           \
@@ -68,7 +84,8 @@ static int exec_list(const char *path, bool search, bool with_environment, const
     {                                                                                              \
         va_list rest;                                                                              \
         va_start(rest, first);                                                                     \
-        int result = exec_list(path, search, with_environment, first, rest);                       \
+        int result =                                                                               \
+            exec_list(path, search, with_environment, first, rest, OS_PUSHED_REGISTERS());         \
         va_end(rest);                                                                              \
         return result;                                                                             \
     }
@@ -100,14 +117,14 @@ EXPORT int execvp(const char *name, char *const words[])
 EXPORT int execveat(int folder, const char *path, char *const words[], char *const environment[],
                     int flags)
 {
-    return exec_follow(&(struct exec_call){ folder, path, false, words, environment, flags,
-                                            .perform = perform_execveat });
+    return exec_from_here((struct exec_call){ folder, path, false, words, environment, flags,
+                                              .perform = perform_execveat });
 }
 
 EXPORT int fexecve(int file, char *const words[], char *const environment[])
 {
-    return exec_follow(
-        &(struct exec_call){ file, "", false, words, environment, .perform = perform_fexecve });
+    return exec_from_here(
+        (struct exec_call){ file, "", false, words, environment, .perform = perform_fexecve });
 }
 
 #define DEFINE_SPAWN(name, search, real, by_pidfd)                                                 \
@@ -163,6 +180,8 @@ EXPORT FILE *popen(const char *command, const char *mode)
     struct shell_command followed = shell_command_follow(command);
     FILE *stream = REAL(popen)(followed.text, mode);
     shell_command_release(&followed);
+    if (stream)
+        streams_note_popen(stream);
     return WITH_ORIGIN(RECORD_BY_popen, stream_note_open, stream);
 }
 

@@ -66,14 +66,14 @@ EXPORT int daemon(int keep_folder, int keep_streams)
 
 EXPORT void quick_exit(int status)
 {
-    ending_note_quick_exit(status);
+    ending_note_quick_exit(OS_PUSHED_REGISTERS(), status);
     REAL(quick_exit)(status);
     __builtin_unreachable();
 }
 
 VERSIONED void old_quick_exit(int status)
 {
-    ending_note_quick_exit(status);
+    ending_note_quick_exit(OS_PUSHED_REGISTERS(), status);
     REAL_OLDEST(quick_exit)(status);
 }
 

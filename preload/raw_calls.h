@@ -6,6 +6,7 @@
 
 struct raw_call {
     long number, with[6];
+    uintptr_t callers_roots; /* OS_PUSHED_REGISTERS of the interposer */
 };
 
 typedef long raw_maker(const struct raw_call *call);

@@ -126,11 +126,11 @@ static int perform_exec(const struct exec_call *call, char *const *environment)
                                      environment, call->flags));
 }
 
-static long execute(long folder, const long *with, long flags)
+static long execute(long folder, const long *with, long flags, uintptr_t callers_roots)
 {
     return exec_follow(&(struct exec_call){ (int)folder, (const char *)with[0], false,
                                             (char *const *)with[1], (char *const *)with[2],
-                                            (int)flags, .perform = perform_exec });
+                                            (int)flags, .perform = perform_exec, callers_roots });
 }
 
 static long confine(const struct raw_call *call)
@@ -151,9 +151,9 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
     const long *with = call->with;
     switch (call->number) {
     case SYS_exit_group:
-        ending_exit_now((int)with[0]);
+        ending_exit_from(call->callers_roots, (int)with[0]);
     case SYS_exit:
-        ending_exit_thread((int)with[0]);
+        ending_exit_thread(call->callers_roots, (int)with[0]);
         return false;
     case SYS_clone:
     case SYS_clone3:
@@ -164,10 +164,10 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
         *result = fork_barely(call);
         return true;
     case SYS_execve:
-        *result = execute(AT_FDCWD, with, 0);
+        *result = execute(AT_FDCWD, with, 0, call->callers_roots);
         return true;
     case SYS_execveat:
-        *result = execute(with[0], with + 1, with[4]);
+        *result = execute(with[0], with + 1, with[4], call->callers_roots);
         return true;
     case SYS_close_range:
         if (!(with[2] & CLOSE_RANGE_UNSHARE))
@@ -297,7 +297,7 @@ long raw_syscall(long number, long a, long b, long c, long d, long e, long f) __
 EXPORT long raw_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     {
-        struct raw_call call = { (int)number, { a, b, c, d, e, f } };
+        struct raw_call call = { (int)number, { a, b, c, d, e, f }, OS_PUSHED_REGISTERS() };
         long result;
         int count = waiting_arguments(call.number, b);
         /* Registers beyond a call's own arguments hold stale values, which must not become roots.

@@ -27,6 +27,7 @@ static void begin(struct examination *examination)
 {
     struct check *check = (struct check *)examination;
     check->inventory.is_last = check->request->kind != RECORD_RUNNING;
+    check->inventory.precedes_exec = check->request->precedes_exec;
     inventory_begin(&check->inventory, &examination->roots, examination->result);
 }
 
@@ -88,6 +89,7 @@ static void publish(struct examination *examination, void *found)
     struct findings *findings = found ? found : &none;
     findings->pause_ns = examination->world.pause_ns;
     findings->exit_stack = request->exit_stack;
+    findings->is_silent_if_clean = request->is_silent_if_clean;
     publish_findings(&examination->scratch, check->recipient,
                      (struct delivery){ is_final(request) ? RECORD_FINAL : RECORD_INTERIM,
                                         request->precedes_exec ? RECORD_REPLACED : request->kind,

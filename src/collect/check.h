@@ -13,7 +13,8 @@ struct check_request {
     uint32_t status;
     const struct parking *parking; /* the caller's roots; NULL for its whole stack */
     bool replaces_last;            /* the process goes on, but this is its final record */
-    bool precedes_exec; /* it goes on only if that fails; nothing is sent if all is well */
+    bool precedes_exec;            /* it goes on only if that fails */
+    bool is_silent_if_clean;
     /* The caller, parked and with signals blocked, will end the process before another thread runs.
      */
     bool keeps_world_stopped;

@@ -254,7 +254,7 @@ void publish_findings(struct arena *arena, const struct recipient *recipient,
     vector_push(&draft.parts, RECORD_PART(RECORD_TIMELINE, journal.moments, journal.moment_count));
     add_notes(&draft, &findings->probation.sites);
     delivery.clean = !leaks && draft.notes.count == 0 && !findings->profile;
-    if (!delivery.clean || delivery.ending != RECORD_REPLACED)
+    if (!delivery.clean || !findings->is_silent_if_clean)
         deliver(&draft, delivery, recipient);
 }
 

@@ -20,6 +20,7 @@ struct findings {
     const struct live_profile *profile; /* may be NULL */
     uint64_t pause_ns;
     stack_id exit_stack;
+    bool is_silent_if_clean;
 };
 
 /* `delivery` gives the purpose and the ending. */

@@ -160,10 +160,11 @@ static bool send_to_launcher(const struct delivery *message)
     bool delivered = send_record(connection, message);
     bool answer_matters = lsan->exitcode || lsan->abort_on_error || lsan->log_path ||
                           process_options.await_answer || message->purpose == RECORD_INTERIM;
+    /* The next image must not be heard from before the record of this one. */
+    bool must_wait = process_options.await_answer || message->ending == RECORD_REPLACED;
     if (delivered && message->reply_size > 0)
         delivered = receive_answer(connection, message, PATIENCE_NS);
-    else if (delivered &&
-             (!message->clean || message->names_users_code || process_options.await_answer))
+    else if (delivered && (!message->clean || message->names_users_code || must_wait))
         receive_answer(connection, message, answer_matters ? PATIENCE_NS : COURTESY_NS);
     os_syscall(SYS_close, connection);
     return delivered;

@@ -1,4 +1,5 @@
-/* glibc links every open FILE into one list, which makes each look reachable.
+/* glibc links every open FILE into one list, and those of popen into a second, which makes each
+ * look reachable.
  * Context: the world stopped or the snapshot, inside arena_try. */
 #ifndef BILGE_LEAK_STREAMS_H
 #define BILGE_LEAK_STREAMS_H
@@ -6,8 +7,13 @@
 #include "base/vector.h"
 #include "heap/block.h"
 
+#include <stdio.h>
+
 /* Finds the list. Context: the constructor. */
 void streams_start(void);
+
+/* Learns what the streams of popen look like. Context: anywhere. */
+void streams_note_popen(const FILE *stream);
 
 /* Runs `work` with the links between the streams cleared, so that whatever keeps one stream does
  * not keep its neighbours. Meanwhile the second function lists them. */

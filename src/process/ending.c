@@ -26,6 +26,7 @@
 uintptr_t ending_main_frame;
 
 static int quick_exit_status;
+static _Thread_local uintptr_t quick_exit_roots;
 
 /* The signal that would have ended all threads at once. No later ending may overtake it. */
 static _Atomic uint32_t dying_of;
@@ -102,6 +103,8 @@ static void check_after_handlers(const char *function, int status, const uintptr
         bool returned = (uintptr_t)(slot + 2) == ending_main_frame;
         parking.stack_pointer =
             returned ? ending_main_frame : (uintptr_t)slot - OS_CALLEE_SAVED_BYTES;
+        if (strcmp(function, "quick_exit") == 0 && quick_exit_roots)
+            parking.stack_pointer = quick_exit_roots;
         request.kind = returned ? RECORD_RETURNED : RECORD_EXITED;
         request.parking = &parking;
     }
@@ -145,8 +148,9 @@ void ending_start(void)
     at_quick_exit_of(after_quick_exit_handlers, NULL);
 }
 
-void ending_note_quick_exit(int status)
+void ending_note_quick_exit(uintptr_t callers_roots, int status)
 {
+    quick_exit_roots = callers_roots;
     quick_exit_status = status;
 }
 
@@ -170,30 +174,23 @@ static void end_at_once(struct check_request request, struct parking parking)
     safepoint_run_parked(&parking, check_and_end, &request);
 }
 
-static long exit_below(void *request, uintptr_t stack_pointer)
-{
-    end_at_once(*(struct check_request *)request,
-                (struct parking){ .stack_pointer = stack_pointer });
-    return 0;
-}
-
-void ending_exit_now(int status)
+void ending_exit_from(uintptr_t callers_roots, int status)
 {
     struct check_request request = { RECORD_EXITED, .status = (uint32_t)status & 0xff };
     request.exit_stack = capture_exit_stack(request.status);
     guest_leave(guest_self());
-    os_call_with_registers_saved(exit_below, &request);
+    end_at_once(request, (struct parking){ .stack_pointer = callers_roots });
     __builtin_unreachable();
 }
 
-void ending_exit_thread(int status)
+void ending_exit_thread(uintptr_t callers_roots, int status)
 {
     if (!should_check())
         return;
     /* The kernel takes the status of the last thread to end, which must not be one of bilge's. */
     process_step_aside();
     if (procfs_thread_count() == 1)
-        ending_exit_now(status);
+        ending_exit_from(callers_roots, status);
     process_step_back();
     /* An ended main thread still seems to exist, so each stop would wait for it. */
     if (current_thread && current_thread->pointer == glibc_layout.main_thread)

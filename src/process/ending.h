@@ -4,6 +4,7 @@
 #define BILGE_PROCESS_ENDING_H
 
 #include "base/range.h"
+#include "os/cpu.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,9 +19,15 @@ extern uintptr_t ending_main_frame __attribute__((visibility("hidden")));
 /* Whether the caller is one of exit's handlers. */
 bool ending_has_begun(void);
 
-void ending_note_quick_exit(int status);
+/* In each of these, the stack below `callers_roots` counts as dead; see OS_PUSHED_REGISTERS. */
+void ending_note_quick_exit(uintptr_t callers_roots, int status);
+_Noreturn void ending_exit_from(uintptr_t callers_roots, int status);
 
-_Noreturn void ending_exit_now(int status);
+static inline __attribute__((always_inline)) _Noreturn void ending_exit_now(int status)
+{
+    ending_exit_from(OS_PUSHED_REGISTERS(), status);
+}
+
 _Noreturn void ending_abort(void);
 
 /* If the range has pages that were dropped, reports that and dies of SIGSEGV. `frame` is the
@@ -31,7 +38,7 @@ void ending_if_dropped(struct range range, const ucontext_t *frame);
 bool ending_may_be_bilges_doing(void);
 
 /* Comes before the exit system call, and ends the process if this is its only thread. */
-void ending_exit_thread(int status);
+void ending_exit_thread(uintptr_t callers_roots, int status);
 
 /* Holds the caller while another thread is about to end the process by a signal. */
 void ending_await_signal(void);

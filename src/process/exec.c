@@ -168,24 +168,27 @@ static bool wants_check(void)
            (!process_identity.forked || threads_count_allocations() > 0);
 }
 
-static long check_below(void *call, uintptr_t stack_pointer)
+static __attribute__((noinline)) void check_before(const struct exec_call *call)
 {
     struct inheritance inheritance = process_identity.inheritance;
     char program[EXECUTABLE_PATH_SIZE];
     if (exec_examine(call, &inheritance, program) == OBSTACLE_NO_FILE)
-        return 0;
+        return;
     ending_note_foreign_malloc();
-    struct parking parking = { .stack_pointer = stack_pointer };
-    struct check_request request = { RECORD_RUNNING, .parking = &parking, .precedes_exec = true };
+    const long arguments[6] = { (long)call->path, (long)call->words, (long)call->environment };
+    struct parking parking = { call->callers_roots, .arguments = call->listed ?: arguments };
+    struct check_request request = { RECORD_RUNNING, .parking = &parking, .precedes_exec = true,
+                                     /* The gate must learn that the user's code was checked. */
+                                     .is_silent_if_clean = !process_options.gate };
     request.exit_stack =
         backtrace_capture(&(struct backtrace_memo){ 0 }, CALL_FRAME(), RECORD_FREE);
-    return check_process(&request);
+    check_process(&request);
 }
 
 int exec_follow(const struct exec_call *call)
 {
     if (!call->child && call->path && wants_check())
-        os_call_with_registers_saved(check_below, (void *)call);
+        check_before(call);
     return follow(call);
 }
 

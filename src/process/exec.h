@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The arguments of any call that runs a program. */
 struct exec_call {
@@ -24,6 +25,10 @@ struct exec_call {
     const posix_spawnattr_t *attributes;
     /* Makes libc's call with another environment, and returns its result. */
     int (*perform)(const struct exec_call *call, char *const *environment);
+    /* For the check before an exec. Bilge's own frames are no roots, since their gaps keep what
+     * dead frames held; so what is known only to them is named here. */
+    uintptr_t callers_roots; /* OS_PUSHED_REGISTERS of the interposer */
+    const long *listed;      /* the first six arguments of execl and its kin, or NULL */
 };
 
 /* Context: anywhere, vfork children and signal handlers too. */

@@ -128,6 +128,7 @@ void inventory_report(struct inventory *inventory, struct roots *roots, const st
     struct tally tally = { roots, explanation, profile, { .arena = roots->arena } };
     mappings_find_held(&inventory->mappings, roots, &census->marker);
     count_mappings(&tally, &inventory->mappings);
-    count_descriptors(&tally, &inventory->descriptors.list, census);
+    if (!inventory->precedes_exec)
+        count_descriptors(&tally, &inventory->descriptors.list, census);
     count_threads(&tally, inventory->is_last);
 }

@@ -9,7 +9,8 @@
 #include "resources/lost_mappings.h"
 
 struct inventory {
-    bool is_last; /* the program will not run on, so nothing more will be joined */
+    bool is_last;       /* the program will not run on, so nothing more will be joined */
+    bool precedes_exec; /* which closes each descriptor, or hands it on */
     struct open_descriptors descriptors;
     struct mapped_pieces pieces;
     struct own_mappings mappings;

@@ -231,3 +231,96 @@ def test_an_unknown_malloc_under_a_prefix_is_no_pass(work, body, status):
         void *volatile kept;
         int main(void) {{ kept = own_malloc(64); return done(); }}""")
     assert gate(work, program).status == status
+
+
+LEAVING = """#include <fcntl.h>
+    #include <sys/syscall.h>
+    static char *words[] = { "true", NULL };
+    static int file;
+    static NOINLINE void litter(void) {
+        void *volatile copies[512], *lost = malloc(DECOY);
+        for (int i = 0; i < 512; i++) copies[i] = lost;
+    }
+    static NOINLINE char *copy(const char *text) { return strdup(text); }
+    static NOINLINE char **list(void) { char **made = calloc(2, sizeof *made); *made = copy("A=1"); return made; }
+    int main(void) { file = open("/bin/true", O_RDONLY); %s; return 1; }"""
+
+
+def leaving(work, statements):
+    return build_text(work, "p.c", LEAVING % statements, "-Wl,-z,now")
+
+
+@pytest.mark.parametrize("call", [
+    'execl("/bin/true", "true", NULL)', 'execlp("true", "true", NULL)', 'execle("/bin/true", "true", NULL, environ)',
+    'execv("/bin/true", words)', 'execvp("true", words)', 'execve("/bin/true", words, environ)',
+    'execvpe("true", words, environ)', 'execveat(AT_FDCWD, "/bin/true", words, environ, 0)',
+    'fexecve(file, words, environ)', 'syscall(SYS_execve, "/bin/true", words, environ)',
+    '_exit(0)', 'quick_exit(0)', 'syscall(SYS_exit_group, 0)', 'syscall(SYS_exit, 0)'])
+def test_dead_frames_hide_nothing_from_the_call_that_leaves(work, call):
+    result = gate(work, leaving(work, f"litter(); {call}"))
+    assert (result.status, losses(result)[-1][1]) == (23, 777)
+
+
+@pytest.mark.parametrize("call", [
+    'execl("/bin/true", "true", NULL)',
+    'execle(copy("/bin/true"), copy("a"), copy("b"), copy("c"), NULL, list())',
+    'execle(copy("/bin/true"), copy("a"), copy("b"), copy("c"), copy("d"), copy("e"), copy("f"), NULL, list())',
+    'execve(copy("/bin/true"), list(), list())'])
+def test_a_clean_program_that_ends_in_exec_passes(work, call):
+    result = work.report("gate", "--strict", "--", leaving(work, call))
+    assert (result.status, losses(result)) == (0, [("returned", 0), ("replaced", 0)])
+
+
+def test_a_static_program_is_not_forgotten_for_the_one_that_it_runs(work, hiding):
+    (work / "static.c").write_text('#include <unistd.h>\nint main(void) { execl("/bin/true", "true", NULL); }')
+    static = work.build(work / "static.c", "-static")
+    spawner = build_text(work, "p.c", """#include <spawn.h>
+        int main(int argc, char **argv) {
+            pid_t child;
+            CHECK(posix_spawn(&child, argv[1], NULL, NULL, argv + 1, environ) == 0);
+            expect_exit(child, 0);
+        }""")
+    for command in [static], ["sh", "-c", f"{hiding} nothing; {static}; true"], [spawner, static]:
+        result = gate(work, *command)
+        assert result.status == 125 and "statically linked" in result.err
+
+
+def test_an_exec_that_bypasses_libc_is_no_pass(work, hiding):
+    program = build_text(work, "p.c", """int main(int argc, char **argv) {
+            static char text[1 << 20], *entries[4096];
+            size_t size = fread(text, 1, sizeof text, fopen("/proc/self/environ", "r")), count = 0;
+            for (char *at = text; at < text + size; at += strlen(at) + 1) entries[count++] = at;
+            __asm__ volatile("syscall" : : "a"(59), "D"(argv[1]), "S"(argv + 1), "d"(entries) : "memory");
+        }""")
+    result = gate(work, program, hiding, "nothing")
+    assert result.status == 125 and "direct system call" in result.err
+
+
+POPEN = """FILE *volatile kept;
+    static NOINLINE void ask(void) { FILE *stream = popen("echo hi", "r"); CHECK(stream && getc(stream) == 'h'); }
+    int main(void) {
+        for (int i = 0; i < 20; i++) {
+            ask();
+            if (i == 10) kept = popen("exit 3", "r");
+        }
+        stdin = popen("true", "r");
+        scrub();
+        %s
+        return done();
+    }"""
+
+
+def test_lost_streams_of_popen_fail_the_gate(work):
+    result = gate(work, build_text(work, "p.c", POPEN % ""))
+    assert result.status == 23 and "lost stream" in result.err
+    assert sum(stream["blocks"] for stream in result.process["unclosed"]) == 20
+
+
+def test_lost_streams_of_popen_are_neither_closed_nor_reclaimed(work):
+    program = build_text(work, "p.c", "#include <fcntl.h>\n" + POPEN % """
+        for (int i = 0; i < 20000; i++) lose(16 << (i % 10));
+        for (int number = 3; number < 25; number++) CHECK(fcntl(number, F_GETFD) >= 0);
+        CHECK(pclose(popen("true", "r")) == 0 && WEXITSTATUS(pclose(kept)) == 3);""")
+    result = work.report("collect", "--close-streams", "--threshold=1M", "--", program)
+    assert (result.status, result.out) == (0, "ok\n") and result.process["collector"]["collections"] > 2
+    assert sum(stream["blocks"] for stream in result.process["unclosed"]) == 20

@@ -35,7 +35,7 @@ struct member {
     struct process **replaced;         /* what each earlier image had to report at its exec */
     size_t replaced_count;
     bool may_go_on;           /* the last of those has yet to be followed by a new image */
-    struct process *rejected; /* stands for a record that could not be read; not yet judged */
+    struct process *rejected; /* for an unreadable record or a missed image; not yet judged */
     bool counted;             /* it ended clean, and is not listed */
     bool gone;
     bool was_inspected; /* after the command had ended; `record` is the result */

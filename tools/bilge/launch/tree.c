@@ -69,6 +69,70 @@ static struct image *image_of(const struct message *message)
     return image;
 }
 
+static struct process *describe(struct tree *tree, const struct member *member,
+                                const struct image *image, const char *cause)
+{
+    static const struct image unannounced;
+    image = image ?: &unannounced;
+    const char **words = NULL;
+    size_t count = 0;
+    for (size_t at = 0; at < image->words_size; at += strlen(image->words + at) + 1)
+        POOL_APPEND(tree->pool, words, count) = image->words + at;
+    if (count == 0)
+        POOL_APPEND(tree->pool, words, count) = image->program;
+    POOL_APPEND(tree->pool, words, count) = NULL;
+
+    struct process *process =
+        report_unchecked_process(tree->session->report, words, image->program, cause);
+    process->about = (struct record_process){ .pid = member->name.pid,
+                                              .ppid = member->ppid,
+                                              .started_ns = image->since_ns,
+                                              .written_ns = os_clock(CLOCK_REALTIME),
+                                              .forked = image->forked };
+    return process;
+}
+
+/* A member goes on through exec, and a system program must not take the place of the user's. */
+static void keep_unchecked(struct member *member, struct process *process)
+{
+    if (!member->rejected || !process_may_be_users(member->rejected))
+        member->rejected = process;
+}
+
+static void reject(struct tree *tree, struct member *member, const char *cause)
+{
+    keep_unchecked(member, describe(tree, member, member->image, cause));
+}
+
+/* Why an image went unchecked, given that bilge has since started in `next`; or NULL. */
+static const char *cause_of_miss(const struct tree *tree, const struct image *image,
+                                 const struct image *next)
+{
+    /* Forked children often make the call themselves, and have nothing of their own yet. */
+    if (image->under_bilge)
+        return tree->session->options->gate && !image->forked && !image->obstacle &&
+                       image->since_ns != next->since_ns
+                   ? "it ran another program by a direct system call; let it use libc's exec"
+                   : NULL;
+    /* These two are only suspicions, which the program ends by starting under bilge itself. */
+    if (image->obstacle == OBSTACLE_PRIVILEGED || image->obstacle == OBSTACLE_UNREADABLE)
+        return strcmp(image->program, next->program) ? obstacle_text(image->obstacle) : NULL;
+    return image->obstacle == OBSTACLE_STATIC ? obstacle_text(image->obstacle) : NULL;
+}
+
+/* A program that bilge is not in says nothing of its exec, and would be forgotten for the next. */
+static void note_replaced(struct tree *tree, struct member *member, const struct image *image,
+                          const struct image *next)
+{
+    const char *cause = image && next ? cause_of_miss(tree, image, next) : NULL;
+    if (!cause)
+        return;
+    struct process *process = describe(tree, member, image, cause);
+    process->about.ending = RECORD_REPLACED;
+    if (process_may_be_users(process))
+        keep_unchecked(member, process);
+}
+
 static void begin_image(struct tree *tree, struct member *member, const struct message *message,
                         pid_t outer_pid)
 {
@@ -81,6 +145,7 @@ static void begin_image(struct tree *tree, struct member *member, const struct m
     member->inspection_failure = NULL;
     bool under_bilge = member->image->under_bilge;
     if (under_bilge) {
+        note_replaced(tree, member, member->before_exec, member->image);
         member->record = NULL;
         member->may_go_on = false;
     }
@@ -118,8 +183,12 @@ void tree_note(struct tree *tree, const struct message *message, pid_t sender)
         /* The child may have spoken before its parent. */
         name.outer_pid = header->ppid == (uint32_t)sender ? (pid_t)header->pid : 0;
         member = members_find(&tree->members, name.outer_pid ? BY_OUTER_PID : BY_PID, name);
-        if (member && member->name.image_ns >= header->event_ns)
+        if (member && member->name.image_ns >= header->event_ns) {
+            struct image *first = image_of(message);
+            note_replaced(tree, member, first, member->image);
+            free(first);
             return;
+        }
         member = NULL;
         break;
     case CHANNEL_EXEC_FAILED:
@@ -186,35 +255,6 @@ void tree_note_record(struct tree *tree, const struct message *message, struct p
         POOL_APPEND(tree->pool, member->replaced, member->replaced_count) = process;
     else
         member->record = process;
-}
-
-static struct process *describe(struct tree *tree, const struct member *member, const char *cause)
-{
-    static const struct image unannounced;
-    const struct image *image = member->image ? member->image : &unannounced;
-    const char **words = NULL;
-    size_t count = 0;
-    for (size_t at = 0; at < image->words_size; at += strlen(image->words + at) + 1)
-        POOL_APPEND(tree->pool, words, count) = image->words + at;
-    if (count == 0)
-        POOL_APPEND(tree->pool, words, count) = image->program;
-    POOL_APPEND(tree->pool, words, count) = NULL;
-
-    struct process *process =
-        report_unchecked_process(tree->session->report, words, image->program, cause);
-    process->about = (struct record_process){ .pid = member->name.pid,
-                                              .ppid = member->ppid,
-                                              .started_ns = image->since_ns,
-                                              .written_ns = os_clock(CLOCK_REALTIME),
-                                              .forked = image->forked };
-    return process;
-}
-
-/* A member goes on through exec, and a system program must not take the place of the user's. */
-static void reject(struct tree *tree, struct member *member, const char *cause)
-{
-    if (!member->rejected || !process_may_be_users(member->rejected))
-        member->rejected = describe(tree, member, cause);
 }
 
 void tree_note_bad_record(struct tree *tree, const struct message *message, const char *fault)
@@ -334,7 +374,8 @@ static void note_ending(struct process *process, const struct member *member,
 static struct process *explain_silence(struct tree *tree, const struct member *member,
                                        const int *wait_status)
 {
-    struct process *process = describe(tree, member, cause_of_silence(tree, member, wait_status));
+    struct process *process =
+        describe(tree, member, member->image, cause_of_silence(tree, member, wait_status));
     const struct record_process *about = &process->about;
     note_ending(process, member, wait_status);
     bool may_be_killed = about->ending == RECORD_ENDED_UNSEEN ||
@@ -373,7 +414,8 @@ void tree_list(struct tree *tree, const int *command_status)
         if (member->record)
             report_add_process(report, member->record);
         if (member->rejected) {
-            note_ending(member->rejected, member, wait_status);
+            if (member->rejected->about.ending != RECORD_REPLACED)
+                note_ending(member->rejected, member, wait_status);
             list_unchecked(tree, member->rejected);
         }
         if (is_silent(member, member == command))
