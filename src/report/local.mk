@@ -19,9 +19,11 @@ cli_sources += \
 	src/report/symbols/places.c src/report/symbols/places.h \
 	src/report/symbols/ranges.c src/report/symbols/ranges.h \
 	src/report/symbols/result_flow.c src/report/symbols/result_flow.h \
+	src/report/symbols/short_name.c src/report/symbols/short_name.h \
 	src/report/symbols/signature.c src/report/symbols/signature.h \
 	src/report/symbols/site.c src/report/symbols/site.h \
 	src/report/symbols/sources.c src/report/symbols/sources.h \
+	src/report/symbols/statements.c src/report/symbols/statements.h \
 	src/report/symbols/symbols.c src/report/symbols/symbols.h \
 	src/report/load/catalog.c src/report/load/catalog.h \
 	src/report/load/live_heap.c \

@@ -10,6 +10,22 @@ struct comment {
     struct comment *next;
 };
 
+/* A statement at which an entry's keeper leaks; see chain_mark. */
+struct mark {
+    uint32_t value;
+    bool was_seen; /* by this update */
+    bool is_gone;  /* from the source, so an update drops it */
+};
+
+/* An entry with as many is held by its places alone. */
+enum { MAX_MARKS = 32 };
+
+/* Of an entry without symbols, which all of a module's leaks share, over all processes. */
+struct spread {
+    uint64_t stacks; /* distinct ones */
+    uint64_t total;  /* of blocks, where each command line counts once */
+};
+
 struct baseline_entry {
     enum gate_kind kind;
     struct chain chain;
@@ -17,13 +33,17 @@ struct baseline_entry {
     bool allows_any;           /* its count is `*` */
     uint64_t places;           /* how many lines of its keeper leak, by this chain or another */
     uint64_t commands;         /* how many distinct command lines lose by this chain */
-    size_t line;               /* in the file */
-    struct comment *comments;  /* the lines above it */
+    struct spread spread;
+    struct mark *marks; /* in order */
+    size_t mark_count;
+    size_t line;              /* in the file */
+    struct comment *comments; /* the lines above it */
 
     bool seen, raised, removed;
     bool accounted_for; /* some process lost all its blocks by this very chain */
     const struct chain_node *keeper;
     uint64_t commands_seen;
+    struct spread spread_seen;
     size_t last_visit; /* of a search for neighbours */
 
     /* Of the process that was matched last. */
@@ -37,7 +57,8 @@ struct chain_node {
     struct baseline_entry *entry; /* that ends here, or NULL */
     uint64_t places;              /* the most of any entry from here outward; 0 without one */
     uint64_t places_seen;
-    bool is_called_by_test; /* in some entry, by the next name */
+    const struct baseline_entry *marked; /* the first from here outward that has marks */
+    bool is_called_by_test;              /* in some entry, by the next name */
 };
 
 struct baseline {
@@ -51,7 +72,8 @@ struct baseline {
     struct comment *closing_comments;
 
     size_t process_number, visits;
-    struct table *places_seen, *commands_seen;
+    struct table *marks; /* of all entries */
+    struct table *places_seen, *commands_seen, *stacks_seen;
     struct table *index; /* built by baseline_match, after which no entry is added */
 };
 
@@ -88,6 +110,9 @@ struct baseline_entry *baseline_covering(struct baseline *baseline, enum gate_ki
 struct baseline_entry *baseline_entry_for(struct baseline *baseline, enum gate_kind kind,
                                           const struct chain *chain);
 
+/* Returns whether the entry lacked it. */
+bool baseline_add_mark(struct baseline *baseline, struct baseline_entry *entry, uint32_t value);
+
 bool baseline_allows(const struct baseline *baseline, const struct baseline_entry *entry,
                      struct record_amount amount);
 
@@ -96,6 +121,13 @@ bool baseline_allows(const struct baseline *baseline, const struct baseline_entr
 static inline bool commands_have_doubled(uint64_t seen, uint64_t listed)
 {
     return seen >= 2 * (listed ?: 1);
+}
+
+/* Other flags may give more stacks, and a new test more blocks. A new leak gives both. */
+static inline bool has_spread(struct spread seen, const struct baseline_entry *entry)
+{
+    return seen.stacks > (entry->spread.stacks ?: 1) && seen.total > entry->spread.total &&
+           seen.total > entry->most.blocks;
 }
 
 struct baseline_changes {
@@ -109,7 +141,8 @@ bool baseline_save(struct baseline *baseline, const char *path, bool prune,
 
 /* ---- Each call takes all the sightings of one process ---- */
 
-/* Says whether a function, by its plain name, is surely gone from the modules of a stack. */
+/* Says whether a function, by its name without a scope, is surely gone from the modules of a stack.
+ */
 struct program_names {
     bool (*is_gone)(void *context, const struct stack *stack, const char *name);
     void *context;

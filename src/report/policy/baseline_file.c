@@ -53,6 +53,8 @@ struct baseline *baseline_new(struct pool *pool)
     baseline->nodes = table_new(pool);
     baseline->places_seen = table_new(pool);
     baseline->commands_seen = table_new(pool);
+    baseline->stacks_seen = table_new(pool);
+    baseline->marks = table_new(pool);
     return baseline;
 }
 
@@ -113,6 +115,42 @@ struct baseline_entry *baseline_entry_for(struct baseline *baseline, enum gate_k
     return entry;
 }
 
+bool baseline_add_mark(struct baseline *baseline, struct baseline_entry *entry, uint32_t value)
+{
+    *table_slot(baseline->marks, &value, sizeof value) = entry;
+    size_t at = 0;
+    while (at < entry->mark_count && entry->marks[at].value < value)
+        at++;
+    if (entry->mark_count == MAX_MARKS ||
+        (at < entry->mark_count && entry->marks[at].value == value))
+        return false;
+    POOL_APPEND(baseline->pool, entry->marks, entry->mark_count) = (struct mark){ 0 };
+    memmove(&entry->marks[at + 1], &entry->marks[at],
+            (entry->mark_count - 1 - at) * sizeof *entry->marks);
+    entry->marks[at] = (struct mark){ .value = value };
+    return true;
+}
+
+/* Takes over what `other` knows of marks, and returns whether that changed the entry's. */
+static bool absorb_marks(struct baseline *baseline, struct baseline_entry *entry,
+                         const struct baseline_entry *other)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < entry->mark_count; i++) {
+        bool is_gone = false;
+        for (size_t j = 0; j < other->mark_count; j++)
+            is_gone |= other->marks[j].is_gone && other->marks[j].value == entry->marks[i].value;
+        if (!is_gone)
+            entry->marks[kept++] = entry->marks[i];
+    }
+    bool changed = kept < entry->mark_count;
+    entry->mark_count = kept;
+    for (size_t i = 0; i < other->mark_count; i++)
+        if (!other->marks[i].is_gone)
+            changed |= baseline_add_mark(baseline, entry, other->marks[i].value);
+    return changed;
+}
+
 bool baseline_allows(const struct baseline *baseline, const struct baseline_entry *entry,
                      struct record_amount amount)
 {
@@ -133,12 +171,17 @@ static struct baseline_entry *absorb(struct baseline *baseline, const struct bas
     entry->most.bytes = MAX(entry->most.bytes, other->most.bytes);
     entry->places = MAX(entry->places, other->places);
     entry->commands = MAX(entry->commands, other->commands);
+    entry->spread.stacks = MAX(entry->spread.stacks, other->spread.stacks);
+    entry->spread.total = MAX(entry->spread.total, other->spread.total);
+    absorb_marks(baseline, entry, other);
     entry->allows_any |= other->allows_any;
     entry->comments = entry->comments ?: other->comments;
     entry->line = entry->line ?: other->line;
     struct chain_node *nodes[CHAIN_MAX_NAMES];
     for (size_t i = baseline_follow(baseline, entry->kind, &entry->chain, nodes); i-- > 0;) {
         nodes[i]->places = MAX(nodes[i]->places, entry->places);
+        if (!nodes[i]->marked && entry->mark_count)
+            nodes[i]->marked = entry;
         if (i > 0 && name_is_test(entry->chain.links[i].name))
             nodes[i - 1]->is_called_by_test = true;
     }
@@ -198,6 +241,18 @@ static bool parse_extra(const char **text, const char *unit, uint64_t *number)
     return true;
 }
 
+/* ", at 5e0c19aa 77b10f42" */
+static void parse_marks(const char **text, struct baseline_entry *entry)
+{
+    const char *at = **text == ',' ? text_after(after_blanks(*text + 1), "at ") : NULL;
+    while (at && entry->mark_count < MAX_MARKS &&
+           strspn(at = after_blanks(at), "0123456789abcdef") == 8) {
+        entry->marks[entry->mark_count++] =
+            (struct mark){ .value = (uint32_t)strtoul(at, NULL, 16) };
+        *text = at += 8;
+    }
+}
+
 static bool parse_entry(const struct baseline *baseline, char *line, struct baseline_entry *entry)
 {
     char *colon = strrchr(line, ':');
@@ -217,6 +272,9 @@ static bool parse_entry(const struct baseline *baseline, char *line, struct base
     bool has_bytes = parse_extra(&rest, "byte", &entry->most.bytes);
     parse_extra(&rest, "place", &entry->places);
     parse_extra(&rest, "command", &entry->commands);
+    parse_extra(&rest, "stack", &entry->spread.stacks);
+    parse_extra(&rest, "in all", &entry->spread.total);
+    parse_marks(&rest, entry);
     /* After a `*` the other figures limit nothing, whatever was put for them. */
     bool is_whole = entry->allows_any ? !*rest || *rest == ','
                                       : !*rest && has_bytes == baseline_counts_bytes(entry->kind);
@@ -245,7 +303,9 @@ bool baseline_parse(struct baseline *baseline, struct lines *lines)
         if (text_after(line, "<<<<<<<"))
             return lines_expected(lines, "the merge to be finished (keep both sides)", line);
         struct chain_link links[CHAIN_MAX_NAMES];
+        struct mark marks[MAX_MARKS];
         struct baseline_entry entry = { .chain.links = links,
+                                        .marks = marks,
                                         .line = lines->number,
                                         .comments = baseline->closing_comments };
         if (!parse_entry(baseline, pool_string(baseline->pool, line), &entry))
@@ -295,6 +355,12 @@ static void write_entry(FILE *stream, const struct baseline *baseline,
         write_count(stream, ", ", entry->places, "place");
     if (entry->commands > 1)
         write_count(stream, ", ", entry->commands, "command");
+    if (entry->spread.stacks > 1)
+        write_count(stream, ", ", entry->spread.stacks, "stack");
+    if (entry->spread.total > entry->most.blocks)
+        fprintf(stream, ", %" PRIu64 " in all", entry->spread.total);
+    for (size_t i = 0; i < entry->mark_count; i++)
+        fprintf(stream, "%s %08" PRIx32, i ? "" : ", at", entry->marks[i].value);
     fputc('\n', stream);
 }
 
@@ -319,10 +385,13 @@ static void merge(struct baseline *current, const struct baseline *ours, bool pr
         bool present = is_listed(saved);
         entry->places = MAX(entry->keeper ? entry->keeper->places_seen : 0, 1);
         entry->commands = entry->commands_seen;
-        bool exceeds =
-            !baseline_allows(current, saved, entry->most) ||
-            (!saved->allows_any && (entry->places > saved->places ||
-                                    commands_have_doubled(entry->commands, saved->commands)));
+        entry->spread = entry->spread_seen;
+        bool is_remarked =
+            entry->raised && !saved->allows_any && absorb_marks(current, saved, entry);
+        bool exceeds = is_remarked || !baseline_allows(current, saved, entry->most) ||
+                       (!saved->allows_any &&
+                        (entry->places > saved->places || has_spread(entry->spread, saved) ||
+                         commands_have_doubled(entry->commands, saved->commands)));
         if (entry->raised && exceeds) {
             absorb(current, entry);
             ++*(present ? &changes->raised : &changes->added);

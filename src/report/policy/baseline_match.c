@@ -6,6 +6,7 @@
 #include "report/policy/baseline_similar.h"
 
 #include <inttypes.h>
+#include <libiberty/hashtab.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -52,6 +53,25 @@ static bool fits_by_size(const struct baseline *baseline, const struct sighting 
 {
     return block_size(lookalike->entry->most) == block_size(sighting->amount) &&
            has_room(baseline, sighting, lookalike->entry);
+}
+
+/* What this command line lost by the entry, or NULL if it has not counted against it. */
+static uint64_t **command_slot(const struct baseline *baseline, const struct baseline_entry *entry,
+                               uint32_t command)
+{
+    uintptr_t key[] = { (uintptr_t)entry, command };
+    return (uint64_t **)table_slot(baseline->commands_seen, key, sizeof key);
+}
+
+/* Inlining can make one chain of several entries, and then each takes its share of the commands. */
+static bool fits_by_size_and_command(const struct baseline *baseline,
+                                     const struct sighting *sighting,
+                                     const struct lookalike *lookalike)
+{
+    const struct baseline_entry *entry = lookalike->entry;
+    return fits_by_size(baseline, sighting, lookalike) &&
+           (entry->commands_seen < MAX(entry->commands, 1) ||
+            *command_slot(baseline, entry, sighting->command));
 }
 
 static bool fits_by_names(const struct baseline *baseline, const struct sighting *sighting,
@@ -124,28 +144,81 @@ static void try_lookalikes(struct baseline *baseline, struct trial *trials, size
 
 /* ---- Answers ---- */
 
-/* Counts the line at which the chain's keeper leaks, and returns the node that holds the count. Two
- * leaks in one function may never meet in one process, so counting blocks would not tell. */
-static const struct chain_node *note_place(struct baseline *baseline,
-                                           const struct sighting *sighting)
+/* The node of the chain's keeper, or NULL. */
+static struct chain_node *keeper_node(struct baseline *baseline, enum gate_kind kind,
+                                      const struct chain *chain, size_t index)
+{
+    struct chain_node *nodes[CHAIN_MAX_NAMES];
+    return baseline_follow(baseline, kind, chain, nodes) > index ? nodes[index] : NULL;
+}
+
+static struct chain_node *own_keeper(struct baseline *baseline, const struct sighting *sighting)
 {
     const struct chain *chain = &sighting->chain;
-    struct chain_node *nodes[CHAIN_MAX_NAMES];
-    if (baseline->is_format_1 || !chain->keeper ||
-        baseline_follow(baseline, sighting->kind, chain, nodes) <= chain->keeper_index)
-        return NULL;
-    struct chain_node *node = nodes[chain->keeper_index];
-    uintptr_t key[] = { (uintptr_t)node, chain->keeper->line };
+    return chain->keeper && !baseline->is_format_1
+               ? keeper_node(baseline, sighting->kind, chain, chain->keeper_index)
+               : NULL;
+}
+
+/* A lookalike may have had another keeper, or no lines at all, unless it has this very statement.
+ */
+static struct chain_node *lookalikes_keeper(struct baseline *baseline,
+                                            const struct sighting *sighting)
+{
+    const struct chain *chain = &sighting->chain;
+    const struct baseline_entry *entry = sighting->entry;
+    bool has_mark = false;
+    for (size_t i = 0; chain->statement && i < entry->mark_count; i++)
+        has_mark |= entry->marks[i].value == chain_mark(chain, chain->statement);
+    for (size_t i = 0; has_mark && i < entry->chain.count; i++)
+        if (name_plain_hash(entry->chain.links[i].name) ==
+            name_plain_hash(chain->links[chain->keeper_index].name))
+            return keeper_node(baseline, entry->kind, &entry->chain, i);
+    return NULL;
+}
+
+/* Counts the line at which the chain's keeper leaks. Two leaks in one function may never meet in
+ * one process, so counting blocks would not tell. */
+static void note_place(struct baseline *baseline, const struct sighting *sighting,
+                       struct chain_node *keeper)
+{
+    uintptr_t key[] = { (uintptr_t)keeper, sighting->chain.keeper->line };
     void **slot = table_slot(baseline->places_seen, key, sizeof key);
-    node->places_seen += !*slot;
-    return *slot = node;
+    keeper->places_seen += !*slot;
+    *slot = slot;
+}
+
+static bool keeper_has_mark(const struct chain *chain, uint32_t mark)
+{
+    for (const struct statement *each = chain->statement->first; each <= chain->statement->last;
+         each++)
+        if (chain_mark(chain, each) == mark)
+            return true;
+    return false;
+}
+
+static uint32_t hash_users_frames(const struct stack *stack)
+{
+    hashval_t hash = 0;
+    for (size_t i = 0; i < stack_depth(stack); i++)
+        if (stack->frames[i]->module && stack->frames[i]->module->is_users)
+            hash = iterative_hash_object(stack->frames[i]->offset, hash);
+    return hash;
 }
 
 static void note_command(struct baseline *baseline, const struct sighting *sighting)
 {
-    uintptr_t key[] = { (uintptr_t)sighting->entry, sighting->command };
-    void **slot = table_slot(baseline->commands_seen, key, sizeof key);
-    sighting->entry->commands_seen += !*slot;
+    struct baseline_entry *entry = sighting->entry;
+    uint64_t **blocks = command_slot(baseline, entry, sighting->command);
+    entry->commands_seen += !*blocks;
+    *blocks = *blocks ?: POOL_NEW(baseline->pool, uint64_t, 1);
+    if (!name_is_module(entry->chain.links[0].name) || !sighting->chain.stack)
+        return;
+    entry->spread_seen.total += MAX(entry->found.blocks, **blocks) - **blocks;
+    **blocks = MAX(entry->found.blocks, **blocks);
+    uintptr_t key[] = { (uintptr_t)entry, hash_users_frames(sighting->chain.stack) };
+    void **slot = table_slot(baseline->stacks_seen, key, sizeof key);
+    entry->spread_seen.stacks += !*slot;
     *slot = slot;
 }
 
@@ -169,18 +242,37 @@ static const char *excess(const struct baseline *baseline, const struct baseline
                        entry->found.bytes, entry->most.bytes);
 }
 
-/* Limits across processes hold only for a chain that is listed in full. */
-static bool is_listed_whole(const struct baseline *baseline, const struct trial *trial)
+/* Limits across processes do not hold for an entry that was shortened, or that allows any count. */
+static bool limits_all_processes(const struct baseline *baseline, const struct trial *trial)
 {
     const struct baseline_entry *entry = trial->sighting->entry;
-    return entry && entry == trial->covering && !entry->allows_any && !baseline->is_format_1 &&
-           entry->chain.count == trial->sighting->chain.count;
+    return !entry->allows_any && !baseline->is_format_1 &&
+           (entry != trial->covering || entry->chain.count == trial->sighting->chain.count);
 }
 
-/* Each of these says how the finding has grown, or gives NULL. */
-static const char *more_places(struct baseline *baseline, const struct sighting *sighting)
+/* Each of these says how the finding has grown, or gives NULL. A statement that is not listed may
+ * be a listed one after an edit, unless all of those still stand beside it. */
+static const char *other_statement(struct baseline *baseline, const struct chain *chain,
+                                   const struct baseline_entry *entry)
 {
-    const struct chain_node *keeper = note_place(baseline, sighting);
+    if (!entry || !chain->statement || entry->mark_count == 0 || entry->mark_count == MAX_MARKS)
+        return NULL;
+    uint32_t mark = chain_mark(chain, chain->statement);
+    if (*table_slot(baseline->marks, &mark, sizeof mark))
+        return NULL;
+    for (size_t i = 0; i < entry->mark_count; i++)
+        if (!keeper_has_mark(chain, entry->marks[i].value))
+            return NULL;
+    return pool_format(baseline->pool,
+                       "%s leaks at line %" PRIu32 ", a place that the baseline does not have",
+                       chain->links[chain->keeper_index].name, chain->keeper->line);
+}
+
+static const char *more_places(struct baseline *baseline, const struct sighting *sighting,
+                               struct chain_node *keeper)
+{
+    if (keeper)
+        note_place(baseline, sighting, keeper);
     if (!keeper || keeper->places_seen <= MAX(keeper->places, 1))
         return NULL;
     return pool_format(baseline->pool,
@@ -193,6 +285,9 @@ static const char *more_commands(struct baseline *baseline, const struct sightin
 {
     const struct baseline_entry *entry = sighting->entry;
     note_command(baseline, sighting);
+    if (has_spread(entry->spread_seen, entry))
+        return pool_format(baseline->pool, "%" PRIu64 " stacks, where the baseline has %" PRIu64,
+                           entry->spread_seen.stacks, MAX(entry->spread.stacks, 1));
     if (!commands_have_doubled(entry->commands_seen, entry->commands))
         return NULL;
     return pool_format(baseline->pool, "%" PRIu64 " commands, where the baseline has %" PRIu64,
@@ -214,12 +309,18 @@ static struct baseline_answer answer(struct baseline *baseline, const struct tri
     if (!entry && !is_reached_by_new_test(baseline, sighting))
         return (struct baseline_answer){ BASELINE_NEW, novelty(baseline->pool, trial) };
     const char *growth = NULL;
-    if (!entry)
-        growth = more_places(baseline, sighting);
-    else if (!baseline_allows(baseline, entry, entry->found))
+    if (!entry) {
+        struct chain_node *keeper = own_keeper(baseline, sighting);
+        growth = more_places(baseline, sighting, keeper)
+                     ?: other_statement(baseline, &sighting->chain, keeper ? keeper->marked : NULL);
+    } else if (!baseline_allows(baseline, entry, entry->found)) {
         growth = excess(baseline, entry);
-    else if (is_listed_whole(baseline, trial))
-        growth = more_places(baseline, sighting) ?: more_commands(baseline, sighting);
+    } else if (limits_all_processes(baseline, trial)) {
+        struct chain_node *keeper = entry == trial->covering
+                                        ? own_keeper(baseline, sighting)
+                                        : lookalikes_keeper(baseline, sighting);
+        growth = more_places(baseline, sighting, keeper) ?: other_statement(baseline, &sighting->chain, entry) ?: more_commands(baseline, sighting);
+    }
     if (growth)
         return (struct baseline_answer){ BASELINE_GROWN, growth };
     return (struct baseline_answer){ BASELINE_KNOWN, entry ? NULL : "reached by a new test" };
@@ -261,6 +362,7 @@ void baseline_match(struct baseline *baseline, struct sighting *sightings, size_
             trials[i].neighbours = baseline_neighbours(baseline, scratch, &sightings[i], names);
 
     /* The strongest evidence has the first pick of the entries. */
+    try_lookalikes(baseline, trials, count, fits_by_size_and_command);
     try_lookalikes(baseline, trials, count, fits_by_size);
     for (size_t i = 0; i < count; i++)
         if (!sightings[i].entry && trials[i].covering)
@@ -274,6 +376,26 @@ void baseline_match(struct baseline *baseline, struct sighting *sightings, size_
     pool_free(scratch);
 }
 
+static void learn_place(struct baseline *baseline, const struct sighting *sighting)
+{
+    const struct chain *chain = &sighting->chain;
+    struct baseline_entry *entry = sighting->entry;
+    struct chain_node *keeper = own_keeper(baseline, sighting);
+    if (!keeper)
+        return;
+    note_place(baseline, sighting, keeper);
+    entry->keeper = keeper;
+    if (!chain->statement)
+        return;
+    uint32_t mark = chain_mark(chain, chain->statement);
+    baseline_add_mark(baseline, entry, mark);
+    for (size_t i = 0; i < entry->mark_count; i++) {
+        struct mark *each = &entry->marks[i];
+        each->was_seen |= each->value == mark;
+        each->is_gone = !each->was_seen && !keeper_has_mark(chain, each->value);
+    }
+}
+
 void baseline_learn(struct baseline *baseline, struct sighting *sightings, size_t count)
 {
     baseline->process_number++;
@@ -284,7 +406,7 @@ void baseline_learn(struct baseline *baseline, struct sighting *sightings, size_
             entry = baseline_entry_for(baseline, sighting->kind, &sighting->chain);
         claim(sighting, current(baseline, entry));
         note_command(baseline, sighting);
-        entry->keeper = note_place(baseline, sighting) ?: entry->keeper;
+        learn_place(baseline, sighting);
         entry->most.blocks = MAX(entry->most.blocks, entry->found.blocks);
         entry->most.bytes = MAX(entry->most.bytes, entry->found.bytes);
         entry->raised = true;

@@ -1,7 +1,5 @@
 #include "report/policy/baseline_similar.h"
 
-#include <inttypes.h>
-#include <libiberty/hashtab.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,21 +9,25 @@ struct entry_list {
     size_t count;
 };
 
-static struct entry_list *list_of(struct baseline *baseline, enum gate_kind kind, const char *name)
+static struct entry_list *list_under(struct baseline *baseline, enum gate_kind kind, bool by_size,
+                                     uint64_t value)
 {
-    char key[1 + CHAIN_MAX_NAME] = { (char)kind };
-    const char *end = mempcpy(key + 1, name, strnlen(name, CHAIN_MAX_NAME));
-    void **slot = table_slot(baseline->index, key, (size_t)(end - key));
+    uint64_t key[] = { kind, by_size, value };
+    void **slot = table_slot(baseline->index, key, sizeof key);
     return *slot = *slot ?: POOL_NEW(baseline->pool, struct entry_list, 1);
 }
 
-/* For chains without symbols. No name has a blank. */
+static struct entry_list *list_of(struct baseline *baseline, enum gate_kind kind,
+                                  uint32_t plain_hash)
+{
+    return list_under(baseline, kind, false, plain_hash);
+}
+
+/* For chains without symbols. */
 static struct entry_list *list_of_size(struct baseline *baseline, enum gate_kind kind,
                                        struct record_amount amount)
 {
-    char name[32];
-    snprintf(name, sizeof name, "size %" PRIu64, block_size(amount));
-    return list_of(baseline, kind, name);
+    return list_under(baseline, kind, true, block_size(amount));
 }
 
 static void file_under(struct pool *pool, struct entry_list *list, struct baseline_entry *entry)
@@ -36,7 +38,7 @@ static void file_under(struct pool *pool, struct entry_list *list, struct baseli
 static void hash_names(const struct chain *chain)
 {
     for (size_t i = 0; i < chain->count; i++)
-        chain->links[i].plain_hash = htab_hash_string(name_plain(chain->links[i].name));
+        chain->links[i].plain_hash = name_plain_hash(chain->links[i].name);
 }
 
 static void build_index(struct baseline *baseline)
@@ -48,17 +50,22 @@ static void build_index(struct baseline *baseline)
         file_under(baseline->pool, list_of_size(baseline, entry->kind, entry->most), entry);
         for (size_t j = 0; j < entry->chain.count; j++)
             file_under(baseline->pool,
-                       list_of(baseline, entry->kind, name_plain(entry->chain.links[j].name)),
-                       entry);
+                       list_of(baseline, entry->kind, entry->chain.links[j].plain_hash), entry);
     }
 }
 
-/* Some builds know only the plain name. */
+/* Some builds know only the plain name, so a part that either lacks agrees with any. */
 static bool same_name(struct chain_link a, struct chain_link b)
 {
-    return a.plain_hash == b.plain_hash &&
-           (strcmp(a.name, b.name) == 0 || strcmp(name_plain(a.name), b.name) == 0 ||
-            strcmp(a.name, name_plain(b.name)) == 0);
+    if (a.plain_hash != b.plain_hash)
+        return false;
+    struct name_parts x = name_parts(a.name), y = name_parts(b.name);
+    size_t from_x = y.scope_length ? 0 : x.scope_length,
+           from_y = x.scope_length ? 0 : y.scope_length;
+    size_t length = x.scope_length + x.plain_length - from_x;
+    return length == y.scope_length + y.plain_length - from_y &&
+           memcmp(a.name + from_x, b.name + from_y, length) == 0 &&
+           (!*x.suffix || !*y.suffix || strcmp(x.suffix, y.suffix) == 0);
 }
 
 /* Moves both indexes to the next name that the chains share, or to their ends. */
@@ -83,9 +90,16 @@ static bool may_hide_at(const struct chain *chain, size_t index)
 static bool was_renamed(const struct chain *ours, const char *old_name, const char *new_name,
                         const struct program_names *names)
 {
-    return ours->stack && !name_is_module(old_name) && !name_is_module(new_name) &&
-           !name_is_main(old_name) &&
-           names->is_gone(names->context, ours->stack, name_plain(old_name));
+    if (!ours->stack || name_is_module(old_name) || name_is_module(new_name) ||
+        name_is_main(old_name))
+        return false;
+    /* An inlined function may be listed without its parameters, so they count only if they must. */
+    struct name_parts old = name_parts(old_name);
+    bool is_overload = name_plain_hash(old_name) == name_plain_hash(new_name);
+    char name[CHAIN_MAX_NAME + 1];
+    snprintf(name, sizeof name, "%.*s%s", (int)old.plain_length, old.plain,
+             is_overload ? old.suffix : "");
+    return names->is_gone(names->context, ours->stack, name);
 }
 
 /* Between two shared names, only one chain may have others, and only where its fellow may have lost
@@ -162,11 +176,11 @@ static size_t gather(struct baseline *baseline, const struct sighting *sighting,
     struct entry_list lists[CHAIN_MAX_NAMES + 1];
     size_t list_count = 0, count = 0;
     for (size_t i = 0; i < chain->count; i++)
-        lists[list_count++] = *list_of(baseline, sighting->kind, name_plain(chain->links[i].name));
+        lists[list_count++] = *list_of(baseline, sighting->kind, chain->links[i].plain_hash);
     if (name_is_module(chain->links[0].name))
         lists[list_count++] = *list_of_size(baseline, sighting->kind, sighting->amount);
     else if (chain->module)
-        lists[list_count++] = *list_of(baseline, sighting->kind, chain->module);
+        lists[list_count++] = *list_of(baseline, sighting->kind, name_plain_hash(chain->module));
     qsort(lists, list_count, sizeof *lists, compare_lengths);
 
     size_t visit = ++baseline->visits;

@@ -1,13 +1,16 @@
 #include "report/policy/chain.h"
 
 #include "report/support/printable.h"
-#include "text/glob.h"
+#include "report/symbols/short_name.h"
 #include "text/text.h"
 
 #include <fnmatch.h>
+#include <libiberty/hashtab.h>
+#include <stdio.h>
 #include <string.h>
 
 #define ANONYMOUS "(anonymous namespace)::"
+#define STATIC_INITIALIZER "static-initializer"
 
 bool name_is_module(const char *name)
 {
@@ -20,10 +23,25 @@ bool name_is_main(const char *name)
     return rest && (*rest == '\0' || *rest == '@');
 }
 
-const char *name_plain(const char *name)
+struct name_parts name_parts(const char *name)
 {
-    const char *colon = strrchr(name, ':');
-    return name_is_main(name) ? "main" : colon && !name_is_module(name) ? colon + 1 : name;
+    if (name_is_module(name))
+        return (struct name_parts){ 0, name, strlen(name), "" };
+    if (name_is_main(name))
+        return (struct name_parts){ 0, name, strlen("main"), name + strlen("main") };
+    const char *plain = short_name_base(name), *suffix = short_name_parameters(name);
+    return (struct name_parts){ (size_t)(plain - name), plain, (size_t)(suffix - plain), suffix };
+}
+
+uint32_t name_plain_hash(const char *name)
+{
+    struct name_parts parts = name_parts(name);
+    return iterative_hash(parts.plain, parts.plain_length, 0);
+}
+
+uint32_t chain_mark(const struct chain *chain, const struct statement *statement)
+{
+    return statement->hash ^ name_plain_hash(chain->links[chain->keeper_index].name);
 }
 
 int chain_compare(const struct chain *a, const struct chain *b)
@@ -56,9 +74,8 @@ static const char *module_name(struct pool *pool, const struct module *module)
     return pool_format(pool, "[%s]", as_word(pool, name, length));
 }
 
-/* Without the return type, template arguments and parameters of C++, which an inlined function
- * may lack. Every lambda is its "operator". */
-static const char *bare_name(struct pool *pool, const char *function)
+/* Without the return type, template arguments and parameters of C++. Every lambda is "operator". */
+static const char *format_1_name(struct pool *pool, const char *function)
 {
     if (strstr(function, "{lambda"))
         return "operator";
@@ -83,9 +100,38 @@ static const char *bare_name(struct pool *pool, const char *function)
     return *name ? name : function;
 }
 
-static const char *function_name(struct pool *pool, const struct place *place)
+static bool matches_any(const char *text, const char *const *patterns)
 {
-    const char *name = bare_name(pool, place->function);
+    while (*patterns && fnmatch(*patterns, text, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
+/* Each compiler has its own names for the code that initialises a file's globals. */
+static bool is_static_initializer(const char *function)
+{
+    static const char *const patterns[] = { "__static_initialization_and_destruction_*",
+                                            "_GLOBAL__sub_I_*",
+                                            "_GLOBAL__I_*",
+                                            "global constructors keyed to *",
+                                            "__cxx_global_var_init*",
+                                            NULL };
+    return matches_any(function, patterns);
+}
+
+/* What gcc and clang put between a function pointer and its lambda. */
+static bool is_lambda_thunk(const char *function)
+{
+    static const char *const patterns[] = { "_FUN", "__invoke", NULL };
+    return matches_any(function, patterns);
+}
+
+static const char *function_name(struct pool *pool, const struct place *place, bool as_format_1)
+{
+    const char *name = as_format_1 ? format_1_name(pool, place->function)
+                       : is_static_initializer(place->function) ? STATIC_INITIALIZER
+                       : is_lambda_thunk(place->function)       ? "operator()"
+                                                                : short_name(pool, place->function);
     const char *word = as_word(pool, name, strlen(name));
     if (!name_is_main(word) || !place->file)
         return word;
@@ -93,26 +139,27 @@ static const char *function_name(struct pool *pool, const struct place *place)
     return pool_format(pool, "main@%s", as_word(pool, file, strlen(file)));
 }
 
-static bool matches_any(const char *text, const char *const *patterns)
-{
-    while (text && *patterns && !glob_matches(*patterns, text))
-        patterns++;
-    return text && *patterns;
-}
-
+/* "test" must be a word of the name, so `testify` is none. */
 bool name_is_test(const char *name)
 {
-    static const char *const patterns[] = { "test*", "Test*",    "*_test",      "*_tests",
-                                            "*Test", "*::test*", "*::TestBody", NULL };
-    return matches_any(name, patterns);
+    static const char *const patterns[] = { "[Tt]est", "[Tt]ests", "[Tt]est[![:lower:]]*",
+                                            "*_test",  "*_tests",  "*Test",
+                                            NULL };
+    struct name_parts parts = name_parts(name);
+    if (!memmem(parts.plain, parts.plain_length, "est", strlen("est")))
+        return false;
+    char plain[CHAIN_MAX_NAME + 1];
+    snprintf(plain, sizeof plain, "%.*s", (int)parts.plain_length, parts.plain);
+    return matches_any(plain, patterns);
 }
 
 /* Only the nearest folders count, since a whole checkout may lie under one called test. */
 static bool is_filed_as_test(const char *file)
 {
     static const char *const patterns[] = {
-        "test*",  "*[_-]test.*", "*[_-]tests.*", "*Test.*",     "*unittest*",  "check_*",
-        "test/*", "tests/*",     "t/*",          "testsuite/*", "test/unit/*", "tests/*/*",
+        "test[![:lower:]]*", "tests[![:lower:]]*", "*[_-]test.*", "*[_-]tests.*",
+        "*Test.*",           "*unittest*",         "test/*",      "tests/*",
+        "testsuite/*",       "test/unit/*",        "tests/*/*",
     };
     for (const char *at = file; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
         for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
@@ -124,9 +171,9 @@ static bool is_filed_as_test(const char *file)
 /* Those that are compiled into a test program. The others are the system's, and are in no chain. */
 static bool is_test_framework(const char *name)
 {
-    static const char *const patterns[] = { "testing::*",    "Catch::*",   "doctest::*", "Unity*",
-                                            "munit_*",       "greatest_*", "CuSuite*",   "CuTest*",
-                                            "RUN_ALL_TESTS", "run_*test*", "run_suite*", NULL };
+    static const char *const patterns[] = { "testing::*",     "Catch::*",   "doctest::*", "Unity*",
+                                            "munit_*",        "greatest_*", "CuSuite*",   "CuTest*",
+                                            "RUN_ALL_TESTS*", "run_*test*", "run_suite*", NULL };
     return matches_any(name, patterns);
 }
 
@@ -145,7 +192,7 @@ static const struct named_place *name_place(struct chain_namer *namer, const str
         struct named_place *named = *slot = POOL_NEW(pool, struct named_place, 1);
         named->name = named->module = module_name(pool, frame->module);
         if (place->function && *place->function)
-            named->name = function_name(pool, place);
+            named->name = function_name(pool, place, namer->as_format_1);
         named->named_as_test = name_is_test(named->name);
         named->filed_as_test = is_filed_as_test(place->file);
         named->runs_tests = name_is_main(named->name) || is_test_framework(named->name);
@@ -156,6 +203,7 @@ static const struct named_place *name_place(struct chain_namer *namer, const str
 struct call {
     const struct named_place *named;
     const struct place *place;
+    const struct module *module;
     bool may_hide;
     bool is_below_site;
 };
@@ -178,14 +226,19 @@ static bool was_folded(const struct builder *builder, const char *name)
     return false;
 }
 
+static bool is_lambda(const char *name)
+{
+    return strcmp(name_parts(name).plain, "operator()") == 0;
+}
+
 /* Recursion has no fixed depth or path, so all that lies between two calls of one function goes.
  * Modules and lambdas share their names, and fold only when they are next to each other. */
 static bool fold_recursion(struct builder *builder, const char *name)
 {
-    bool only_next =
-        builder->namer->as_format_1 || name_is_module(name) || strcmp(name, "operator") == 0;
+    bool only_next = builder->namer->as_format_1 || name_is_module(name) || is_lambda(name);
     for (size_t i = builder->count; i-- > 0;) {
-        if (strcmp(builder->calls[i].named->name, name) == 0) {
+        const char *earlier = builder->calls[i].named->name;
+        if (strcmp(earlier, name) == 0 || (is_lambda(name) && is_lambda(earlier))) {
             while (builder->count > i + 1) {
                 const char *dropped = builder->calls[--builder->count].named->name;
                 if (builder->folded_count < CHAIN_MAX_NAMES && !was_folded(builder, dropped))
@@ -208,8 +261,9 @@ static void add_call(struct builder *builder, const struct frame *frame, const s
         return;
     const struct named_place *named = name_place(builder->namer, frame, place);
     if (!fold_recursion(builder, named->name))
-        builder->calls[builder->count++] = (struct call){ named, place, builder->may_hide,
-                                                          .is_below_site = !builder->passed_site };
+        builder->calls[builder->count++] =
+            (struct call){ named, place, frame->module, builder->may_hide,
+                           .is_below_site = !builder->passed_site };
     builder->may_hide = false;
     builder->ended = builder->count == CHAIN_MAX_NAMES || name_is_main(named->name);
 }
@@ -246,7 +300,7 @@ static void add_first_wrapper(struct builder *builder)
             const struct place *place = stack->frames[i]->places;
             builder->calls[builder->count++] =
                 (struct call){ name_place(builder->namer, stack->frames[i], place), place,
-                               .may_hide = true };
+                               stack->frames[i]->module, .may_hide = true };
         }
 }
 
@@ -292,6 +346,11 @@ static struct chain finish(const struct builder *builder, struct pool *scratch)
             chain.keeper_index = i;
         }
     }
+    struct chain_namer *namer = builder->namer;
+    namer->statements = namer->statements ?: statements_new(namer->pool);
+    if (chain.keeper && !namer->as_format_1)
+        chain.statement = statement_at(namer->statements, builder->calls[chain.keeper_index].module,
+                                       chain.keeper);
     return chain;
 }
 
@@ -345,6 +404,13 @@ struct chain chain_of_stack(struct chain_namer *namer, struct pool *scratch,
     return chain.count ? chain : systems_chain(namer, scratch, stack);
 }
 
+static int compare_members(const struct chain *a, const struct chain *b)
+{
+    return chain_compare(a, b)
+               ?: a->keeper && b->keeper ? COMPARE(a->keeper->line, b->keeper->line)
+                                         : 0;
+}
+
 /* The member of a cycle that stands for it differs between builds, so the least chain is taken. A
  * leak that starts in a system module goes by the first block of the user's that it owns. */
 struct chain chain_of_finding(struct chain_namer *namer, struct pool *scratch,
@@ -355,7 +421,7 @@ struct chain chain_of_finding(struct chain_namer *namer, struct pool *scratch,
         if (finding[i].cycle != finding->cycle)
             continue;
         struct chain chain = users_chain(namer, scratch, finding[i].stack);
-        if (chain.count && (!least.count || chain_compare(&chain, &least) < 0))
+        if (chain.count && (!least.count || compare_members(&chain, &least) < 0))
             least = chain;
     }
     if (least.count)

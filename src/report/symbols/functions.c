@@ -1,5 +1,8 @@
 #include "report/symbols/functions.h"
 
+#include "report/symbols/short_name.h"
+#include "text/text.h"
+
 #include <dwarf.h>
 #include <libiberty/demangle.h>
 #include <libiberty/hashtab.h>
@@ -28,11 +31,31 @@ static void add_name(struct pool *pool, struct module *module, const char *name)
     POOL_APPEND(pool, module->functions, module->function_count) = hash_of(name);
 }
 
+static void add_overload(struct pool *pool, struct module *module, const char *symbol)
+{
+    char *demangled = symbol && text_after(symbol, "_Z")
+                          ? cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI)
+                          : NULL;
+    if (!demangled)
+        return;
+    struct pool *scratch = pool_new();
+    const char *name = short_name_base(short_name(scratch, demangled));
+    POOL_APPEND(pool, module->functions, module->function_count) =
+        iterative_hash(name, strlen(name), 0);
+    pool_free(scratch);
+    free(demangled);
+}
+
 static void add_children(struct pool *pool, struct module *module, Dwarf_Die *parent, int depth)
 {
     Dwarf_Die die;
     die_each_child(&die, parent) {
         int tag = dwarf_tag(&die);
+        Dwarf_Attribute attribute;
+        if (tag == DW_TAG_subprogram && dwarf_hasattr(&die, DW_AT_inline))
+            add_overload(
+                pool, module,
+                dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute)));
         if (tag == DW_TAG_subprogram && dwarf_diename(&die))
             add_name(pool, module, dwarf_diename(&die));
         else if (depth < MAX_NESTING && (tag == DW_TAG_namespace || tag == DW_TAG_module ||
@@ -50,6 +73,7 @@ static void add_symbol(struct pool *pool, struct module *module, const char *sym
         add_name(pool, module, part);
     }
     free(demangled);
+    add_overload(pool, module, symbol);
 }
 
 static int compare_hashes(const void *left, const void *right)
@@ -81,7 +105,8 @@ void list_functions(struct pool *pool, struct debug_info *info, struct module *m
 
 bool module_lacks_function(const struct module *module, const char *name)
 {
-    uint32_t hash = hash_of(name);
-    return module->function_count > 0 && !name[identifier_length(name)] &&
+    uint32_t hash = iterative_hash(name, strlen(name), 0);
+    bool would_be_listed = !name[identifier_length(name)] || *short_name_parameters(name);
+    return module->function_count > 0 && would_be_listed &&
            !bsearch(&hash, module->functions, module->function_count, sizeof hash, compare_hashes);
 }

@@ -7,7 +7,8 @@
 /* Fills in `module->functions`, unless the module is stripped. */
 void list_functions(struct pool *pool, struct debug_info *info, struct module *module);
 
-/* False unless the list shows that it does. `name` has no class, namespace or parameters. */
+/* False unless the list shows that it does. `name` has no class or namespace. With parameters, as a
+ * short name has them, it stands for that overload alone. */
 bool module_lacks_function(const struct module *module, const char *name);
 
 #endif

@@ -64,15 +64,24 @@ static struct source_file *read_source(struct pool *pool, const char *path)
     return file;
 }
 
-const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built)
+const char *const *sources_lines(struct sources *sources, const char *path, time_t built,
+                                 size_t *count)
 {
     void **slot = table_slot(sources->files, path, strlen(path));
     if (!*slot)
         *slot = read_source(sources->pool, path);
     const struct source_file *file = *slot;
-    if (line == 0 || line > file->line_count || file->modified > built)
+    *count = file->modified > built ? 0 : file->line_count;
+    return *count ? file->lines : NULL;
+}
+
+const char *sources_line(struct sources *sources, const char *path, uint32_t line, time_t built)
+{
+    size_t count;
+    const char *const *lines = sources_lines(sources, path, built, &count);
+    if (line == 0 || line > count)
         return NULL;
-    const char *start = file->lines[line - 1];
+    const char *start = lines[line - 1];
     size_t length = strcspn(start, "\r\n");
     if (length == strspn(start, " \t"))
         return NULL;

@@ -1,6 +1,8 @@
 """A baseline knows old leaks in other builds, and no new ones."""
 import itertools
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -28,7 +30,8 @@ def legacy(work, builds):
 
 
 def entries(work):
-    return (work / "known").read_text().splitlines()[1:]
+    """Without the marks of statements."""
+    return re.sub(r", at( [0-9a-f]{8})+", "", (work / "known").read_text()).splitlines()[1:]
 
 
 def test_the_file_is_sorted_text_that_a_second_update_leaves_alone(work, legacy):
@@ -37,8 +40,9 @@ def test_the_file_is_sorted_text_that_a_second_update_leaves_alone(work, legacy)
                 "greet < main@legacy.c: 1 block, 13 bytes",
                 "node_new < parse < main@legacy.c: 6 blocks, 63 bytes"]
     assert entries(work) == expected
+    before = (work / "known").read_text()
     assert work.bilge("gate", *ADOPT, "sh", "-c", f"{legacy}; {legacy}").status == 0
-    assert entries(work) == expected
+    assert (work / "known").read_text() == before
 
 
 @pytest.mark.parametrize("adopted, checked", itertools.product(BUILDS, BUILDS))
@@ -60,10 +64,115 @@ def test_cxx_names_survive_inlining(work):
         assert "gate failed: 1 new leak\n" in work.bilge("gate", "--baseline=known", checked, "more").err
 
 
+CXX = """#include "case.h"
+#define LOSE { void *volatile block = malloc(8); block = nullptr; USE(block); }
+struct Sum {
+    NOINLINE void operator+=(int) LOSE
+    NOINLINE void operator-=(int) LOSE
+    NOINLINE void load(NUMBER) LOSE
+    NOINLINE void load(const char *) LOSE
+};
+static NOINLINE void *first() { return malloc(24); }
+static int early = [] { USE(first()); return 0; }();
+template <class Call> NOINLINE void apply(Call call) { call(); USE(0); }
+NOINLINE void one() { apply([] LOSE); USE(0); }
+int main(int, char **argv)
+{
+    Sum sum;
+    if (*argv[1] == '-') sum -= 1; else sum += 1;
+    if (*argv[1] == 's') sum.load("s"); else sum.load(1);
+    one();
+    return done() + early;
+}
+"""
+
+
+def test_cxx_functions_have_their_own_entries_with_either_compiler(work):
+    (work / "sum.cc").write_text(CXX)
+
+    def build(compiler, number="int"):
+        name = f"sum-{compiler}-{number}"
+        subprocess.run([compiler, "-g", f"-I{PROGRAMS}", f"-DNUMBER={number}", "-o", work / name, work / "sum.cc"],
+                       check=True)
+        return work / name
+
+    program = build("g++")
+    assert work.bilge("gate", *ADOPT, program, "+").status == 0
+    assert [line.split(": ")[0] for line in entries(work)] == [
+        "Sum::load(int) < main@sum.cc", "Sum::operator+=(int) < main@sum.cc",
+        "first() < early::operator() < static-initializer", "one::operator() < apply < one() < main@sum.cc"]
+    for step, name in ("-", "Sum::operator-=(int)"), ("s", "Sum::load(char const*)"):
+        result = work.bilge("gate", "--baseline=known", program, step)
+        assert "gate failed: 1 new leak\n" in result.err and name in result.err
+    result = work.bilge("gate", "--baseline=known", build("g++", "long"), "+")
+    assert result.status == 0 and "Sum::load(int) was renamed Sum::load(long)" in result.err
+    assert work.bilge("gate", "--strict", "--baseline=known", build("clang++"), "+").status == 0
+
+
+SECOND = """#include "case.h"
+NOINLINE void load(int step)
+{
+    if (step %% 2 == 1)
+        USE(malloc(%s));
+    %s
+    USE(0);
+}
+NOINLINE void command(int step) { load(step); USE(0); }
+NOINLINE void test_new(void) { load(2); USE(0); }
+int main(UNUSED int argc, char **argv) { *argv[1] == 't' ? test_new() : command(atoi(argv[1])); return done(); }
+"""
+
+
+def build_second(work, flags, size="16", second=False):
+    (work / "second.c").write_text(SECOND % (size, "if (step == 2) USE(calloc(1, 16));" if second else ""))
+    return work.build(work / "second.c", "-O0", flags)
+
+
+def steps(program, words):
+    return "sh", "-c", "; ".join(f"{program} {word}" for word in words)
+
+
+@pytest.mark.parametrize("adopted, checked, words", [
+    ("-g0", "-g", "12"), ("-g", "-g0", "12"), ("-g", "-O2", "1235"), ("-s", "-s", "1235"), ("-s", "-g", "1235")])
+def test_a_second_leak_in_a_listed_function_fails_with_other_flags(work, adopted, checked, words):
+    assert work.bilge("gate", *ADOPT, *steps(build_second(work, adopted), words)).status == 0
+    for second, status in (False, 0), (True, 23):
+        program = build_second(work, checked, second=second)
+        assert work.bilge("gate", "--baseline=known", *steps(program, words)).status == status
+
+
+def test_a_gate_for_each_test_tells_a_second_leak_from_an_edit(work):
+    def statuses(program, *flags):
+        return [work.bilge("gate", "--baseline=known", *flags, program, step).status for step in "12t"]
+
+    assert statuses(build_second(work, "-g"), "--update-baseline") == [0, 0, 0]
+    assert statuses(build_second(work, "-g", second=True)) == [0, 23, 23]
+    assert statuses(build_second(work, "-g", "2 * 8"), "--update-baseline") == [0, 0, 0]
+    program = build_second(work, "-g", "2 * 8", second=True)
+    assert statuses(program) == [0, 23, 23]
+    assert statuses(program, "--update-baseline") == statuses(program) == [0, 0, 0]
+    assert statuses(build_second(work, "-g", "4 * 4", second=True)) == [0, 0, 0]
+
+
+@pytest.mark.parametrize("file, caller, status", [
+    ("src/n.c", "test_b", 0), ("src/n.c", "testB", 0), ("src/test-n.c", "serve", 0), ("tests/n.c", "serve", 0),
+    ("src/n.c", "testify", 23), ("src/testament.c", "serve", 23), ("t/n.c", "serve", 23),
+    ("src/check_config.c", "serve", 23)])
+def test_only_a_test_may_newly_reach_an_old_leak_and_as_often_as_it_likes(work, file, caller, status):
+    (work / file).parent.mkdir()
+    (work / file).write_text(
+        '#include "case.h"\nvoid known(void) { USE(malloc(32)); }\nvoid old(void) { known(); }\n'
+        f"void {caller}(void) {{ for (int i = 0; i < 1000; i++) known(); }}\n"
+        f"int main(int argc, UNUSED char **argv) {{ old(); if (argc > 1) {caller}(); return done(); }}\n")
+    program = work.build(work / file, "-O0")
+    assert work.bilge("gate", *ADOPT, program).status == 0
+    assert work.bilge("gate", "--baseline=known", program, "new").status == status
+
+
 def test_a_stripped_build_is_known_by_its_module(work, legacy):
     stripped = work.build("gate/legacy.c", "-s")
     assert work.bilge("gate", "--baseline=other", "--update-baseline", stripped).status == 0
-    assert (work / "other").read_text().splitlines()[1:] == ["[legacy]: 10 blocks, 240 bytes"]
+    assert (work / "other").read_text().splitlines()[1:] == ["[legacy]: 10 blocks, 240 bytes, 4 stacks"]
     assert work.bilge("gate", "--baseline=other", work.build("gate/legacy.c", "-s", "-O0")).status == 0
 
 

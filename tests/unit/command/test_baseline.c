@@ -1,6 +1,7 @@
 #include "report/policy/baseline_similar.h"
 
 #include "report/support/file.h"
+#include "report/symbols/short_name.h"
 #include "text/text.h"
 
 #include <criterion/criterion.h>
@@ -130,6 +131,40 @@ Test(baseline, twice_as_many_commands_are_growth)
     struct sighting sighting = seen("a main", 1, 8);
     for (; sighting.command < 4; sighting.command++)
         EXPECT_OF(sighting.command < 3 ? "k" : "g", baseline, sighting);
+}
+
+Test(baseline, commands_count_in_another_build_too)
+{
+    struct baseline *baseline =
+        parse("a < c < main: 1 block, 8 bytes\nb < c < main: 1 block, 8 bytes");
+    struct sighting sighting = seen("c main", 1, 8);
+    for (; sighting.command < 3; sighting.command++)
+        EXPECT_OF(sighting.command < 2 ? "k" : "g", baseline, sighting);
+}
+
+Test(baseline, names_of_cxx_are_short_and_distinct)
+{
+    const char *const cases[][2] = {
+        { "parse", "parse" },
+        { "operator_of", "operator_of" },
+        { "a::S::operator<<(int)", "a::S::operator<<(int)" },
+        { "S::operator[](unsigned long) const", "S::operator[](unsigned_long)_const" },
+        { "bool operator< <int>(V<int>, V<int>)", "operator<" },
+        { "S::operator std::__1::basic_string<char>()", "S::operator_basic_string()" },
+        { "f[abi:cxx11](std::map<int, a::B> const&, void (*)(int))",
+          "f(map_const&,void_(*)(int))" },
+        { "(anonymous namespace)::f((anonymous namespace)::T*)", "f(T*)" },
+        { "S::f(int) const::{lambda(a::B)#2}::operator()(a::B) const", "S::f::operator()" },
+        { "S::f(int) const::$_12::operator()(a::B) const", "S::f::operator()" },
+        { "void run<main::{lambda()#1}>(main::{lambda()#1})", "run" },
+        { "decltype ({parm#1}+{parm#2}) add<int>(int, int)", "add" },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        cr_expect_str_eq(short_name(pool, cases[i][0]), cases[i][1]);
+    const char *known = "S::f(int) < main: 1 block, 8 bytes";
+    EXPECT("k", known, seen("f main", 1, 8));
+    EXPECT("n", known, seen("S::f(long) main", 1, 8));
+    EXPECT("n", known, seen("T::f(int) main", 1, 8));
 }
 
 Test(baseline, a_shortened_entry_covers_every_caller)
