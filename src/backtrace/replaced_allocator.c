@@ -155,6 +155,9 @@ static bool is_on_a_stack(struct range function)
     for (stack_id id = STACK_UNKNOWN + 1; id < depot_id_limit(); id++) {
         struct stack_trace trace;
         depot_get(id, &trace);
+        /* An allocator of its own makes mappings, descriptors and threads too. */
+        if (trace.allocator >= RECORD_MMAP)
+            continue;
         for (const struct record_frame *frame = trace.frames; frame < trace.frames + trace.count;
              frame++)
             if (frame->module != RECORD_NONE &&

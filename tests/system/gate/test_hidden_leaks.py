@@ -213,7 +213,8 @@ def test_a_descendant_with_no_memory_for_its_check_is_no_pass(work, hiding, limi
 @pytest.mark.parametrize("body, status", [
     ("static char pool[1 << 20], *next = pool; return (next += 8192);", 125),
     ('static void *(*real)(size_t); if (!real) real = dlsym(RTLD_NEXT, "malloc"); return real(size);', 0),
-], ids=["pool", "forwarding"])
+    ("return map_anonymous(size, MAP_PRIVATE);", 125),
+], ids=["pool", "forwarding", "mapping"])
 def test_a_malloc_of_its_own_is_noticed_though_some_blocks_are_bilges(work, body, status):
     program = build_text(work, "p.c", f"""NOINLINE void *malloc(size_t size) {{ {body} }}
         void *volatile kept[2];
