@@ -26,7 +26,7 @@ enum {
     /* Each is a mapping, and most of the kernel's 65,530 are left to the program. */
     MOST_FILES = 16384,
     /* Each stop lists the mappings, so batches grow with their number. */
-    FILES_PER_BATCH_MEMBER = 512,
+    FILES_PER_BATCH_MEMBER = 128,
     /* A chunk that has been left out this often is worth a word in the report. */
     STUBBORN = 3,
     /* After this many, it is time to see whether pages must be dropped. */
@@ -228,7 +228,7 @@ static bool is_candidate(const struct pass *pass, size_t index)
         return false;
     if (pass->batch.purpose == BATCH_COLD)
         return true;
-    if (chunk->new_losses <= pages * OS_PAGE_SIZE / 8 ||
+    if (chunk->new_losses <= pages * OS_PAGE_SIZE / 16 ||
         (chunk_is(index, CHUNK_IN_LANES) && !lanes_chunk_is_whole(index)))
         return false;
     chunk->new_losses = 0;

@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { GOOD_GAIN = CHUNK_PAGES / 8, LEAST_GAIN = 4 };
+enum { GOOD_GAIN = CHUNK_PAGES / 8, FAIR_GAIN = CHUNK_PAGES / 32, LEAST_GAIN = 4 };
 
 static const char no_calls[] = "spilling needs Linux 5.14, and a sandbox that allows vmsplice and "
                                "mremap; --discard needs neither";
@@ -44,6 +44,7 @@ static void find_in_memory(size_t index, struct pagemap *pagemap, struct page_se
 static bool is_worth_it(size_t gain, size_t in_memory)
 {
     return (gain >= GOOD_GAIN && gain * 5 >= in_memory * 2) ||
+           (gain >= FAIR_GAIN && gain * 4 >= in_memory * 3) ||
            (gain >= LEAST_GAIN && gain * 16 >= in_memory * 15);
 }
 
