@@ -12,6 +12,7 @@ cli_sources += \
 	src/report/model/saved.h \
 	src/report/model/story.h \
 	src/report/model/verdict.h \
+	src/report/symbols/counting.c src/report/symbols/counting.h \
 	src/report/symbols/debug_info.c src/report/symbols/debug_info.h \
 	src/report/symbols/fields.c src/report/symbols/fields.h \
 	src/report/symbols/functions.c src/report/symbols/functions.h \

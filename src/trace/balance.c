@@ -39,6 +39,19 @@ static size_t shared_places(const struct frame *a, const struct frame *b)
     return count;
 }
 
+size_t count_returned_constructors(const struct change *owner, const struct change *next)
+{
+    size_t count = 0;
+    for (size_t i = 0; owner->depth > 0 && i < next->depth; i++) {
+        const struct frame *frame = owner->frames[0];
+        size_t shared = same_call(owner, 0, next, i) ? shared_places(frame, next->frames[i]) : 0;
+        while (shared && count + shared < frame->place_count &&
+               frame->places[count].signature == SIGNATURE_RETURNS_POINTER)
+            count++;
+    }
+    return count;
+}
+
 /* The innermost function is the one that counts references, and is left out. */
 static size_t count_between(const struct change *change, size_t depth, size_t shared,
                             const struct place **outermost)

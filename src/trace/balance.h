@@ -13,12 +13,17 @@ struct change {
     struct frame *frames[RECORD_MAX_FRAMES]; /* with their places */
     uint64_t tops[RECORD_MAX_FRAMES];        /* which tell one call of a function from another */
     struct stack *stack;                     /* to show */
+    size_t constructor_count; /* of a birth, the inlined ones at the start of that stack */
     /* The words outside any frame that held the block by the time of the next change. */
     bool has_holders;
     uint64_t holders[CHANGE_MOST_HOLDERS];
     size_t holder_count;
     uint64_t giver; /* the holder in whose owner this release was made, or 0 */
 };
+
+/* How many inlined constructors in the first frame of `owner` had returned by the time of `next`.
+ */
+size_t count_returned_constructors(const struct change *owner, const struct change *next);
 
 /* Whether the function that gives a reference back has just taken this one, or been handed it. */
 bool changes_cancel(const struct change *taken, const struct change *given);

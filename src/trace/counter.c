@@ -1,5 +1,8 @@
 #include "trace/counter.h"
 
+#include "report/load/catalog.h"
+#include "report/symbols/counting.h"
+
 #include <inttypes.h>
 #include <libiberty/libiberty.h>
 #include <stdlib.h>
@@ -26,11 +29,15 @@ static void append(struct candidate *candidate, const struct change *change)
     candidate->changes[candidate->count++] = *change;
 }
 
-static void note_birth(struct counter *counter, struct candidate *candidate)
+static void note_birth(struct counter *counter, struct candidate *candidate,
+                       const struct change *next)
 {
     struct subject *subject = counter->quarry->subject;
     struct change birth = { .is_taken = true,
                             .stack = backtrace_stack(subject, &counter->first_owner) };
+    describe_change(subject, &counter->first_owner, &birth);
+    if (counter->is_newborn && birth.depth > 0 && birth.stack->frames[0] == birth.frames[0])
+        birth.constructor_count = count_returned_constructors(&birth, next);
     describe_change(subject, &counter->birth, &birth);
     while (candidate->count < candidate->initial)
         append(candidate, &birth);
@@ -87,30 +94,18 @@ static void take_census(struct counter *counter, struct change *change)
         change->holders[change->holder_count++] = holders[i].address;
 }
 
-/* A function that calls nothing, and returns the reference, is no more to blame than malloc is. */
-static struct stack *takers_stack(struct subject *subject, const struct task *task,
-                                  const struct change *change)
-{
-    bool hands_it_on = change->depth > 1 &&
-                       task->registers.sp == machine_entry_sp(change->tops[0]) &&
-                       frame_function(change->frames[0])->signature == SIGNATURE_RETURNS_POINTER;
-    struct backtrace backtrace =
-        backtrace_of(subject, frames_unwind(subject, task, RECORD_MAX_FRAMES), hands_it_on);
-    return backtrace_stack(subject, &backtrace);
-}
-
 static void note_change(struct counter *counter, struct candidate *candidate,
                         const struct task *task, bool is_taken)
 {
     struct subject *subject = counter->quarry->subject;
-    if (candidate->count == 0)
-        note_birth(counter, candidate);
     candidate->went_up |= is_taken;
     candidate->went_down |= !is_taken;
     struct backtrace backtrace = backtrace_of_task(subject, task);
-    struct change change = { .is_taken = is_taken },
-                  *last = &candidate->changes[candidate->count - 1];
+    struct change change = { .is_taken = is_taken };
     describe_change(subject, &backtrace, &change);
+    if (candidate->count == 0)
+        note_birth(counter, candidate, &change);
+    struct change *last = &candidate->changes[candidate->count - 1];
     if (!is_taken && last->is_taken && candidate->count > candidate->initial &&
         changes_cancel(last, &change)) {
         candidate->count--;
@@ -118,7 +113,7 @@ static void note_change(struct counter *counter, struct candidate *candidate,
     }
     take_census(counter, last);
     if (is_taken)
-        change.stack = takers_stack(subject, task, &change);
+        change.stack = backtrace_stack(subject, &backtrace);
     else
         change.giver = find_giver(subject, task, last);
     append(candidate, &change);
@@ -232,13 +227,28 @@ void counter_give_up(struct counter *counter)
     counter->has_given_up = true;
 }
 
-static void add_reference(struct pool *pool, struct story *story, struct stack *stack)
+static struct debug_info *info_of(void *context, const struct module *module)
 {
+    struct code_files *files = context;
+    for (struct code_file *file = files->first; file; file = file->next)
+        if (file->module == module)
+            return code_file_info(files, file);
+    return NULL;
+}
+
+static void add_reference(struct subject *subject, struct story *story, const struct change *change,
+                          bool is_birth)
+{
+    struct stack *stack = change->stack;
     size_t i = 0;
-    while (i < story->unreleased_count && story->unreleased[i].stack != stack)
+    while (i < story->unreleased_count && story->unreleased[i].whole != stack)
         i++;
-    if (i == story->unreleased_count)
-        POOL_APPEND(pool, story->unreleased, story->unreleased_count).stack = stack;
+    if (i == story->unreleased_count) {
+        size_t helper_count =
+            is_birth ? change->constructor_count : count_helpers(stack, info_of, subject->files);
+        struct reference reference = catalog_reference(subject->report, stack, helper_count);
+        POOL_APPEND(subject->report->pool, story->unreleased, story->unreleased_count) = reference;
+    }
     story->unreleased[i].count++;
 }
 
@@ -265,7 +275,7 @@ void counter_conclude(struct counter *counter, struct story *story)
         story->counter_doubt = "no constructor was seen to set it, so it may count something else";
     for (size_t i = 0; i < count->count; i++)
         if (is_open[i])
-            add_reference(pool, story, count->changes[i].stack);
+            add_reference(counter->quarry->subject, story, &count->changes[i], i < count->initial);
     free(is_open);
 }
 

@@ -26,6 +26,7 @@ struct counter {
     bool is_refuted[COUNTER_WORDS];
     uint64_t bytes_searched;
     bool has_given_up;
+    bool is_newborn;     /* as in struct pursuit */
     bool is_being_built; /* the instruction that has just run is a constructor's own */
 };
 

@@ -357,6 +357,7 @@ void pursuit_advance(struct pursuit *pursuit, size_t room)
     if (pursuit->state != PURSUIT_IN_MEMORY)
         check_new_threads(pursuit);
     if (!quarry_was_freed(&pursuit->quarry)) {
+        pursuit->counter.is_newborn = pursuit->is_newborn;
         pursuit->counter.is_being_built = pursuit->is_newborn && pursuit_wanted_step(pursuit);
         counter_advance(&pursuit->counter);
         if (pursuit->state == PURSUIT_IN_MEMORY)

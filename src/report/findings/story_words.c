@@ -56,13 +56,21 @@ const char *words_event(const struct digest *digest, const struct event *event)
                        call_list_of(digest->labeller, event->stack)->site->text);
 }
 
+const char *words_helper(const struct digest *digest, const struct reference *reference)
+{
+    const struct call_list *calls = call_list_of(digest->labeller, reference->whole);
+    return reference->helper_count ? calls->labels[reference->helper_count - 1]->function : NULL;
+}
+
 const char *words_reference(const struct digest *digest, const struct story *story,
                             const struct reference *reference)
 {
-    return pool_format(digest->pool, "%s %s %snever given back, taken in",
+    const char *through = words_helper(digest, reference);
+    return pool_format(digest->pool, "%s %s %snever given back, taken %sin",
                        words_count(digest->pool, reference->count, "reference"),
                        reference->count == 1 ? "was" : "were",
-                       story->counter_doubt ? "probably " : "");
+                       story->counter_doubt ? "probably " : "",
+                       through ? pool_format(digest->pool, "through %s ", through) : "");
 }
 
 const char *words_counter_doubt(const struct digest *digest, const struct story *story)

@@ -11,7 +11,10 @@ const char *words_loss(const struct digest *digest, const struct finding *findin
 /* "stored in struct config.path by set (config.c:12)" */
 const char *words_event(const struct digest *digest, const struct event *event);
 
-/* "1 reference was never given back, taken in" */
+/* The function that was called to take it, or NULL. */
+const char *words_helper(const struct digest *digest, const struct reference *reference);
+
+/* "1 reference was never given back, taken through retain in" */
 const char *words_reference(const struct digest *digest, const struct story *story,
                             const struct reference *reference);
 

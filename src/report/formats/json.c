@@ -118,7 +118,8 @@ static json_t *story_value(struct writer *writer, const struct finding *finding)
         json_array_append_new(earlier, event_value(writer, &story->earlier[i]));
     for (size_t i = 0; unreleased && i < story->unreleased_count; i++)
         json_array_append_new(
-            unreleased, json_pack("{so so}", "count", number_value(story->unreleased[i].count),
+            unreleased, json_pack("{so ss* so}", "count", number_value(story->unreleased[i].count),
+                                  "through", words_helper(writer->digest, &story->unreleased[i]),
                                   "stack", stack_value(writer, story->unreleased[i].stack)));
     return json_pack("{so* so* so* so* so* so}", "lost_at", loss, "untraced",
                      loss ? NULL : text_value(pool, story->doubt), "unreleased", unreleased,

@@ -167,10 +167,10 @@ static uint32_t save_cycle(struct saver *saver, const struct process *process,
     return *index = ADD(saver, RECORD_CYCLES, raw);
 }
 
-static uint32_t save_event(struct saver *saver, const struct event *event, uint64_t count)
+static uint32_t save_event(struct saver *saver, const struct event *event)
 {
     struct saved_event saved = { event->kind, save_string(saver, event->holder),
-                                 .is_optimised = event->is_optimised, .count = count };
+                                 .is_optimised = event->is_optimised };
     saved.stack = save_stack(saver, event->stack);
     return ADD(saver, SAVED_EVENTS, saved);
 }
@@ -178,7 +178,7 @@ static uint32_t save_event(struct saver *saver, const struct event *event, uint6
 static void save_story(struct saver *saver, const struct story *story, uint32_t group)
 {
     struct saved_story saved = { .group = group,
-                                 .first_event = save_event(saver, &story->loss, 0),
+                                 .first_event = save_event(saver, &story->loss),
                                  .earlier_count = (uint32_t)story->earlier_count,
                                  .unreleased_count = (uint32_t)story->unreleased_count };
     saved.doubt = save_string(saver, story->doubt);
@@ -186,10 +186,15 @@ static void save_story(struct saver *saver, const struct story *story, uint32_t 
     saved.counter = save_string(saver, story->counter);
     saved.counter_doubt = save_string(saver, story->counter_doubt);
     for (size_t i = 0; i < story->earlier_count; i++)
-        save_event(saver, &story->earlier[i], 0);
-    for (size_t i = 0; i < story->unreleased_count; i++)
-        save_event(saver, &(struct event){ .stack = story->unreleased[i].stack },
-                   story->unreleased[i].count);
+        save_event(saver, &story->earlier[i]);
+    for (size_t i = 0; i < story->unreleased_count; i++) {
+        const struct reference *reference = &story->unreleased[i];
+        struct saved_event event = { EVENT_NONE, save_string(saver, NULL),
+                                     .helper_count = (uint16_t)reference->helper_count,
+                                     .count = reference->count };
+        event.stack = save_stack(saver, reference->whole);
+        ADD(saver, SAVED_EVENTS, event);
+    }
     ADD(saver, SAVED_STORIES, saved);
 }
 

@@ -71,3 +71,24 @@ struct stack *catalog_stack(struct report *report, enum record_allocator allocat
     }
     return *slot;
 }
+
+/* The helpers may be inlined, so the rest may start within a frame. A copy of that frame has fewer
+ * places, and stays out of the catalog, where an address stands for all of them. */
+struct reference catalog_reference(struct report *report, struct stack *whole, size_t helper_count)
+{
+    size_t depth = stack_depth(whole), first = 0, inlined = helper_count;
+    while (first < depth && inlined >= whole->frames[first]->place_count)
+        inlined -= whole->frames[first++]->place_count;
+    if (helper_count == 0 || first == depth)
+        return (struct reference){ .whole = whole, .stack = whole };
+    struct stack *rest = POOL_NEW(report->pool, struct stack, 1);
+    rest->allocator = whole->allocator;
+    rest->frame_count = whole->frame_count - first;
+    rest->frames =
+        pool_copy(report->pool, whole->frames + first, rest->frame_count * sizeof(struct frame *));
+    rest->frames[0] = pool_copy(report->pool, rest->frames[0], sizeof(struct frame));
+    rest->frames[0]->places += inlined;
+    rest->frames[0]->place_count -= inlined;
+    report_symbolize(report, rest);
+    return (struct reference){ .whole = whole, .helper_count = helper_count, .stack = rest };
+}

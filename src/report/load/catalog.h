@@ -3,6 +3,7 @@
 #define BILGE_REPORT_LOAD_CATALOG_H
 
 #include "report/model/model.h"
+#include "report/model/story.h"
 
 struct catalog {
     struct table *modules, *frames, *stacks;
@@ -16,5 +17,8 @@ struct module *catalog_module(struct report *report, const char *path, const uin
 struct frame *catalog_frame(struct report *report, struct module *module, uint64_t offset);
 struct stack *catalog_stack(struct report *report, enum record_allocator allocator,
                             struct frame *const *frames, size_t frame_count);
+
+/* With a count of 0. `whole` must have its symbols, and keeps one place at least. */
+struct reference catalog_reference(struct report *report, struct stack *whole, size_t helper_count);
 
 #endif

@@ -281,7 +281,9 @@ static void load_story(struct loader *loader, struct group *groups, size_t index
     }
     for (size_t i = 0; i < saved.unreleased_count; i++) {
         struct saved_event raw = RECORD_ITEM(loader->record, SAVED_EVENTS, saved_event, next++);
-        struct reference reference = { raw.count, shown_stack(loader, raw.stack) };
+        struct reference reference =
+            catalog_reference(loader->report, shown_stack(loader, raw.stack), raw.helper_count);
+        reference.count = raw.count;
         POOL_APPEND(loader->pool, story->unreleased, story->unreleased_count) = reference;
     }
     groups[saved.group].story = story;

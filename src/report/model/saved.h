@@ -70,8 +70,9 @@ struct saved_event {
     uint32_t kind;   /* enum event_kind */
     uint32_t holder; /* string */
     uint32_t stack;  /* RECORD_NONE only for a loss that is not known */
-    uint32_t is_optimised;
-    uint64_t count; /* of references */
+    uint16_t is_optimised;
+    uint16_t helper_count; /* this and the next, of a reference */
+    uint64_t count;
 };
 
 struct saved_note {

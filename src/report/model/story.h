@@ -33,7 +33,9 @@ struct event {
 
 struct reference {
     uint64_t count;
-    struct stack *stack;
+    struct stack *whole;
+    size_t helper_count; /* its first places, which only took the reference for their caller */
+    struct stack *stack; /* the rest */
 };
 
 struct story {

@@ -9,6 +9,8 @@ enum {
     TWO_BYTE = 0x100, /* marks the opcodes that follow 0x0f */
     CALLEE_SAVED = 1 << 3 | 1 << FLOW_RBP | 0xf << 12,
     NO_REGISTER = FLOW_REGISTERS,
+    CALL_EXTENSION = 2,
+    CMP_EXTENSION = 7,
 };
 
 enum effect {
@@ -25,6 +27,7 @@ enum effect {
     /* The rest have no ModRM byte. */
     PLAIN,
     LOADS_IMMEDIATE,
+    PUSHES,
     POPS,
     LEAVES,
     RETURNS,
@@ -38,47 +41,27 @@ static const struct form {
     enum effect effect;
     size_t immediate_size;
 } forms[] = {
-    { 0x01, 0x01, WRITES_RM, 0 },
-    { 0x03, 0x03, WRITES_REG, 0 },
-    { 0x29, 0x29, WRITES_RM, 0 },
-    { 0x2b, 0x2b, WRITES_REG, 0 },
-    { 0x31, 0x31, WRITES_RM, 0 },
-    { 0x38, 0x3b, COMPARES, 0 },
-    { 0x58, 0x5f, POPS, 0 },
-    { 0x63, 0x63, WRITES_REG, 0 },
-    { 0x70, 0x7f, BRANCHES, 1 },
-    { 0x80, 0x80, ARITHMETIC, 1 },
-    { 0x81, 0x81, ARITHMETIC, 4 },
-    { 0x83, 0x83, ARITHMETIC, 1 },
-    { 0x84, 0x84, COMPARES, 0 },
-    { 0x85, 0x85, TESTS, 0 },
-    { 0x88, 0x88, WRITES_RM, 0 },
-    { 0x89, 0x89, COPIES_TO_RM, 0 },
-    { 0x8b, 0x8b, COPIES_TO_REG, 0 },
-    { 0x8d, 0x8d, WRITES_REG, 0 },
-    { 0x90, 0x90, PLAIN, 0 },
-    { 0xb8, 0xbf, LOADS_IMMEDIATE, 4 },
-    { 0xc1, 0xc1, WRITES_RM, 1 },
-    { 0xc3, 0xc3, RETURNS, 0 },
-    { 0xc6, 0xc6, WRITES_RM, 1 },
-    { 0xc7, 0xc7, WRITES_RM, 4 },
-    { 0xc9, 0xc9, LEAVES, 0 },
-    { 0xe8, 0xe8, CALLS, 4 },
-    { 0xe9, 0xe9, JUMPS, 4 },
-    { 0xeb, 0xeb, JUMPS, 1 },
-    { 0xff, 0xff, INDIRECT, 0 },
-    { 0x110, 0x110, NOTHING, 0 },
-    { 0x111, 0x111, WRITES_VECTOR_RM, 0 },
-    { 0x116, 0x116, NOTHING, 0 },
-    { 0x11f, 0x11f, NOTHING, 0 },
-    { 0x128, 0x128, NOTHING, 0 },
-    { 0x129, 0x129, WRITES_VECTOR_RM, 0 },
-    { 0x140, 0x14f, WRITES_REG, 0 },
-    { 0x157, 0x157, NOTHING, 0 },
-    { 0x16c, 0x16f, NOTHING, 0 },
-    { 0x180, 0x18f, BRANCHES, 4 },
-    { 0x1b6, 0x1b7, WRITES_REG, 0 },
-    { 0x1d6, 0x1d6, WRITES_VECTOR_RM, 0 },
+    { 0x01, 0x01, WRITES_RM, 0 },       { 0x03, 0x03, WRITES_REG, 0 },
+    { 0x29, 0x29, WRITES_RM, 0 },       { 0x2b, 0x2b, WRITES_REG, 0 },
+    { 0x31, 0x31, WRITES_RM, 0 },       { 0x38, 0x3b, COMPARES, 0 },
+    { 0x50, 0x57, PUSHES, 0 },          { 0x58, 0x5f, POPS, 0 },
+    { 0x63, 0x63, WRITES_REG, 0 },      { 0x70, 0x7f, BRANCHES, 1 },
+    { 0x80, 0x80, ARITHMETIC, 1 },      { 0x81, 0x81, ARITHMETIC, 4 },
+    { 0x83, 0x83, ARITHMETIC, 1 },      { 0x84, 0x84, COMPARES, 0 },
+    { 0x85, 0x85, TESTS, 0 },           { 0x88, 0x88, WRITES_RM, 0 },
+    { 0x89, 0x89, COPIES_TO_RM, 0 },    { 0x8b, 0x8b, COPIES_TO_REG, 0 },
+    { 0x8d, 0x8d, WRITES_REG, 0 },      { 0x90, 0x90, PLAIN, 0 },
+    { 0xb8, 0xbf, LOADS_IMMEDIATE, 4 }, { 0xc1, 0xc1, WRITES_RM, 1 },
+    { 0xc3, 0xc3, RETURNS, 0 },         { 0xc6, 0xc6, WRITES_RM, 1 },
+    { 0xc7, 0xc7, WRITES_RM, 4 },       { 0xc9, 0xc9, LEAVES, 0 },
+    { 0xe8, 0xe8, CALLS, 4 },           { 0xe9, 0xe9, JUMPS, 4 },
+    { 0xeb, 0xeb, JUMPS, 1 },           { 0xff, 0xff, INDIRECT, 0 },
+    { 0x110, 0x110, NOTHING, 0 },       { 0x111, 0x111, WRITES_VECTOR_RM, 0 },
+    { 0x116, 0x116, NOTHING, 0 },       { 0x11e, 0x11f, NOTHING, 0 },
+    { 0x128, 0x128, NOTHING, 0 },       { 0x129, 0x129, WRITES_VECTOR_RM, 0 },
+    { 0x140, 0x14f, WRITES_REG, 0 },    { 0x157, 0x157, NOTHING, 0 },
+    { 0x16c, 0x16f, NOTHING, 0 },       { 0x180, 0x18f, BRANCHES, 4 },
+    { 0x1b6, 0x1b7, WRITES_REG, 0 },    { 0x1d6, 0x1d6, WRITES_VECTOR_RM, 0 },
     { 0x1ef, 0x1ef, NOTHING, 0 },
 };
 
@@ -197,7 +180,6 @@ static void write_operand(struct holders *holders, struct operand operand, bool 
 /* Applies all but a jump's effect. Returns false if the path ends here. */
 static bool apply(struct holders *holders, const struct instruction *instruction)
 {
-    enum { CALL_EXTENSION = 2, CMP_EXTENSION = 7 };
     struct operand reg = instruction->reg, rm = instruction->rm;
     bool wide = instruction->wide;
     switch (instruction->effect) {
@@ -242,6 +224,7 @@ static bool apply(struct holders *holders, const struct instruction *instruction
             return false;
         holders->registers &= CALLEE_SAVED;
         break;
+    case PUSHES:
     case RETURNS:
         return false;
     default:
@@ -284,4 +267,38 @@ bool follow_result(const struct flow_client *client, uint64_t return_address)
             paths[path_count++] = holders;
     }
     return returned;
+}
+
+static enum step_kind kind_of(const struct instruction *instruction)
+{
+    bool is_local = instruction->rm.reg != NO_REGISTER || instruction->rm.is_slot;
+    switch (instruction->effect) {
+    case ARITHMETIC:
+        return is_local || instruction->extension == CMP_EXTENSION ? STEP_QUIET : STEP_ACTS;
+    case WRITES_RM:
+    case WRITES_VECTOR_RM:
+    case COPIES_TO_RM:
+        return is_local ? STEP_QUIET : STEP_ACTS;
+    case INDIRECT:
+    case CALLS:
+        return STEP_ACTS;
+    case RETURNS:
+        return STEP_RETURNS;
+    case JUMPS:
+        return STEP_JUMPS;
+    case BRANCHES:
+        return STEP_BRANCHES;
+    default:
+        return STEP_QUIET;
+    }
+}
+
+struct flow_step flow_step(const uint8_t *code, size_t size, uint64_t address)
+{
+    struct instruction instruction;
+    if (!code || !decode(code, size, &instruction))
+        return (struct flow_step){ .kind = STEP_ACTS };
+    uint64_t next = address + instruction.length;
+    return (struct flow_step){ kind_of(&instruction), next,
+                               next + (uint64_t)instruction.immediate };
 }

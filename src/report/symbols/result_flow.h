@@ -37,4 +37,21 @@ bool holders_have_slot(const struct holders *holders, struct stack_slot slot);
 /* Returns whether the function was seen to return the value to its own caller. */
 bool follow_result(const struct flow_client *client, uint64_t return_address);
 
+enum step_kind {
+    STEP_QUIET, /* it changes only registers and its own frame */
+    STEP_ACTS,  /* a call, a store elsewhere, or an instruction that is not known */
+    STEP_BRANCHES,
+    STEP_JUMPS,
+    STEP_RETURNS,
+};
+
+struct flow_step {
+    enum step_kind kind;
+    uint64_t next;   /* 0 if the instruction is not known */
+    uint64_t target; /* of a branch or a jump */
+};
+
+/* One instruction. `code` may be NULL. */
+struct flow_step flow_step(const uint8_t *code, size_t size, uint64_t address);
+
 #endif

@@ -439,6 +439,72 @@ static NOINLINE void owners(void)
     sink++;
 }
 
+static inline struct object *share(struct object *object)
+{
+    if (object)
+        object->references++;
+    return object;
+}
+
+NOINLINE struct object *owner_get(const struct owner *owners, int index)
+{
+    sink += index;
+    return share(owners[index].object);
+}
+
+/* It returns a pointer and does nothing after the count, but the reference is its own. */
+NOINLINE struct owner *owner_set(struct owner *owner, struct object *object)
+{
+    owner->object = object;
+    share(object);
+    return owner;
+}
+
+NOINLINE void start_timer(struct object *object)
+{
+    nap(1);
+    object->references++;
+}
+
+static inline struct object *inlined_new(void)
+{
+    struct object *object = calloc(1, sizeof *object);
+    object->references = 1;
+    return object;
+}
+
+static NOINLINE void by_getter(void)
+{
+    struct owner owner = { object_new() };
+    sink += owner_get(&owner, 0)->name[0];
+    release(owner.object);
+    sink++;
+}
+
+static NOINLINE void by_setter(void)
+{
+    struct owner *owner = malloc(sizeof *owner);
+    struct object *object = object_new();
+    sink += owner_set(owner, object) == owner;
+    release(object);
+    free(owner);
+    sink++;
+}
+
+static NOINLINE void by_timer(void)
+{
+    struct object *object = object_new();
+    start_timer(object);
+    release(object);
+    sink++;
+}
+
+static NOINLINE void by_birth(void)
+{
+    owner_free(adopt_well(inlined_new()));
+    sink++;
+}
+
 static NOINLINE void change_length(int *length, int by)
 {
     *length += by;
@@ -467,7 +533,8 @@ int main(int argc, char **argv)
         WAY(cycle),      WAY(argument),  WAY(thread_local),  WAY(jumped),        WAY(stream),
         WAY(hidden),     WAY(by_kernel), WAY(amid_signals),  WAY(beside_waiter), WAY(in_child),
         WAY(together),   WAY(counted),   WAY(once),          WAY(later),         WAY(earlier),
-        WAY(from_input), WAY(stalls),    WAY(owners),        WAY(queued),
+        WAY(from_input), WAY(stalls),    WAY(owners),        WAY(queued),        WAY(by_getter),
+        WAY(by_setter),  WAY(by_timer),  WAY(by_birth),
     };
     for (int i = 1; i < argc; i++)
         for (size_t w = 0; w < sizeof ways / sizeof *ways; w++)

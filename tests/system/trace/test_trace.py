@@ -85,8 +85,22 @@ def test_cxx_objects(work):
 def test_only_the_reference_that_was_kept_is_left(work, losses, level):
     finding, = trace(work, losses[level], "owners")
     reference, = finding["unreleased"]
-    assert (reference["count"], functions_in(reference["stack"])[:2]) == (1, ["retain", "adopt_badly"])
+    assert (reference["count"], reference["through"], functions_in(reference["stack"])[0]) == (
+        1, "retain", "adopt_badly")
     assert "unreleased_unsure" not in finding
+
+
+@pytest.mark.parametrize("way, taker, helper", [
+    ("by_getter", "by_getter", "owner_get"), ("by_setter", "owner_set", "share"), ("by_timer", "start_timer", None),
+    ("by_birth", "by_birth", None)])
+def test_a_reference_starts_at_the_function_that_took_it(work, losses, way, taker, helper):
+    for program in losses.values():
+        finding, = trace(work, "--output=saved.bilge", program, way)
+        reference, = finding["unreleased"]
+        assert functions_in(reference["stack"])[0] == taker
+        assert way == "by_birth" or reference.get("through") == helper
+    work.report("report", "saved.bilge")
+    assert json.loads((work / "report.json").read_text())["findings"] == [finding]
 
 
 def test_a_count_of_items_is_not_taken_for_one_of_references(work, losses):
