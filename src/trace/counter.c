@@ -36,7 +36,7 @@ static void note_birth(struct counter *counter, struct candidate *candidate,
     struct change birth = { .is_taken = true,
                             .stack = backtrace_stack(subject, &counter->first_owner) };
     describe_change(subject, &counter->first_owner, &birth);
-    if (counter->is_newborn && birth.depth > 0 && birth.stack->frames[0] == birth.frames[0])
+    if (!counter->was_stored && birth.depth > 0 && birth.stack->frames[0] == birth.frames[0])
         birth.constructor_count = count_returned_constructors(&birth, next);
     describe_change(subject, &counter->birth, &birth);
     while (candidate->count < candidate->initial)
@@ -209,10 +209,12 @@ void counter_advance(struct counter *counter)
         }
 }
 
-void counter_note_return(struct counter *counter, const struct backtrace *caller)
+void counter_note_return(struct counter *counter, const struct backtrace *caller, bool is_newborn)
 {
-    counter->first_owner = *caller;
-    for (size_t i = 0; i < COUNTER_CANDIDATES; i++)
+    /* It ceases to be newborn where an inlined constructor ends, but is still being handed up. */
+    if (is_newborn || (!counter->was_stored && caller->tops[0] > counter->first_owner.tops[0]))
+        counter->first_owner = *caller;
+    for (size_t i = 0; is_newborn && i < COUNTER_CANDIDATES; i++)
         counter->candidates[i].is_from_birth = counter->candidates[i].address != 0;
 }
 

@@ -26,15 +26,15 @@ struct counter {
     bool is_refuted[COUNTER_WORDS];
     uint64_t bytes_searched;
     bool has_given_up;
-    bool is_newborn;     /* as in struct pursuit */
+    bool was_stored;     /* outside any frame, so it may have an owner that no call shows */
     bool is_being_built; /* the instruction that has just run is a constructor's own */
 };
 
 /* After each halt or step. */
 void counter_advance(struct counter *counter);
 
-/* A constructor has returned the block to the frame with this stack. */
-void counter_note_return(struct counter *counter, const struct backtrace *caller);
+/* A function has returned the block to the frame with this stack. */
+void counter_note_return(struct counter *counter, const struct backtrace *caller, bool is_newborn);
 
 void counter_demand(const struct counter *counter, struct demands *demands);
 

@@ -72,6 +72,7 @@ static void hold_in_memory(struct pursuit *pursuit, struct holder holder, const 
     take_back_release(pursuit);
     pursuit->state = PURSUIT_IN_MEMORY;
     pursuit->is_newborn = false;
+    pursuit->counter.was_stored = true;
     pursuit->holder = holder;
     pursuit->holder_name = NULL;
     pursuit->has_skipped_search = false;
@@ -253,10 +254,10 @@ static void advance_in_frame(struct pursuit *pursuit)
     enum claim claim = local->frame.claim;
     local->is_only_holder = pursuit->is_newborn && !pursuit->has_skipped_search;
     struct local_news news = local_advance(local);
-    if (news.was_returned && pursuit->is_newborn) {
+    if (news.was_returned) {
         struct backtrace caller = local->frame.stack;
         caller.addresses[0] = local->frame.start_pc;
-        counter_note_return(&pursuit->counter, &caller);
+        counter_note_return(&pursuit->counter, &caller, pursuit->is_newborn);
     }
     pursuit->is_newborn &=
         !news.has_ended && local->frame.top >= pursuit->counter.first_owner.tops[0];
@@ -357,7 +358,6 @@ void pursuit_advance(struct pursuit *pursuit, size_t room)
     if (pursuit->state != PURSUIT_IN_MEMORY)
         check_new_threads(pursuit);
     if (!quarry_was_freed(&pursuit->quarry)) {
-        pursuit->counter.is_newborn = pursuit->is_newborn;
         pursuit->counter.is_being_built = pursuit->is_newborn && pursuit_wanted_step(pursuit);
         counter_advance(&pursuit->counter);
         if (pursuit->state == PURSUIT_IN_MEMORY)

@@ -1,6 +1,7 @@
 #include "report/load/catalog.h"
 
 #include "report/support/printable.h"
+#include "report/symbols/symbols.h"
 
 #include <limits.h>
 #include <string.h>
@@ -89,6 +90,6 @@ struct reference catalog_reference(struct report *report, struct stack *whole, s
     rest->frames[0] = pool_copy(report->pool, rest->frames[0], sizeof(struct frame));
     rest->frames[0]->places += inlined;
     rest->frames[0]->place_count -= inlined;
-    report_symbolize(report, rest);
+    symbolize_stack(report->catalog->symbolizer, rest);
     return (struct reference){ .whole = whole, .helper_count = helper_count, .stack = rest };
 }

@@ -473,6 +473,11 @@ static inline struct object *inlined_new(void)
     return object;
 }
 
+static NOINLINE struct object *wrapped_new(void)
+{
+    return inlined_new();
+}
+
 static NOINLINE void by_getter(void)
 {
     struct owner owner = { object_new() };
@@ -505,6 +510,12 @@ static NOINLINE void by_birth(void)
     sink++;
 }
 
+static NOINLINE void by_factory(void)
+{
+    owner_free(adopt_well(wrapped_new()));
+    sink++;
+}
+
 static NOINLINE void change_length(int *length, int by)
 {
     *length += by;
@@ -534,7 +545,7 @@ int main(int argc, char **argv)
         WAY(hidden),     WAY(by_kernel), WAY(amid_signals),  WAY(beside_waiter), WAY(in_child),
         WAY(together),   WAY(counted),   WAY(once),          WAY(later),         WAY(earlier),
         WAY(from_input), WAY(stalls),    WAY(owners),        WAY(queued),        WAY(by_getter),
-        WAY(by_setter),  WAY(by_timer),  WAY(by_birth),
+        WAY(by_setter),  WAY(by_timer),  WAY(by_birth),      WAY(by_factory),
     };
     for (int i = 1; i < argc; i++)
         for (size_t w = 0; w < sizeof ways / sizeof *ways; w++)

@@ -92,13 +92,14 @@ def test_only_the_reference_that_was_kept_is_left(work, losses, level):
 
 @pytest.mark.parametrize("way, taker, helper", [
     ("by_getter", "by_getter", "owner_get"), ("by_setter", "owner_set", "share"), ("by_timer", "start_timer", None),
-    ("by_birth", "by_birth", None)])
+    ("by_birth", "by_birth", "inlined_new"), ("by_factory", "by_factory", None)])
 def test_a_reference_starts_at_the_function_that_took_it(work, losses, way, taker, helper):
     for program in losses.values():
         finding, = trace(work, "--output=saved.bilge", program, way)
         reference, = finding["unreleased"]
         assert functions_in(reference["stack"])[0] == taker
-        assert way == "by_birth" or reference.get("through") == helper
+        # A constructor that has a frame has returned by then, and is no longer in the stack.
+        assert reference.get("through") == (None if way == "by_birth" and program == losses["-O0"] else helper)
     work.report("report", "saved.bilge")
     assert json.loads((work / "report.json").read_text())["findings"] == [finding]
 
