@@ -93,9 +93,18 @@ static bool is_direct(struct kinship kinship)
     return kinship.is_related && kinship.given_through == 0 && kinship.can_be_handed_up;
 }
 
-bool changes_cancel(const struct change *taken, const struct change *given)
+enum cancellation changes_cancel(const struct change *taken, const struct change *given)
 {
-    return is_direct(find_kinship(taken, given));
+    struct kinship kinship = find_kinship(taken, given);
+    return !is_direct(kinship)     ? CANCELS_NOT
+           : kinship.taken_through ? CANCELS_UNLESS_STORED
+                                   : CANCELS;
+}
+
+bool change_may_end_birth(const struct change *birth, const struct change *given)
+{
+    struct kinship kinship = find_kinship(birth, given);
+    return kinship.is_related && kinship.given_through == 0;
 }
 
 struct open_reference {
@@ -105,8 +114,8 @@ struct open_reference {
 };
 
 struct ledger {
-    const struct change *changes;
-    size_t initial;
+    struct change *changes;
+    size_t change_count, initial;
     struct open_reference *open;
     size_t count;
     const struct change *census; /* the last change whose holders are known */
@@ -116,6 +125,14 @@ static bool has_holder(const struct change *change, uint64_t holder)
 {
     for (size_t i = 0; change && i < change->holder_count; i++)
         if (change->holders[i] == holder)
+            return true;
+    return false;
+}
+
+bool change_adds_holder(const struct change *before, const struct change *change)
+{
+    for (size_t i = 0; i < change->holder_count; i++)
+        if (!has_holder(before, change->holders[i]))
             return true;
     return false;
 }
@@ -160,8 +177,8 @@ struct fit {
         FIT_GIVERS,
         FIT_TAKEN_HERE,
         FIT_HANDED_HERE,
-        FIT_HOLDER_CLEARED,
-        FIT_HOLDER_ENDS,
+        FIT_HOLDER_LIKELY, /* it has ended just before the release, or just after */
+        FIT_HOLDER_UNLIKELY,
         FIT_NEAR,
         FIT_LOOSE,
         FIT_HELD,
@@ -178,47 +195,62 @@ static struct fit fit_of(const struct ledger *ledger, const struct open_referenc
     kinship.can_be_handed_up |= is_birth || reference->orphaned_at;
     if (reference->holder)
         return (struct fit){ FIT_HELD, kinship.top };
-    if (reference->orphaned_at == now && reference->former_holder == given->giver)
+    bool has_just_ended = reference->orphaned_at && now - reference->orphaned_at <= 1;
+    if (has_just_ended && reference->former_holder == given->giver)
         return (struct fit){ .rank = FIT_GIVERS };
     if (!reference->orphaned_at && is_direct(kinship))
         return (struct fit){ kinship.taken_through == 0 && !is_birth ? FIT_TAKEN_HERE
                                                                      : FIT_HANDED_HERE,
                              kinship.top };
-    if (reference->orphaned_at && now - reference->orphaned_at <= 1)
-        return (struct fit){ .rank = reference->orphaned_at < now ? FIT_HOLDER_CLEARED
-                                                                  : FIT_HOLDER_ENDS };
+    /* A holder that ends after this release may have the next for its own. If there is none, it is
+     * more usual to release and then clear than the other way round. */
+    bool release_follows = now + 1 < ledger->change_count && !given[1].is_taken;
+    if (has_just_ended)
+        return (struct fit){ .rank = (reference->orphaned_at < now) == release_follows
+                                         ? FIT_HOLDER_LIKELY
+                                         : FIT_HOLDER_UNLIKELY };
     return (struct fit){ kinship.can_be_handed_up ? FIT_NEAR : FIT_LOOSE, kinship.top };
 }
 
-/* Returns whether the choice was clear. Of equals, the oldest goes. */
+static int compare_fits(struct fit one, struct fit other)
+{
+    return one.rank != other.rank ? COMPARE(one.rank, other.rank) : COMPARE(one.top, other.top);
+}
+
+/* Returns whether the choice had a good reason. Of equals, the oldest goes, and is the others'
+ * rival. */
 static bool give_back(struct ledger *ledger, size_t now)
 {
     size_t best = 0;
     struct fit best_fit = { 0 };
-    bool is_clear = true;
-    for (size_t i = 0; i < ledger->count; i++) {
-        struct fit fit = fit_of(ledger, &ledger->open[i], now);
-        int order = fit.rank != best_fit.rank ? COMPARE(fit.rank, best_fit.rank)
-                                              : COMPARE(fit.top, best_fit.top);
-        if (i == 0 || order < 0) {
-            best = i;
-            best_fit = fit;
-            is_clear = true;
-        } else if (order == 0) {
-            is_clear &= ledger->changes[ledger->open[i].change].stack ==
-                        ledger->changes[ledger->open[best].change].stack;
-        }
-    }
     if (ledger->count == 0)
         return false;
+    for (size_t i = 0; i < ledger->count; i++) {
+        struct fit fit = fit_of(ledger, &ledger->open[i], now);
+        if (i == 0 || compare_fits(fit, best_fit) < 0) {
+            best = i;
+            best_fit = fit;
+        }
+    }
+    const struct change *chosen = &ledger->changes[ledger->open[best].change];
+    for (size_t i = 0; i < ledger->count; i++) {
+        struct change *other = &ledger->changes[ledger->open[i].change];
+        struct fit fit = fit_of(ledger, &ledger->open[i], now);
+        bool is_close = compare_fits(fit, best_fit) == 0 ||
+                        (best_fit.rank == FIT_HOLDER_LIKELY && fit.rank == FIT_HOLDER_UNLIKELY);
+        struct stack *rival =
+            chosen->rival && chosen->rival != other->stack ? chosen->rival : chosen->stack;
+        if (is_close && i != best && rival != other->stack)
+            other->rival = rival;
+    }
     memmove(&ledger->open[best], &ledger->open[best + 1],
             (--ledger->count - best) * sizeof *ledger->open);
-    return is_clear && (best_fit.rank <= FIT_NEAR || ledger->count == 0);
+    return best_fit.rank <= FIT_NEAR || ledger->count == 0;
 }
 
-bool changes_balance(const struct change *changes, size_t count, size_t initial, bool *is_open)
+bool changes_balance(struct change *changes, size_t count, size_t initial, bool *is_open)
 {
-    struct ledger ledger = { changes, initial, .open = xcalloc(count, sizeof *ledger.open) };
+    struct ledger ledger = { changes, count, initial, .open = xcalloc(count, sizeof *ledger.open) };
     bool is_clear = true;
     for (size_t now = 0; now < count; now++) {
         if (changes[now].is_taken)

@@ -14,6 +14,7 @@ struct change {
     uint64_t tops[RECORD_MAX_FRAMES];        /* which tell one call of a function from another */
     struct stack *stack;                     /* to show */
     size_t constructor_count; /* of a birth, the inlined ones at the start of that stack */
+    struct stack *rival;      /* of another take, if a release may have been of either */
     /* The words outside any frame that held the block by the time of the next change. */
     bool has_holders;
     uint64_t holders[CHANGE_MOST_HOLDERS];
@@ -25,11 +26,21 @@ struct change {
  */
 size_t count_returned_constructors(const struct change *owner, const struct change *next);
 
-/* Whether the function that gives a reference back has just taken this one, or been handed it. */
-bool changes_cancel(const struct change *taken, const struct change *given);
+enum cancellation {
+    CANCELS_NOT,
+    CANCELS,               /* the function that gives a reference back has taken this one */
+    CANCELS_UNLESS_STORED, /* it has called a function that may have returned this one */
+};
 
-/* Sets `is_open` for each change that took a reference for good. The first `initial` stand for the
- * birth. Returns false if some pairs were no better than others. */
-bool changes_balance(const struct change *changes, size_t count, size_t initial, bool *is_open);
+enum cancellation changes_cancel(const struct change *taken, const struct change *given);
+
+/* Whether the function that gives a reference back may be the block's first owner. */
+bool change_may_end_birth(const struct change *birth, const struct change *given);
+
+bool change_adds_holder(const struct change *before, const struct change *change);
+
+/* Sets `is_open` for each change that took a reference for good, and its rival. The first `initial`
+ * stand for the birth. Returns false if some pairs had no good reason. */
+bool changes_balance(struct change *changes, size_t count, size_t initial, bool *is_open);
 
 #endif

@@ -10,6 +10,8 @@
 
 enum { LARGEST_INITIAL = 3, MOST_CHANGES = 20000, GIVER_FRAMES = 8, MOST_SEARCHED = 1 << 30 };
 
+static const char any_other[] = "another reference may be the one that was not given back";
+
 static void describe_change(struct subject *subject, const struct backtrace *backtrace,
                             struct change *change)
 {
@@ -59,23 +61,27 @@ static bool frame_points_into(struct tracee *tracee, struct live_frames frames, 
     return false;
 }
 
-/* The holder whose owner the innermost frames are working on, if that is only one. */
+/* The holder whose owner the innermost frames are working on, if that is only one. It may have
+ * been cleared since the change before `last`. */
 static uint64_t find_giver(struct subject *subject, const struct task *task,
-                           const struct change *before)
+                           const struct change *earlier, const struct change *last)
 {
     struct live_frames frames = frames_unwind(subject, task, GIVER_FRAMES);
     for (size_t depth = 0; depth < frames.count; depth++) {
         uint64_t giver = 0;
-        size_t count = 0;
         struct heap_block owner;
-        for (size_t i = 0; i < before->holder_count; i++)
-            if (blocks_find(subject, before->holders[i], &owner) &&
-                frame_points_into(subject->tracee, frames, depth, &owner)) {
-                giver = before->holders[i];
-                count++;
+        for (const struct change *change = earlier; change <= last; change++)
+            for (size_t i = 0; i < change->holder_count; i++) {
+                if (change->holders[i] == giver ||
+                    !blocks_find(subject, change->holders[i], &owner) ||
+                    !frame_points_into(subject->tracee, frames, depth, &owner))
+                    continue;
+                if (giver)
+                    return 0;
+                giver = change->holders[i];
             }
-        if (count > 0)
-            return count == 1 ? giver : 0;
+        if (giver)
+            return giver;
     }
     return 0;
 }
@@ -94,6 +100,27 @@ static void take_census(struct counter *counter, struct change *change)
         change->holders[change->holder_count++] = holders[i].address;
 }
 
+/* Most references are given back at once, and are not worth keeping. But a function that has
+ * returned a pointer may have returned a new owner. Half of the searching may go to finding out. */
+static bool cancel_last(struct counter *counter, struct candidate *candidate,
+                        const struct change *given)
+{
+    struct change *last = &candidate->changes[candidate->count - 1];
+    enum cancellation cancellation = last->is_taken && candidate->count > candidate->initial
+                                         ? changes_cancel(last, given)
+                                         : CANCELS_NOT;
+    if (cancellation == CANCELS_UNLESS_STORED && counter->bytes_searched < MOST_SEARCHED / 2)
+        take_census(counter, last);
+    if (cancellation == CANCELS_NOT || change_adds_holder(last - 1, last))
+        return false;
+    candidate->has_guessed |= cancellation == CANCELS_UNLESS_STORED && !last->has_holders;
+    if (change_may_end_birth(candidate->changes, given))
+        for (size_t i = 0; i < candidate->initial; i++)
+            candidate->changes[i].rival = last->stack;
+    candidate->count--;
+    return true;
+}
+
 static void note_change(struct counter *counter, struct candidate *candidate,
                         const struct task *task, bool is_taken)
 {
@@ -106,16 +133,13 @@ static void note_change(struct counter *counter, struct candidate *candidate,
     if (candidate->count == 0)
         note_birth(counter, candidate, &change);
     struct change *last = &candidate->changes[candidate->count - 1];
-    if (!is_taken && last->is_taken && candidate->count > candidate->initial &&
-        changes_cancel(last, &change)) {
-        candidate->count--;
+    if (!is_taken && cancel_last(counter, candidate, &change))
         return;
-    }
     take_census(counter, last);
     if (is_taken)
         change.stack = backtrace_stack(subject, &backtrace);
     else
-        change.giver = find_giver(subject, task, last);
+        change.giver = find_giver(subject, task, last - (candidate->count > 1), last);
     append(candidate, &change);
     if (candidate->count == MOST_CHANGES)
         counter_give_up(counter);
@@ -254,6 +278,20 @@ static void add_reference(struct subject *subject, struct story *story, const st
     story->unreleased[i].count++;
 }
 
+static const char *describe_rival(struct subject *subject, struct stack *rival)
+{
+    struct report *report = subject->report;
+    const struct place *site =
+        catalog_reference(report, rival, count_helpers(rival, info_of, subject->files)).stack->site;
+    if (!site || !site->function)
+        return any_other;
+    return pool_format(report->pool, "the one that was not given back may be that taken in %s%s",
+                       site->function,
+                       site->file ? pool_format(report->pool, " (%s:%" PRIu32 ")",
+                                                basename(site->file), site->line)
+                                  : "");
+}
+
 void counter_conclude(struct counter *counter, struct story *story)
 {
     struct pool *pool = counter->quarry->subject->report->pool;
@@ -271,8 +309,13 @@ void counter_conclude(struct counter *counter, struct story *story)
     count->changes[count->count - 1].has_holders = true;
     count->changes[count->count - 1].holder_count = 0;
     bool *is_open = xcalloc(count->count, sizeof *is_open);
-    if (!changes_balance(count->changes, count->count, count->initial, is_open))
-        story->counter_doubt = "another reference may be the one that was not given back";
+    if (!changes_balance(count->changes, count->count, count->initial, is_open) ||
+        count->has_guessed)
+        story->counter_doubt = any_other;
+    for (size_t i = 0; i < count->count; i++)
+        if (is_open[i] && count->changes[i].rival)
+            story->counter_doubt =
+                describe_rival(counter->quarry->subject, count->changes[i].rival);
     if (!count->is_from_birth && !story->type)
         story->counter_doubt = "no constructor was seen to set it, so it may count something else";
     for (size_t i = 0; i < count->count; i++)

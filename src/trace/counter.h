@@ -18,7 +18,7 @@ struct counter {
     struct candidate {
         uint64_t address; /* 0 if this is spare */
         uint32_t value, initial;
-        bool went_up, went_down, is_incomplete;
+        bool went_up, went_down, is_incomplete, has_guessed;
         bool is_from_birth; /* as a count of references is, and a count of items is not */
         struct change *changes;
         size_t count, room;

@@ -79,6 +79,13 @@ static void note_line(struct local *local)
                         frame->instruction.kind == INSTRUCTION_NOTHING;
 }
 
+static bool says_return(struct local *local, uint64_t pc)
+{
+    const struct stack *stack = stack_at(local, pc + 1);
+    return stack->site_frame == stack->frames[0] && stack->site->source &&
+           strstr(stack->site->source, "return");
+}
+
 /* Compilers give a function's exit the line of its closing brace, so the `return` that was taken
  * is the line before. A function with no result may also have run off its end. */
 static uint64_t return_statement(struct local *local)
@@ -90,9 +97,9 @@ static uint64_t return_statement(struct local *local)
         return frame->in_scope_pc;
     if (!function || !frame->earlier_line_pc)
         return frame->line_pc ? frame->line_pc : frame->pc;
-    const struct stack *end = stack_at(local, frame->line_pc + 1);
-    if (end->site_frame == end->frames[0] && end->site->source &&
-        strstr(end->site->source, "return"))
+    /* The last one may share the brace's line. */
+    if (says_return(local, frame->line_pc) &&
+        !(frame->earlier_line_jumps && says_return(local, frame->earlier_line_pc)))
         return frame->line_pc;
     return frame->earlier_line_jumps || die_type(&function->die, &result) ? frame->earlier_line_pc
                                                                           : frame->line_pc;
@@ -173,6 +180,7 @@ void local_demand(const struct local *local, struct demands *demands)
             (struct demand){ { WATCH_EXECUTE, local->wait.stops[i].to }, local->task, NEED_MUST };
     demand_word(demands, WATCH_WRITE, local->frame.slot, NEED_MUST);
     demand_word(demands, WATCH_WRITE, local->wait.guard, NEED_SHOULD);
+    demand_word(demands, WATCH_WRITE, local->frame.stack_tag, NEED_SHOULD);
 }
 
 /* ---- Stepping ---- */
@@ -250,6 +258,9 @@ static void enter(struct local *local, size_t depth, enum claim claim, struct va
         .slot = variable.slot,
         .last_use = live->pc,
     };
+    struct heap_block stack;
+    if (address_is_in_heap(subject, live->sp) && blocks_find(subject, live->sp, &stack))
+        frame->stack_tag = stack.tag_address;
     local->loop.count = local->loop.cursor = 0;
     local->may_have_moved |= claim != CLAIM_NONE;
     local->wait.kind = WAIT_NONE;
@@ -587,12 +598,35 @@ static void check_frame(struct local *local, struct local_news *news)
     }
 }
 
+static bool has_lost_stack(struct local *local)
+{
+    struct heap_block stack;
+    return local->frame.stack_tag && !blocks_find(subject_of(local), local->frame.top - 1, &stack);
+}
+
+static void end_with_stack(struct local *local, struct local_news *news)
+{
+    struct subject *subject = subject_of(local);
+    const struct task *freer = tracee_who_touched(subject->tracee, local->frame.stack_tag);
+    struct release release = release_here(local, EVENT_FREED);
+    if (freer) {
+        struct backtrace backtrace = backtrace_of_task(subject, freer);
+        release.event.stack = backtrace_stack(subject, &backtrace);
+    } else {
+        release.doubt = "the stack of this function was freed, and it was not seen where";
+    }
+    end(local, news, release);
+    news->may_have_moved = true;
+}
+
 struct local_news local_advance(struct local *local)
 {
     struct local_news news = { 0 };
     const struct task *task = local->task;
     const struct loop_exit *stop;
-    if (task->state == TASK_ENDED || task == subject_of(local)->tracee->last) {
+    if (task->state != TASK_ENDED && has_lost_stack(local)) {
+        end_with_stack(local, &news);
+    } else if (task->state == TASK_ENDED || task == subject_of(local)->tracee->last) {
         end(local, &news, release_here(local, EVENT_EXITED));
         news.may_have_moved = true;
     } else if (local->wait.kind != WAIT_NONE && (stop = arrival(local))) {

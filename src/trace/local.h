@@ -47,6 +47,7 @@ struct local {
     struct local_frame {
         struct backtrace stack;
         uint64_t top, return_address;
+        uint64_t stack_tag;      /* of the block that it lies in, as a coroutine's does; or 0 */
         struct code_point start; /* where it was first seen */
         uint64_t start_pc;
         size_t steps;

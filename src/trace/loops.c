@@ -15,6 +15,11 @@ static size_t find(const struct loop *loop, uint64_t pc)
 void loop_visit(struct loop *loop, uint64_t pc, const struct instruction *instruction)
 {
     size_t previous = loop->cursor, next = previous + 1;
+    /* A signal came before the instruction could run, so it is not its own successor. */
+    if (loop->count > 0 && loop->seen[previous].pc == pc) {
+        loop->went_back = false;
+        return;
+    }
     loop->cursor = next < loop->count && loop->seen[next].pc == pc ? next : find(loop, pc);
     loop->went_back = loop->cursor <= previous;
     if (loop->count > 0)

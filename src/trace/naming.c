@@ -84,7 +84,7 @@ static const char *allocating_function(struct subject *subject, const struct hea
     for (size_t i = 0; i < TRACE_STACK_CALLS && calls[i]; i++) {
         const struct frame *frame = backtrace_frame(subject, calls[i]);
         for (size_t p = 0; p < frame->place_count; p++)
-            if (frame->places[p].function && !frame->places[p].is_wrapper)
+            if (!frame->places[p].is_wrapper)
                 return frame->places[p].function;
     }
     return NULL;

@@ -4,7 +4,7 @@
 
 #include <dwarf.h>
 
-enum { MAX_PIECES = 16, MAX_STACK = 8, LARGEST_VARIABLE = 1 << 20 };
+enum { MAX_PIECES = 16, MAX_STACK = 8, LARGEST_VARIABLE = 1 << 20, LARGEST_PACKED = 128 };
 
 /* Part of a variable: in memory at `number`, or with the value `number`. */
 struct piece {
@@ -193,8 +193,13 @@ static bool find_word(struct quarry *quarry, const struct context *context, Dwar
             return true;
         if (piece->kind != PIECE_MEMORY || !is_in_frame(context->frame, piece))
             continue;
+        /* A struct with a pointer in it has such a size only if it is packed. */
+        Dwarf_Die type;
+        bool is_packed = piece->size % MACHINE_WORD != 0 && piece->size < LARGEST_PACKED &&
+                         die_type(die, &type) == DW_TAG_structure_type;
+        uint64_t stride = is_packed ? 1 : MACHINE_WORD;
         for (uint64_t at = 0; at + MACHINE_WORD <= piece->size && at < LARGEST_VARIABLE;
-             at += MACHINE_WORD)
+             at += stride)
             if (quarry_is_at(quarry, tracee_word(context->tracee, piece->number + at))) {
                 variable->offset += at;
                 variable->slot = piece->number + at;

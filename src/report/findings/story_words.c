@@ -50,6 +50,16 @@ const char *words_loss(const struct digest *digest, const struct finding *findin
         doubt ? pool_format(pool, " (unsure: %s)", doubt) : "");
 }
 
+const char *words_optimised(const struct story *story)
+{
+    if (!story->loss.is_optimised)
+        return NULL;
+    return story->loss.kind == EVENT_RETURNED
+               ? "the code is optimised, so the line is unsure: it may be another return, or in an "
+                 "inlined callee"
+               : "the code is optimised, so the line may be a nearby one";
+}
+
 const char *words_event(const struct digest *digest, const struct event *event)
 {
     return pool_format(digest->pool, "%s, in %s", describe(digest->pool, event),

@@ -8,6 +8,9 @@
  * it says that and why. */
 const char *words_loss(const struct digest *digest, const struct finding *finding);
 
+/* How far the line of the loss can be trusted, or NULL if it is exact. */
+const char *words_optimised(const struct story *story);
+
 /* "stored in struct config.path by set (config.c:12)" */
 const char *words_event(const struct digest *digest, const struct event *event);
 

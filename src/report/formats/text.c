@@ -261,7 +261,7 @@ static void print_story(struct printer *printer, const struct finding *finding)
     if (finding->loss_calls)
         print_calls(printer, NULL, finding->loss_calls);
     if (story->loss.is_optimised)
-        print_aside(printer, "  the code is optimised, so the line may be a nearby one");
+        print_aside(printer, pool_format(printer->pool, "  %s", words_optimised(story)));
     for (size_t i = 0; i < story->unreleased_count; i++) {
         fprintf(printer->out, INDENT "%s\n", words_reference(digest, story, &story->unreleased[i]));
         print_calls(printer, NULL, call_list_of(digest->labeller, story->unreleased[i].stack));

@@ -154,11 +154,9 @@ static json_t *story_value(const struct writer *writer, const struct finding *fi
     const char *type = story->type ? pool_format(writer->pool, "it is an object of the type %s",
                                                  printable(writer->pool, story->type))
                                    : NULL;
-    return json_pack(
-        "{ss so* so so s[s*s*s*]}", "loss", words_loss(digest, finding), "site",
-        site_value(digest, loss), "stacks", stacks, "earlier", earlier, "remarks", type,
-        story->loss.is_optimised ? "the code is optimised, so the line may be a nearby one" : NULL,
-        words_counter_doubt(digest, story));
+    return json_pack("{ss so* so so s[s*s*s*]}", "loss", words_loss(digest, finding), "site",
+                     site_value(digest, loss), "stacks", stacks, "earlier", earlier, "remarks",
+                     type, words_optimised(story), words_counter_doubt(digest, story));
 }
 
 /* What a fixed finding has too. */

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <sys/epoll.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 struct config {
     char *name, *path;
@@ -480,9 +481,11 @@ static NOINLINE struct object *wrapped_new(void)
 
 static NOINLINE void by_getter(void)
 {
-    struct owner owner = { object_new() };
-    sink += owner_get(&owner, 0)->name[0];
-    release(owner.object);
+    struct object *object = object_new();
+    struct owner *owner = adopt_well(object);
+    release(object);
+    sink += owner_get(owner, 0)->name[0];
+    owner_free(owner);
     sink++;
 }
 
@@ -490,17 +493,21 @@ static NOINLINE void by_setter(void)
 {
     struct owner *owner = malloc(sizeof *owner);
     struct object *object = object_new();
-    sink += owner_set(owner, object) == owner;
+    struct owner *good = adopt_well(object);
     release(object);
+    sink += owner_set(owner, object) == owner;
     free(owner);
+    owner_free(good);
     sink++;
 }
 
 static NOINLINE void by_timer(void)
 {
     struct object *object = object_new();
-    start_timer(object);
+    struct owner *owner = adopt_well(object);
     release(object);
+    start_timer(object);
+    owner_free(owner);
     sink++;
 }
 
@@ -515,6 +522,98 @@ static NOINLINE void by_factory(void)
     owner_free(adopt_well(wrapped_new()));
     sink++;
 }
+
+static NOINLINE void owner_clear(struct owner *owner)
+{
+    struct object *object = owner->object;
+    owner->object = NULL;
+    release(object);
+    free(owner);
+}
+
+static NOINLINE void creator_first(void)
+{
+    struct object *object = object_new();
+    struct owner *bad = adopt_badly(object), *good = adopt_well(object);
+    release(object);
+    free(bad);
+    owner_clear(good);
+    sink++;
+}
+
+struct object *volatile kept, *volatile returned_to;
+
+static NOINLINE void set_kept(struct object *object)
+{
+    kept = share(object);
+}
+
+static NOINLINE void set_returned(struct object *object)
+{
+    returned_to = share(object);
+}
+
+static NOINLINE void clear_both(void)
+{
+    kept = NULL;
+    release(returned_to);
+    returned_to = NULL;
+}
+
+static NOINLINE void two_globals(void)
+{
+    struct object *object = object_new();
+    set_kept(object);
+    set_returned(object);
+    release(object);
+    clear_both();
+}
+
+static NOINLINE void either(void)
+{
+    struct object *object = object_new();
+    start_timer(object);
+    release(object);
+}
+
+static ucontext_t outside, inside;
+
+static void suspend(void)
+{
+    char *volatile item = block(130, 0);
+    swapcontext(&inside, &outside);
+    free(item);
+}
+
+static NOINLINE void coroutine(void)
+{
+    char *stack = malloc(1 << 18);
+    getcontext(&inside);
+    inside.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = 1 << 18 };
+    makecontext(&inside, suspend, 0);
+    swapcontext(&outside, &inside);
+    explicit_bzero(&inside, sizeof inside);
+    free(stack); /* coroutine */
+    sink++;
+}
+
+static NOINLINE void packed_local(void)
+{
+    volatile struct epoll_event event = { .data.ptr = block(140, 0) };
+    nap(1);
+    event.data.ptr = NULL; /* packed_local */
+    sink += event.events;
+}
+
+/* clang-format off */
+static NOINLINE int brace(void)
+{
+    char *item = block(150, 0);
+    if (intact(item, 150, 0))
+        return 1; /* brace */
+    free(item);
+    return 0; }
+/* clang-format on */
 
 static NOINLINE void change_length(int *length, int by)
 {
@@ -539,13 +638,16 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } ways[] = {
-        WAY(freed),      WAY(wiped),     WAY(overwritten),   WAY(returned),      WAY(dropped),
-        WAY(scope),      WAY(long_loop), WAY(out_parameter), WAY(sorted),        WAY(packed),
-        WAY(cycle),      WAY(argument),  WAY(thread_local),  WAY(jumped),        WAY(stream),
-        WAY(hidden),     WAY(by_kernel), WAY(amid_signals),  WAY(beside_waiter), WAY(in_child),
-        WAY(together),   WAY(counted),   WAY(once),          WAY(later),         WAY(earlier),
-        WAY(from_input), WAY(stalls),    WAY(owners),        WAY(queued),        WAY(by_getter),
-        WAY(by_setter),  WAY(by_timer),  WAY(by_birth),      WAY(by_factory),
+        WAY(freed),        WAY(wiped),        WAY(overwritten),   WAY(returned),
+        WAY(dropped),      WAY(scope),        WAY(long_loop),     WAY(out_parameter),
+        WAY(sorted),       WAY(packed),       WAY(cycle),         WAY(argument),
+        WAY(thread_local), WAY(jumped),       WAY(stream),        WAY(hidden),
+        WAY(by_kernel),    WAY(amid_signals), WAY(beside_waiter), WAY(in_child),
+        WAY(together),     WAY(counted),      WAY(once),          WAY(later),
+        WAY(earlier),      WAY(from_input),   WAY(stalls),        WAY(owners),
+        WAY(queued),       WAY(by_getter),    WAY(by_setter),     WAY(by_timer),
+        WAY(by_birth),     WAY(by_factory),   WAY(creator_first), WAY(two_globals),
+        WAY(either),       WAY(coroutine),    WAY(packed_local),  WAY(brace),
     };
     for (int i = 1; i < argc; i++)
         for (size_t w = 0; w < sizeof ways / sizeof *ways; w++)

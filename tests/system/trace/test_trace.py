@@ -48,6 +48,9 @@ WAYS = [
     ("amid_signals", "returned", "amid_signals", "item"),
     ("beside_waiter", "overwritten", "beside_waiter", "global"),
     ("in_child", "overwritten", "in_child", "global"),
+    ("coroutine", "freed", "coroutine", "item"),
+    ("packed_local", "overwritten", "packed_local", "event.data"),
+    ("brace", "returned", "brace", "item"),
 ]
 
 
@@ -71,6 +74,8 @@ def test_without_debug_information(work):
     loss = trace(work, program, "returned")[0]["lost_at"]
     assert (loss["how"], loss["site"]["function"], loss["site"]["line"]) == ("returned", "load", None)
     assert trace(work, program, "freed")[0]["lost_at"]["holder"] == "offset 8 of a block of 16 bytes from config_new"
+    work.execute("strip", program)
+    assert trace(work, program, "freed")[0]["lost_at"]["holder"] == "offset 8 of a block of 16 bytes"
 
 
 def test_cxx_objects(work):
@@ -102,6 +107,16 @@ def test_a_reference_starts_at_the_function_that_took_it(work, losses, way, take
         assert reference.get("through") == (None if way == "by_birth" and program == losses["-O0"] else helper)
     work.report("report", "saved.bilge")
     assert json.loads((work / "report.json").read_text())["findings"] == [finding]
+
+
+@pytest.mark.parametrize("way, taker, rival", [
+    ("creator_first", "adopt_badly", None), ("two_globals", "set_kept", "set_returned"),
+    ("either", "either", "start_timer")])
+def test_a_creator_that_lets_go_before_the_holders(work, losses, way, taker, rival):
+    finding, = trace(work, losses["-O0"], way)
+    reference, = finding["unreleased"]
+    assert functions_in(reference["stack"])[0] == taker
+    assert f"taken in {rival} (" in finding["unreleased_unsure"] if rival else "unreleased_unsure" not in finding
 
 
 def test_a_count_of_items_is_not_taken_for_one_of_references(work, losses):
