@@ -2,6 +2,7 @@
 #include "heap/ordinals.h"
 #include "interpose.h"
 #include "malloc/mapping_labels.h"
+#include "process/heap_advice.h"
 #include "process/process.h"
 #include "resources/mapping_table.h"
 
@@ -32,8 +33,11 @@ void *remap(void *start, size_t old_size, size_t size, int flags, void *wanted) 
 
 EXPORT void *remap(void *start, size_t old_size, size_t size, int flags, void *wanted)
 {
+    bool owes_zeros = heap_advice_before_remap(start, old_size, size, flags, wanted);
     struct remapping before = mapping_before_remap(start, old_size);
     void *result = NEXT_NAMED(__typeof__(&remap), "mremap")(start, old_size, size, flags, wanted);
+    if (owes_zeros && result != MAP_FAILED)
+        heap_advice_make_zeros(start, old_size);
     if (ordinals.stacks && result != MAP_FAILED)
         mapping_labels_note_resize(start, old_size, result == start ? size : 0);
     return WITH_ORIGIN(RECORD_MREMAP, mapping_note_remap, result, &before, size, flags);

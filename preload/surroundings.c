@@ -72,11 +72,21 @@ ON_PAGES(mprotect) ON_PAGES(pkey_mprotect) ON_PAGES(mlock) ON_PAGES(mlock2)
 EXPORT int madvise(void *start, size_t size, int advice)
 /* clang-format on */
 {
-    heap_advice_before_madvise(start, size, advice);
+    bool owes_zeros = heap_advice_before_madvise(start, size, advice);
     int result = REAL(madvise)(start, size, advice);
-    if (result == 0)
-        heap_advice_after_madvise(start, size, advice);
+    if (result == 0 && owes_zeros)
+        heap_advice_make_zeros(start, size);
     return result;
+}
+
+ssize_t advise_process(int process, const struct iovec *ranges, size_t count, int advice,
+                       unsigned flags) __asm__("process_madvise");
+
+/* By way of `syscall`, since glibc before 2.36 has no such function. */
+EXPORT ssize_t advise_process(int process, const struct iovec *ranges, size_t count, int advice,
+                              unsigned flags)
+{
+    return syscall(SYS_process_madvise, process, ranges, count, advice, flags);
 }
 
 EXPORT int mlockall(int flags)

@@ -5,6 +5,7 @@
 #include "process/ending.h"
 #include "process/exec.h"
 #include "process/heap_advice.h"
+#include "process/memory_locks.h"
 #include "process/process.h"
 #include "process/signals.h"
 #include "raw_calls.h"
@@ -118,6 +119,11 @@ static int set_signal_stack(const stack_t *stack, stack_t *old)
     return (int)REAL(syscall)(SYS_sigaltstack, stack, old);
 }
 
+static int lock_all(int flags)
+{
+    return (int)REAL(syscall)(SYS_mlockall, flags);
+}
+
 static int perform_exec(const struct exec_call *call, char *const *environment)
 {
     return (int)(call->folder == AT_FDCWD && !call->flags
@@ -205,10 +211,30 @@ static __attribute__((noinline)) bool attend(const struct raw_call *call, long *
         heap_advice_before_change((void *)with[0], (size_t)with[1]);
         return false;
     case SYS_madvise:
-        heap_advice_before_madvise((void *)with[0], (size_t)with[1], (int)with[2]);
+        if (!heap_advice_before_madvise((void *)with[0], (size_t)with[1], (int)with[2]))
+            return false;
         if ((*result = make(call)) == 0)
-            heap_advice_after_madvise((void *)with[0], (size_t)with[1], (int)with[2]);
+            heap_advice_make_zeros((void *)with[0], (size_t)with[1]);
         return true;
+    case SYS_process_madvise:
+        if (!heap_advice_before_process_madvise((void *)with[1], (size_t)with[2], (int)with[3]))
+            return false;
+        *result = make(call);
+        heap_advice_make_zeros_in((void *)with[1], (size_t)with[2], *result);
+        return true;
+    case SYS_mremap:
+        if (!heap_advice_before_remap((void *)with[0], (size_t)with[1], (size_t)with[2],
+                                      (int)with[3], (void *)with[4]))
+            return false;
+        if ((*result = make(call)) != -1)
+            heap_advice_make_zeros((void *)with[0], (size_t)with[1]);
+        return true;
+    case SYS_mlockall:
+        *result = memory_lock_all(lock_all, (int)with[0]);
+        return true;
+    case SYS_munlockall:
+        memory_note_unlock_all();
+        return false;
     case SYS_sigaltstack:
         *result = thread_signal_stack(set_signal_stack, (stack_t *)with[0], (stack_t *)with[1]);
         return true;

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/headroom.h"
 #include "os/procfs.h"
+#include "os/signals.h"
 #include "reclaim/exemptions.h"
 #include "reclaim/sites.h"
 #include "spill/batch.h"
@@ -35,6 +36,7 @@ enum {
 
 #define MEASURE_EVERY (OS_SECOND / 4)
 #define LONGEST_REST (30 * OS_SECOND)
+#define LONGEST_WAIT_TO_RESTORE (10 * OS_SECOND)
 
 /* The first is the background thread's; the others belong to the holder of the collector lock. */
 static struct os_task spiller, worker, stopper;
@@ -42,7 +44,8 @@ static struct os_task spiller, worker, stopper;
 static struct spilling {
     /* In the heap's growth. Zero until the first look. */
     _Atomic int64_t look_at, wait_at;
-    _Atomic bool has_losses, busy;
+    _Atomic bool has_losses;
+    _Atomic uint32_t busy;
     /* The rest belongs to whoever is busy. */
     uint64_t measured_at, rest, rest_until;
     uint32_t round;
@@ -142,6 +145,11 @@ void spilling_notice_use(bool by_program)
 static void complain(const char *reason)
 {
     journal_remark(RECORD_NOT_RECLAIMED, reason);
+    if (is_dry_run())
+        journal_remark(
+            RECORD_NOT_RECLAIMED,
+            "the dry run saw no reads of the pages that stayed in memory, so it does not "
+            "show that --discard is safe");
 }
 
 static void complain_of_no_thread(void)
@@ -367,7 +375,8 @@ static void drop_past_limit(void *argument)
     /* Little headroom alone proves nothing: others may have taken it, or a cache. */
     if ((spilling.rest || pass->is_behind) && resident + pass->lost >= pass->limit / 4 * 3) {
         size_t margin = pass->limit / 32 > LEAST_HEADROOM ? pass->limit / 32 : LEAST_HEADROOM;
-        size_t room = smaller(pass->headroom, pass->limit - smaller(pass->limit, resident));
+        size_t room = smaller(os_memory_headroom_at_most(&pass->scratch),
+                              pass->limit - smaller(pass->limit, resident));
         short_by = room < margin ? 2 * margin - room : 0;
     }
     if (native > pass->limit || short_by)
@@ -430,18 +439,24 @@ static void make_pass(void *argument)
         measure(pass);
 }
 
+/* On a new worker. False if it has no descriptors of its own. */
+static bool run_pass(void (*job)(void *), void *argument, struct pass *pass)
+{
+    if (!os_task_owns_descriptors())
+        return false;
+    os_task_close_descriptors(-1);
+    pagemap_open(&pass->pagemap);
+    arena_try(job, argument);
+    arena_release(&pass->scratch);
+    arena_release(&pass->arena);
+    return true;
+}
+
 static void work(void *argument)
 {
     struct visit *visit = argument;
-    if (!os_task_owns_descriptors()) {
+    if (!run_pass(make_pass, visit, &visit->pass))
         complain_of_no_thread();
-        return;
-    }
-    os_task_close_descriptors(-1);
-    pagemap_open(&visit->pass.pagemap);
-    arena_try(make_pass, visit);
-    arena_release(&visit->pass.scratch);
-    arena_release(&visit->pass.arena);
 }
 
 /* What is lost should leave before what is cold. But marking reads every cold page, so once there
@@ -496,80 +511,102 @@ void spilling_run(const _Atomic uint32_t *must_end)
     spilling.busy = false;
 }
 
-struct errand {
-    struct pass pass;
-    void (*job)(void *errand);
-    struct range range;
-    size_t bytes;
-};
-
-static void work_on_errand(void *argument)
-{
-    struct errand *errand = argument;
-    if (!os_task_owns_descriptors())
-        return;
-    os_task_close_descriptors(-1);
-    pagemap_open(&errand->pass.pagemap);
-    arena_try(errand->job, errand);
-    arena_release(&errand->pass.scratch);
-    arena_release(&errand->pass.arena);
-}
-
-static long run_errand(void *errand)
-{
-    if (!activity_has_stood_down())
-        os_task_run_empty_handed(&worker, work_on_errand, errand);
-    return 0;
-}
-
-static void make_room(void *argument)
-{
-    struct errand *errand = argument;
-    drop_and_count(&errand->pass, errand->bytes, 0);
-}
-
-static size_t address_limit(int resource)
+static bool has_limit(int resource)
 {
     struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
     os_syscall(SYS_prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur;
+    return limit.rlim_cur != RLIM_INFINITY;
 }
 
-bool spilling_make_room(size_t size)
+/* Nothing is dropped to make room: natively the program might get NULL, and carry on. */
+void spilling_note_failed_allocation(void)
 {
-    size_t limit = smaller(address_limit(RLIMIT_AS), address_limit(RLIMIT_DATA));
-    uint64_t before = journal.totals.let_go.bytes;
-    /* A program may ask for more than it can have, and cope. */
-    if (!collector_settings.spills || is_dry_run() || limit == RLIM_INFINITY || size > limit / 8)
-        return false;
-    examination_drive(run_errand, &(struct errand){ .job = make_room, .bytes = limit / 4 }, NULL,
-                      false);
-    return journal.totals.let_go.bytes > before;
+    if ((has_files || spilling.has_losses) && (has_limit(RLIMIT_AS) || has_limit(RLIMIT_DATA)))
+        journal_remark(RECORD_NOT_RECLAIMED,
+                       "an allocation failed under ulimit -v or -d, which count spilled pages too; "
+                       "limit the memory with a cgroup, or use --discard");
 }
 
+void spilling_excuse_use(void (*touch)(void *), void *argument)
+{
+    if (!collector_settings.spills || !activity_allows_caller() || activity_has_stood_down()) {
+        touch(argument);
+        return;
+    }
+    os_signal_set mask = os_set_signal_mask(OS_ALL_SIGNALS);
+    bool taken = collector_lock_acquire(true);
+    spilling_notice_use(true);
+    touch(argument);
+    spilling_notice_use(false);
+    if (taken)
+        collector_lock_release();
+    os_set_signal_mask(mask);
+}
+
+struct restoration {
+    struct pass pass;
+    struct range range;
+    bool must_wait;
+};
+
+static void restore_part(struct pass *pass, struct range part)
+{
+    if (pass->batch.failure)
+        return;
+    batch_add_to_restore(&pass->batch, part, &pass->pagemap);
+    if (arena_try(write_batch, pass))
+        commit(pass);
+    pass->batch.hazard = NULL;
+    finish(pass);
+}
+
+/* A whole chunk spares later calls a stop. A hazard elsewhere in it must not fail this one. */
 static void restore(void *argument)
 {
-    struct errand *errand = argument;
-    struct pass *pass = &errand->pass;
+    struct restoration *restoration = argument;
+    struct pass *pass = &restoration->pass;
+    struct range rest = restoration->range, part;
+    size_t tried_whole = SIZE_MAX;
     batch_open(&pass->batch, 1, &pass->arena);
     pass->batch.purpose = BATCH_RESTORE;
-    for (size_t index = chunk_of(errand->range.start); index <= chunk_of(errand->range.end - 1);
-         index++) {
-        if (!chunk_is(index, CHUNK_ON_FILE) || pass->batch.failure)
-            continue;
-        pages_notice_use(index, terms_for(&pass->pagemap, true));
-        batch_add(&pass->batch, index, &pass->pagemap);
-        if (arena_try(write_batch, pass))
-            commit(pass);
-        pass->batch.hazard = NULL;
-        finish(pass);
+    while (range_size(part = chunks_first_on_file(rest)) > 0) {
+        size_t index = chunk_of(part.start);
+        if (index != tried_whole) {
+            tried_whole = index;
+            pages_notice_use(index, terms_for(&pass->pagemap, true));
+            restore_part(pass, chunk_range(index));
+        } else {
+            restore_part(pass, part);
+            rest.start = part.end;
+        }
     }
 }
 
+static void restore_on_worker(void *argument)
+{
+    struct restoration *restoration = argument;
+    run_pass(restore, restoration, &restoration->pass);
+}
+
+static long restore_unless_busy(void *argument)
+{
+    struct restoration *restoration = argument;
+    if (activity_has_stood_down() ||
+        (restoration->must_wait = atomic_exchange(&spilling.busy, true)))
+        return 0;
+    os_task_run_empty_handed(&worker, restore_on_worker, restoration);
+    spilling.busy = false;
+    return 0;
+}
+
+/* The background thread may still be writing a batch, and needs the collector lock to end it. */
 void spilling_restore(struct range range)
 {
-    if (atomic_exchange(&spilling.busy, true))
-        return;
-    examination_drive(run_errand, &(struct errand){ .job = restore, .range = range }, NULL, true);
-    spilling.busy = false;
+    for (uint64_t deadline = os_now() + LONGEST_WAIT_TO_RESTORE; os_now() < deadline;) {
+        struct restoration restoration = { .range = range };
+        examination_drive(restore_unless_busy, &restoration, NULL, true);
+        if (!restoration.must_wait)
+            return;
+        safepoint_wait(&spilling.busy, true, os_now() + OS_MILLISECOND);
+    }
 }

@@ -32,11 +32,14 @@ void spilling_notice_use(bool by_program);
 /* Does what is due, and ends early once `must_end` is set. Context: the background thread. */
 void spilling_run(const _Atomic uint32_t *must_end);
 
-/* After an allocation of this size has failed: if the process has run into its limit on address
- * space, drops lost pages. Returns whether it has. Context: a thread of the program. */
-bool spilling_make_room(size_t size);
+/* Has the report say so, if lost pages may be the cause. Context: a thread of the program. */
+void spilling_note_failed_allocation(void);
 
-/* Brings back into plain memory the chunks under a range, which are managed. It may fail.
+/* Runs `touch`, which brings pages back with no pointer to them, so that no site is blamed.
+ * Context: a thread of the program. */
+void spilling_excuse_use(void (*touch)(void *), void *argument);
+
+/* Makes plain memory again of a range, whose chunks are managed. It may fail.
  * Context: a thread of the program, while the background thread has stepped aside. */
 void spilling_restore(struct range range);
 

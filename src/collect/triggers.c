@@ -1,6 +1,7 @@
 #include "collect/triggers.h"
 
 #include "base/after_fork.h"
+#include "collect/journal.h"
 #include "collect/settings.h"
 #include "collect/spilling.h"
 #include "heap/heap.h"
@@ -105,6 +106,11 @@ void trigger_relieve_pressure(void)
     }
     heap_flush(true);
     size_t left = usage_in_use();
+    if (collector_settings.mode == RECORD_RECLAIMING && collector_settings.max_heap &&
+        left > collector_settings.max_heap)
+        journal_remark(RECORD_NOT_RECLAIMED,
+                       "the heap outgrew --max-heap with blocks that may not be freed; without "
+                       "--discard, cold pages go to disk");
     pressure.retry_at = left + left / 8 + LEAST_STEP_UNDER_PRESSURE;
     pressure.relieving = false;
     os_futex_wake(&pressure.relieving, OS_EVERYONE);

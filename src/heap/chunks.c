@@ -7,6 +7,7 @@
 #include <errno.h>
 
 _Atomic uint8_t chunk_flags[MOST_CHUNKS];
+_Atomic uint32_t chunk_restorations;
 
 static _Atomic size_t records;
 static _Atomic uint32_t touching;
@@ -61,6 +62,26 @@ uintptr_t heap_skip_away(uintptr_t page)
         }
     }
     return page;
+}
+
+struct range chunks_first_on_file(struct range range)
+{
+    for (uintptr_t start = range.start; start < range.end;) {
+        size_t index = chunk_of(start);
+        uintptr_t limit = chunk_range(index).end < range.end ? chunk_range(index).end : range.end;
+        if (chunk_is(index, CHUNK_ON_FILE)) {
+            const struct page_set *restored = &chunk_record(index)->restored;
+            while (start < limit && page_set_has(restored, page_in_chunk(start)))
+                start += OS_PAGE_SIZE;
+            uintptr_t end = start;
+            while (end < limit && !page_set_has(restored, page_in_chunk(end)))
+                end += OS_PAGE_SIZE;
+            if (start < end)
+                return (struct range){ start, end };
+        }
+        start = limit;
+    }
+    return (struct range){ 0 };
 }
 
 /* Callers may race, so each record is mapped by itself, by whoever comes first. */

@@ -24,7 +24,7 @@ enum chunk_flag {
     CHUNK_REUSABLE = 16, /* dropped from the lanes, and nothing refers to its record */
     /* The program protects, locks or advises pages of it, so bilge leaves it where it is. */
     CHUNK_MANAGED = 32,
-    CHUNK_HANDED_OVER = 64, /* managed, and bilge has let go of it */
+    CHUNK_HANDED_OVER = 64, /* managed, and bilge no longer touches it */
 };
 
 /* Pages of one chunk, or any other set of that many members. */
@@ -46,6 +46,7 @@ struct chunk {
     struct page_set spent;        /* have been away, so their free slots are never given out */
     struct page_set used;         /* touched or pointed to while away, so never dropped */
     struct page_set hot;          /* written during the last attempt to spill them */
+    struct page_set restored;     /* plain memory again, though the chunk is still on file */
     struct page_set losers;       /* the sites that have lost blocks here, by their hashes */
     _Atomic size_t new_losses;    /* bytes written off since it was last looked at */
     struct record_amount spilled; /* by the process whose first own stack is `spilled_by` */
@@ -63,6 +64,10 @@ struct chunk {
 #define HEAP_CHUNK_TABLE (OS_HEAP_TABLES_START + ((uintptr_t)2 << 32))
 
 extern _Atomic uint8_t chunk_flags[MOST_CHUNKS] __attribute__((visibility("hidden")));
+
+/* Goes up after pages have become plain memory again, and before a flag or a record says so. To
+ * know that a call met no page on file, read it before, and again after asking. */
+extern _Atomic uint32_t chunk_restorations;
 
 static inline size_t chunk_of(uintptr_t address)
 {
@@ -136,6 +141,10 @@ static inline bool chunks_are(struct range range, unsigned any_of)
             return true;
     return false;
 }
+
+/* The first run of pages, within one chunk, that a file backs in a range of whole pages; or an
+ * empty range. */
+struct range chunks_first_on_file(struct range range);
 
 /* Gives every chunk so far a record. False if memory has run out. */
 bool chunks_make_records(void);

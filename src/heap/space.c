@@ -112,9 +112,10 @@ bool heap_space_purge(void *start, size_t size)
     struct range range = { (uintptr_t)start, end };
     let_go_of_files(range);
     /* Asked afterwards, since a stop may put the chunk on file at any moment. Its pages then show
-     * the file's bytes again, so none is clean. */
+     * the file's bytes again, so none is clean; nor is it if they have been restored since. */
+    uint32_t restorations = chunk_restorations;
     if (os_syscall(SYS_madvise, start, size, MADV_DONTNEED) != 0 ||
-        chunks_are(range, CHUNK_ON_FILE)) {
+        chunks_are(range, CHUNK_ON_FILE) || chunk_restorations != restorations) {
         for (uintptr_t page = range.start; page < end; page += OS_PAGE_SIZE)
             heap_page_set(page, PAGE_DIRTY);
         return false;

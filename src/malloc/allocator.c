@@ -66,12 +66,12 @@ static struct block collect_and_retry(const struct heap_request *request, uint64
             collect((struct collection_request){ .trigger = RECORD_BY_PRESSURE });
         /* Even after a fruitless one: the background thread may have swept just before it. */
         block = heap_allocate(request, origin);
-        if (!block.start && spilling_make_room(request->size))
-            block = heap_allocate(request, origin);
         if (outcome.reclaimed.blocks == 0 && outcome.newly_lost_bytes == 0 &&
             outcome.released_bytes == 0)
             break;
     }
+    if (!block.start)
+        spilling_note_failed_allocation();
     return block;
 }
 

@@ -9,13 +9,14 @@
 struct hierarchy {
     const char *marker; /* of its line in /proc/self/cgroup */
     const char *mount;
-    const char *limit, *usage, *cache_label;
+    const char *limit, *usage, *idle_cache_label, *active_cache_label;
 };
 
 static const struct hierarchy hierarchies[] = {
     { ":memory:", "/sys/fs/cgroup/memory", "/memory.limit_in_bytes", "/memory.usage_in_bytes",
-      "\ntotal_inactive_file " },
-    { "0::", "/sys/fs/cgroup", "/memory.max", "/memory.current", "\ninactive_file " },
+      "\ntotal_inactive_file ", "\ntotal_active_file " },
+    { "0::", "/sys/fs/cgroup", "/memory.max", "/memory.current", "\ninactive_file ",
+      "\nactive_file " },
 };
 
 static const char *read_in(const struct bytes *folder, const char *name)
@@ -35,14 +36,28 @@ static size_t limit_in(const struct hierarchy *hierarchy, const struct bytes *fo
     return limit == 0 || limit >= no_limit ? SIZE_MAX : limit;
 }
 
-static size_t room_in(const struct hierarchy *hierarchy, const struct bytes *folder)
+static size_t room_beside_cache(const struct hierarchy *hierarchy, const struct bytes *folder,
+                                bool takes_active)
 {
     uint64_t limit = limit_in(hierarchy, folder);
     if (limit == SIZE_MAX)
         return SIZE_MAX;
     uint64_t usage = scan_field(read_in(folder, hierarchy->usage), "", 10, 0);
-    limit += scan_field(read_in(folder, "/memory.stat"), hierarchy->cache_label, 10, 0);
+    const char *statistics = read_in(folder, "/memory.stat");
+    limit += scan_field(statistics, hierarchy->idle_cache_label, 10, 0);
+    if (takes_active)
+        limit += scan_field(statistics, hierarchy->active_cache_label, 10, 0);
     return limit > usage ? limit - usage : 0;
+}
+
+static size_t room_in(const struct hierarchy *hierarchy, const struct bytes *folder)
+{
+    return room_beside_cache(hierarchy, folder, false);
+}
+
+static size_t most_room_in(const struct hierarchy *hierarchy, const struct bytes *folder)
+{
+    return room_beside_cache(hierarchy, folder, true);
 }
 
 /* In a container the mount may start lower than the path says, so missing levels are passed over.
@@ -91,6 +106,11 @@ size_t os_memory_headroom(struct arena *arena)
 size_t os_memory_headroom_with_swap(struct arena *arena)
 {
     return least_of_all(arena, "MemAvailable:", room_in, "SwapFree:");
+}
+
+size_t os_memory_headroom_at_most(struct arena *arena)
+{
+    return least_of_all(arena, "MemAvailable:", most_room_in, "SwapFree:");
 }
 
 size_t os_memory_limit(struct arena *arena)

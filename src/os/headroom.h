@@ -12,6 +12,9 @@ size_t os_memory_headroom(struct arena *arena);
 size_t os_memory_headroom_with_swap(struct arena *arena);
 size_t os_memory_limit(struct arena *arena);
 
+/* With swap, and with the page cache that is in use, which the kernel gives up before it kills. */
+size_t os_memory_headroom_at_most(struct arena *arena);
+
 size_t os_resident_bytes(struct arena *arena);
 
 /* What a copy-on-write image of the process could come to cost. */

@@ -1,5 +1,6 @@
 #include "process/memory_locks.h"
 
+#include "collect/spilling.h"
 #include "heap/heap.h"
 #include "heap/locked_pages.h"
 #include "os/memory.h"
@@ -65,22 +66,34 @@ static bool lock_sparingly(int (*real)(int), int flags)
     return true;
 }
 
+struct lock_request {
+    int (*real)(int);
+    int flags, error;
+};
+
+static void lock_all(void *argument)
+{
+    struct lock_request *request = argument;
+    /* In a user namespace, the capability does not lift the limit. */
+    bool limited = has_limit();
+    if (limited && lock_sparingly(request->real, request->flags))
+        return;
+    if (request->real(request->flags) == 0)
+        locked_pages_flags = request->flags;
+    else if (limited || errno != ENOMEM || !lock_sparingly(request->real, request->flags))
+        request->error = errno;
+}
+
 int memory_lock_all(int (*real)(int), int flags)
 {
     int saved_errno = errno;
     if (process_is_vfork_child() || !(flags & (MCL_CURRENT | MCL_FUTURE)) ||
         flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
         return real(flags);
-    /* In a user namespace, the capability does not lift the limit. */
-    bool limited = has_limit();
-    if (!(limited && lock_sparingly(real, flags))) {
-        if (real(flags) == 0)
-            locked_pages_flags = flags;
-        else if (limited || errno != ENOMEM || !lock_sparingly(real, flags))
-            return -1;
-    }
-    errno = saved_errno;
-    return 0;
+    struct lock_request request = { real, flags, 0 };
+    spilling_excuse_use(lock_all, &request);
+    errno = request.error ? request.error : saved_errno;
+    return request.error ? -1 : 0;
 }
 
 void memory_note_unlock_all(void)

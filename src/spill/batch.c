@@ -54,8 +54,9 @@ bool batch_add(struct batch *batch, size_t index, struct pagemap *pagemap)
     struct page_set *resident = &transit->exchange.resident;
     struct chunk *chunk = chunk_record(index);
     ASSERT(batch->count < batch->capacity && !chunk_is(index, CHUNK_DROPPED));
-    transit->exchange = (struct exchange){ index, transit->exchange.image,
-                                           .to_file = batch->purpose != BATCH_RESTORE };
+    transit->exchange =
+        (struct exchange){ index, transit->exchange.image,
+                           .to_file = batch->purpose != BATCH_RESTORE, .part = chunk_range(index) };
     transit->done = false;
     if (!transit->exchange.image)
         transit->exchange.image = allocate_chunk(batch->arena);
@@ -83,12 +84,21 @@ bool batch_add(struct batch *batch, size_t index, struct pagemap *pagemap)
     return true;
 }
 
+void batch_add_to_restore(struct batch *batch, struct range part, struct pagemap *pagemap)
+{
+    ASSERT(batch->purpose == BATCH_RESTORE);
+    batch_add(batch, chunk_of(part.start), pagemap);
+    batch->transits[batch->count - 1].exchange.part = part;
+}
+
 static void prepare_in_memory(const struct exchange *exchange)
 {
     os_unmap((void *)exchange->prepared, CHUNK_SIZE);
     if (os_map_at(exchange->prepared, CHUNK_SIZE) != 0)
         arena_abandon();
-    for (size_t at = 0; at < CHUNK_SIZE; at += OS_PAGE_SIZE)
+    uintptr_t start = chunk_range(exchange->chunk).start;
+    for (size_t at = exchange->part.start - start; at < exchange->part.end - start;
+         at += OS_PAGE_SIZE)
         if (!page_is_zero(exchange->image + at))
             memcpy((char *)exchange->prepared + at, exchange->image + at, OS_PAGE_SIZE);
 }
@@ -107,7 +117,7 @@ static void write_transit(struct batch *batch, struct transit *transit, uint64_t
                           const struct mappings *mappings)
 {
     struct exchange *exchange = &transit->exchange;
-    const char *hazard = hazard_in_mappings(mappings, exchange->chunk);
+    const char *hazard = hazard_in_mappings(mappings, exchange->part);
     uintptr_t place = (uintptr_t)allocate_chunk(mappings->arena);
     if (hazard) {
         batch->hazard = hazard;
@@ -144,15 +154,15 @@ void batch_write(struct batch *batch, uint64_t held_bytes, struct arena *scratch
 
 void batch_commit(struct batch *batch, const struct world *world, struct arena *scratch)
 {
-    size_t chunks[BATCH_MOST] = { 0 };
+    struct range parts[BATCH_MOST] = { 0 };
     const char *hazards[BATCH_MOST] = { 0 };
     for (size_t i = 0; i < batch->count; i++)
-        chunks[i] = batch->transits[i].exchange.chunk;
-    hazards_find(world, chunks, batch->count, hazards, scratch);
+        parts[i] = batch->transits[i].exchange.part;
+    hazards_find(world, parts, batch->count, hazards, scratch);
     for (size_t i = 0; i < batch->count && !batch->exchanger.is_spoilt; i++) {
         struct transit *transit = &batch->transits[i];
         struct exchange *exchange = &transit->exchange;
-        if (!exchange->prepared || (exchange->to_file && chunk_is(chunks[i], CHUNK_MANAGED)))
+        if (!exchange->prepared || (exchange->to_file && chunk_is(exchange->chunk, CHUNK_MANAGED)))
             continue;
         if (hazards[i]) {
             batch->hazard = hazards[i];
@@ -164,8 +174,8 @@ void batch_commit(struct batch *batch, const struct world *world, struct arena *
         transit->done = result == EXCHANGE_DONE;
         /* Before the program runs, which may take a lost block back. */
         if (transit->done && exchange->to_file) {
-            page_set_subtract(&transit->lost, &chunk_record(chunks[i])->used);
-            page_set_unite(&chunk_record(chunks[i])->away, &transit->lost);
+            page_set_subtract(&transit->lost, &chunk_record(exchange->chunk)->used);
+            page_set_unite(&chunk_record(exchange->chunk)->away, &transit->lost);
         }
     }
 }

@@ -40,6 +40,9 @@ bool batch_open(struct batch *batch, size_t capacity, struct arena *arena);
 /* Adds a chunk, if enough of it would leave. With the collector lock, after its use was noticed. */
 bool batch_add(struct batch *batch, size_t index, struct pagemap *pagemap);
 
+/* The same for some pages of one chunk, or all, that are to come back. */
+void batch_add_to_restore(struct batch *batch, struct range part, struct pagemap *pagemap);
+
 /* Prepares each chunk's new mapping, on `scratch`. It may wait for the disk, so no lock is held. */
 void batch_write(struct batch *batch, uint64_t held_bytes, struct arena *scratch);
 

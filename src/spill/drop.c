@@ -34,7 +34,7 @@ static bool looks_untouched(size_t index, const struct drop *drop, const struct 
     /* After a change of user there is no pagemap, and only the count of pages tells. */
     return page_set_count(&chunk->used) == 0 &&
            !page_sets_meet(&chunk->losers, ledger_hiding_sites()) &&
-           !hazard_in_mappings(mappings, index) &&
+           !hazard_in_mappings(mappings, chunk_range(index)) &&
            (drop->notice.pagemap >= 0 || !chunk_is(index, CHUNK_ON_FILE) ||
             mapping->resident <= chunk->resident_pages * OS_PAGE_SIZE) &&
            !(page_is_small(first) && first & PAGE_PHASE_MASK);

@@ -23,30 +23,39 @@ bool exchanger_open(struct exchanger *exchanger, struct arena *arena)
 
 /* The pipe takes the pages themselves, and no copy. They must be this process's alone, or a write
  * would go to a new page that the pipe does not have. */
-static long hold_pages(const struct exchanger *exchanger, uintptr_t start)
+static long hold_pages(const struct exchanger *exchanger, uintptr_t start, size_t size)
 {
-    struct iovec pages = { (void *)start, exchanger->piece };
-    long error = os_populate_for_writing(start, exchanger->piece);
+    struct iovec pages = { (void *)start, size };
+    long error = os_populate_for_writing(start, size);
     long held =
         error ? error : os_syscall(SYS_vmsplice, exchanger->pipe[1], &pages, 1, SPLICE_F_NONBLOCK);
-    return held == (long)exchanger->piece ? 0 : held < 0 ? held : -EFAULT;
+    return held == (long)size ? 0 : held < 0 ? held : -EFAULT;
 }
 
-static bool read_held(const struct exchanger *exchanger, char *to)
+static bool read_held(const struct exchanger *exchanger, char *to, size_t size)
 {
-    return os_syscall(SYS_read, exchanger->pipe[0], to, exchanger->piece) == (long)exchanger->piece;
+    return os_syscall(SYS_read, exchanger->pipe[0], to, size) == (long)size;
+}
+
+static size_t piece_at(const struct exchanger *exchanger, const struct exchange *exchange,
+                       uintptr_t place)
+{
+    size_t rest = exchange->part.end - place;
+    return rest < exchanger->piece ? rest : exchanger->piece;
 }
 
 long exchange_take_image(struct exchanger *exchanger, struct exchange *exchange)
 {
     uintptr_t start = chunk_range(exchange->chunk).start;
+    struct range part = exchange->part;
     /* The kernel reads ahead only so much for each call. */
-    for (size_t at = 0; at < CHUNK_SIZE && chunk_is(exchange->chunk, CHUNK_ON_FILE);
+    for (uintptr_t at = part.start; at < part.end && chunk_is(exchange->chunk, CHUNK_ON_FILE);
          at += READ_AHEAD)
-        os_syscall(SYS_madvise, start + at, READ_AHEAD, MADV_WILLNEED);
-    for (size_t offset = 0; offset < CHUNK_SIZE; offset += exchanger->piece) {
-        long error = hold_pages(exchanger, start + offset);
-        if (error || !read_held(exchanger, exchange->image + offset))
+        os_syscall(SYS_madvise, at, READ_AHEAD, MADV_WILLNEED);
+    for (uintptr_t at = part.start; at < part.end; at += exchanger->piece) {
+        size_t size = piece_at(exchanger, exchange, at);
+        long error = hold_pages(exchanger, at, size);
+        if (error || !read_held(exchanger, exchange->image + (at - start), size))
             return error ? error : -EIO;
     }
     return 0;
@@ -86,11 +95,11 @@ void exchange_replay(char *place, const char *old, const char *image, size_t siz
 }
 
 static enum exchange_result commit_piece(struct exchanger *exchanger, struct exchange *exchange,
-                                         size_t offset)
+                                         uintptr_t place)
 {
-    uintptr_t place = chunk_range(exchange->chunk).start + offset;
-    size_t size = exchanger->piece;
-    if (hold_pages(exchanger, place) != 0)
+    size_t offset = place - chunk_range(exchange->chunk).start;
+    size_t size = piece_at(exchanger, exchange, place);
+    if (hold_pages(exchanger, place, size) != 0)
         return EXCHANGE_FAILED;
     catch_up(exchange, offset, size, true);
     if (exchange->to_file)
@@ -102,10 +111,22 @@ static enum exchange_result commit_piece(struct exchanger *exchanger, struct exc
     if (refilled)
         memcpy((char *)place, exchange->image + offset, size);
     /* Reading a pipe into pages that are present has no way to fail. */
-    bool have_old = read_held(exchanger, exchanger->old_bytes);
+    bool have_old = read_held(exchanger, exchanger->old_bytes, size);
     if (have_old && (moved || refilled))
         exchange_replay((char *)place, exchanger->old_bytes, exchange->image + offset, size);
     return moved && have_old ? EXCHANGE_DONE : EXCHANGE_FAILED;
+}
+
+static void note_restored(const struct exchange *exchange)
+{
+    struct range part = exchange->part;
+    chunk_restorations++;
+    if (range_size(part) == CHUNK_SIZE) {
+        chunk_flags[exchange->chunk] &= ~CHUNK_ON_FILE;
+        return;
+    }
+    for (uintptr_t page = part.start; page < part.end; page += OS_PAGE_SIZE)
+        page_set_add(&chunk_record(exchange->chunk)->restored, page_in_chunk(page));
 }
 
 enum exchange_result exchange_commit(struct exchanger *exchanger, struct exchange *exchange)
@@ -113,13 +134,15 @@ enum exchange_result exchange_commit(struct exchanger *exchanger, struct exchang
     ASSERT(world_is_stopped() && os_task_owns_descriptors() && !exchanger->is_spoilt);
     ASSERT(!chunk_is(exchange->chunk, CHUNK_DROPPED) && CHUNK_SIZE % exchanger->piece == 0);
     ASSERT(!exchange->to_file || !chunk_is(exchange->chunk, CHUNK_MANAGED));
+    struct range part = exchange->part;
     /* The program's own writes show here. Only the kernel's can come later. */
-    if (!catch_up(exchange, 0, CHUNK_SIZE, !exchange->to_file))
+    if (!catch_up(exchange, part.start - chunk_range(exchange->chunk).start, range_size(part),
+                  !exchange->to_file))
         return EXCHANGE_CHANGED;
-    for (size_t offset = 0; offset < CHUNK_SIZE; offset += exchanger->piece)
-        if (commit_piece(exchanger, exchange, offset) != EXCHANGE_DONE)
+    for (uintptr_t place = part.start; place < part.end; place += exchanger->piece)
+        if (commit_piece(exchanger, exchange, place) != EXCHANGE_DONE)
             return EXCHANGE_FAILED;
     if (!exchange->to_file)
-        chunk_flags[exchange->chunk] &= ~CHUNK_ON_FILE;
+        note_restored(exchange);
     return EXCHANGE_DONE;
 }

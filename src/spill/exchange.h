@@ -14,7 +14,7 @@
  *  5. The new mapping equals the image, and the old one did after the pipe had its pages. So what
  *     differs in the pipe afterwards is just the writes of that instant. They are made again.
  *  6. The chunk is flagged CHUNK_ON_FILE before any page of it is, so a purge or MADV_DONTNEED is
- *     never taken to have left zeros.
+ *     never taken to have left zeros. The way back is counted in chunk_restorations.
  *  7. A failure at any step leaves each page either old or new, and both have the right bytes.
  *
  * Context: a worker with descriptors of its own. */
@@ -37,6 +37,7 @@ struct exchange {
     char *image;
     uintptr_t prepared;
     bool to_file;
+    struct range part;        /* the whole chunk, unless only some pages come back */
     struct page_set resident; /* in the prepared mapping, so they can be brought up to date */
 };
 

@@ -31,7 +31,7 @@ static const char chained[] = "the program links io_uring requests, so the kerne
 static _Atomic bool expects_pins, has_chained;
 
 struct search {
-    const size_t *chunks;
+    const struct range *parts;
     size_t count;
     const char **hazards;
     struct arena *arena;
@@ -43,14 +43,13 @@ void hazards_expect_pins(void)
     expects_pins = true;
 }
 
-const char *hazard_in_mappings(const struct mappings *mappings, size_t index)
+const char *hazard_in_mappings(const struct mappings *mappings, struct range part)
 {
-    struct range whole = chunk_range(index);
-    for (uintptr_t at = whole.start; at < whole.end;) {
+    for (uintptr_t at = part.start; at < part.end;) {
         const struct mapping *mapping = mappings_find(mappings, at);
         if (!mapping || !mapping->plain || mapping->protection != (PROT_READ | PROT_WRITE) ||
             mapping->shared || mapping->has_key ||
-            (mapping->has_file && !chunk_is(index, CHUNK_ON_FILE)))
+            (mapping->has_file && !chunk_is(chunk_of(at), CHUNK_ON_FILE)))
             return hazard_of_special_pages;
         at = mapping->range.end;
     }
@@ -60,8 +59,8 @@ const char *hazard_in_mappings(const struct mappings *mappings, size_t index)
 static void note_range(const struct search *search, struct range range, const char *hazard)
 {
     for (size_t i = 0; i < search->count; i++) {
-        struct range chunk = chunk_range(search->chunks[i]);
-        if (range.start < chunk.end && range.end > chunk.start && !search->hazards[i])
+        struct range part = search->parts[i];
+        if (range.start < part.end && range.end > part.start && !search->hazards[i])
             search->hazards[i] = hazard;
     }
 }
@@ -116,6 +115,8 @@ static void note_thread(const struct search *search, const struct stopped_thread
     note_block_at(search, parking->stack_pointer);
     note_block_at(search, (uintptr_t)parking->frame);
     note_block_at(search, stopped->thread->pointer);
+    /* A signal's frame is copied there before the thread is unparked. */
+    note_range(search, signal_stack_range(&stopped->thread->signal_stack.programs), in_use);
     if (parking->frame)
         note_block_at(search, (uintptr_t)parking->frame->uc_mcontext.gregs[REG_RDI]);
     if (!parking->arguments)
@@ -220,16 +221,16 @@ static void count_copies(void *argument)
     struct mappings mappings = { .arena = search->arena };
     for (size_t i = 0; i < search->count; i++)
         if (!search->hazards[i] &&
-            os_syscall(SYS_mprotect, chunk_range(search->chunks[i]).start, CHUNK_SIZE,
-                       search->chunks[i] % 2 ? PROT_READ : PROT_NONE) != 0)
+            os_syscall(SYS_mprotect, search->parts[i].start, range_size(search->parts[i]),
+                       chunk_of(search->parts[i].start) % 2 ? PROT_READ : PROT_NONE) != 0)
             arena_abandon();
     if (!mappings_read(&mappings, true))
         arena_abandon();
     for (size_t i = 0; i < search->count; i++) {
-        struct range chunk = chunk_range(search->chunks[i]);
+        struct range part = search->parts[i];
         vector_each(mapping, &mappings)
-            pins->has_pins[i] |= mapping->range.start < chunk.end &&
-                                 mapping->range.end > chunk.start && mapping->private_dirty > 0;
+            pins->has_pins[i] |= mapping->range.start < part.end &&
+                                 mapping->range.end > part.start && mapping->private_dirty > 0;
     }
 }
 
@@ -255,7 +256,7 @@ static void note_pins(void *argument)
         arena_abandon();
     for (size_t i = 0; i < search->count; i++)
         if (pins.has_pins[i])
-            note_range(search, chunk_range(search->chunks[i]), pinned);
+            note_range(search, search->parts[i], pinned);
 }
 
 static void note_kernels_work(const struct search *search)
@@ -272,16 +273,16 @@ static void note_kernels_work(const struct search *search)
     arena_release(&job.result);
 }
 
-void hazards_find(const struct world *world, const size_t *chunks, size_t count,
+void hazards_find(const struct world *world, const struct range *parts, size_t count,
                   const char **hazards, struct arena *arena)
 {
-    struct search search = { chunks, count, hazards, arena, { -1, -1 } };
+    struct search search = { parts, count, hazards, arena, { -1, -1 } };
     struct mappings mappings = { .arena = arena };
     ASSERT(world_is_stopped());
     if (!mappings_read(&mappings, true) || os_syscall(SYS_pipe2, search.pipe, O_NONBLOCK) != 0)
         arena_abandon();
     for (size_t i = 0; i < count; i++)
-        hazards[i] = hazard_in_mappings(&mappings, chunks[i]);
+        hazards[i] = hazard_in_mappings(&mappings, parts[i]);
     vector_each(stopped, &world->threads)
         note_thread(&search, stopped);
     if (kernel_may_hold_pages(&search, &mappings))

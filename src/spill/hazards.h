@@ -11,11 +11,11 @@
 
 extern const char hazard_of_special_pages[];
 
-/* In a chunk's mappings, from a detailed list. */
-const char *hazard_in_mappings(const struct mappings *mappings, size_t index);
+/* In the mappings of a chunk, or of a part of one, from a detailed list. */
+const char *hazard_in_mappings(const struct mappings *mappings, struct range part);
 
-/* With the world stopped: finds one for each of these chunks. */
-void hazards_find(const struct world *world, const size_t *chunks, size_t count,
+/* With the world stopped: finds one for each of these, which lie in different chunks. */
+void hazards_find(const struct world *world, const struct range *parts, size_t count,
                   const char **hazards, struct arena *arena);
 
 /* A collection has found that the kernel holds requests or pointers. Context: anywhere. */

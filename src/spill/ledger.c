@@ -27,7 +27,10 @@ void ledger_note_use(stack_id stack)
 {
     struct account *account = ledger_find(stack);
     if (account) {
-        account->uses++;
+        if (atomic_exchange(&account->used_by, depot_first_own_id()) != depot_first_own_id())
+            account->uses = 1;
+        else
+            account->uses++;
         page_set_add(&hiding_sites, account->site);
     }
 }
@@ -71,7 +74,7 @@ static struct balance *balance_of(struct settlement *settlement, stack_id stack)
                                     account->reclaimed,
                                     account->uses > 0 };
     }
-    if (balance.hides_pointers) {
+    if (balance.hides_pointers && account->used_by == depot_first_own_id()) {
         struct loss_site *site = sites_get(settlement->sites, stack);
         site->misuses += account->uses;
         if (settlement->dry_run && account->is_past_guard)

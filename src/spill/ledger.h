@@ -16,6 +16,7 @@ struct account {
     uint32_t site;                         /* a hash, as a member of a page_set */
     /* Signs of hidden pointers, and the blocks that are no longer written off. */
     _Atomic uint64_t uses, returned_blocks, returned_bytes;
+    _Atomic stack_id used_by; /* the first own stack of the process that counted `uses` */
 };
 
 /* NULL if memory has run out. Context: the holder of the collector lock. */

@@ -133,6 +133,109 @@ static void advice(void)
     check_hidden(LARGE, MANY);
 }
 
+enum { PAGED = 5 * PAGE, PAGED_COUNT = 2000 };
+
+static void spill_paged_blocks(void)
+{
+    hide_blocks(PAGED, PAGED_COUNT);
+    for (int i = 400; i <= 1600; i += 400)
+        await_spill_of(i);
+}
+
+static int is_zero(const char *page)
+{
+    return page[0] == 0 && memcmp(page, page + 1, PAGE - 1) == 0;
+}
+
+static int wake_up[2];
+
+static void *read_into(void *byte)
+{
+    CHECK(read(wake_up[0], byte, 1) == 1);
+    return NULL;
+}
+
+/* The reader keeps the chunk as a whole from coming back. */
+static void advice_beside_a_reader(void)
+{
+    spill_paged_blocks();
+    CHECK(pipe(wake_up) == 0);
+    int i = 800 + ((~hidden[800] ^ ~hidden[804]) >= 4 * MB) * 8;
+    pthread_t reader;
+    CHECK(pthread_create(&reader, NULL, read_into, HIDDEN(i + 2)) == 0);
+    nap(100);
+    CHECK(madvise(first_page_of(i), PAGE, MADV_WIPEONFORK) == 0);
+    CHECK(madvise(first_page_of(i), 3 * PAGE, MADV_WIPEONFORK) == 0);
+    CHECK(write(wake_up[1], HIDDEN(i + 2), 1) == 1);
+    join(reader);
+    CHECK(madvise(first_page_of(i + 2), PAGE, MADV_WIPEONFORK) == 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!is_zero(first_page_of(i) + PAGE));
+    expect_exit(child, 0);
+    check_hidden(PAGED, PAGED_COUNT);
+}
+
+static void *advise_free(void *page)
+{
+    CHECK(madvise(page, PAGE, MADV_FREE) == 0);
+    return NULL;
+}
+
+static void advice_at_once(void)
+{
+    pthread_t threads[4];
+    spill_paged_blocks();
+    for (int i = 0; i < 4; i++)
+        CHECK(pthread_create(threads + i, NULL, advise_free, first_page_of(400 * (i + 1))) == 0);
+    for (int i = 0; i < 4; i++)
+        join(threads[i]);
+}
+
+static void other_ways_to_zeros(void)
+{
+    enum { MOVE = MREMAP_MAYMOVE | MREMAP_DONTUNMAP };
+    spill_paged_blocks();
+    char before = *first_page_of(400), *moved = mremap(first_page_of(400), PAGE, PAGE, MOVE, NULL);
+    CHECK(moved != MAP_FAILED && *moved == before && is_zero(first_page_of(400)));
+    CHECK(munmap(moved, PAGE) == 0);
+    moved = (char *)syscall(SYS_mremap, first_page_of(800), PAGE, PAGE, MOVE, NULL);
+    CHECK(moved != MAP_FAILED && is_zero(first_page_of(800)) && munmap(moved, PAGE) == 0);
+    struct iovec page = { first_page_of(1200), PAGE };
+    int self = syscall(SYS_pidfd_open, getpid(), 0);
+    CHECK(syscall(SYS_process_madvise, self, NULL, 1, MADV_DONTNEED, 0) < 0);
+    /* Linux takes this advice from 6.13 on. */
+    if (syscall(SYS_process_madvise, self, &page, 1, MADV_DONTNEED, 0) == PAGE)
+        CHECK(is_zero(page.iov_base));
+    close(self);
+}
+
+static void lock_all(void)
+{
+    waste(48, SIZE);
+    CHECK(spill_files(NULL) > 0);
+    if (mlockall(MCL_CURRENT) != 0)
+        exit(CANNOT_RUN_HERE);
+}
+
+/* A cache that grows until malloc says no. */
+static void out_of_addresses(void)
+{
+    enum { ENTRY = 10000 };
+    rlim_t most = field_kb("/proc/self/status", "VmSize:") * 1024 + 128 * MB;
+    struct rlimit limit = { most, RLIM_INFINITY };
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+    int count = 0;
+    for (char *entry; (entry = malloc(ENTRY)); nap(count % 100 == 0)) {
+        CHECK(count < COUNT);
+        fill(entry, ENTRY, count);
+        hidden[count++] = ~(uintptr_t)entry;
+    }
+    limit.rlim_cur = RLIM_INFINITY;
+    CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+    check_hidden(ENTRY, count);
+}
+
 /* Lost blocks lie all round the secret. */
 static void keep_secret(int (*protect)(void *page))
 {
@@ -329,6 +432,16 @@ static void small_files(void)
     check_hidden(SIZE, COUNT);
 }
 
+static void fill_most_of_the_limit(void)
+{
+    small_files();
+    static char *held[56];
+    for (int i = 0; i < 56; i++, nap(5))
+        USE(held[i] = block(MB, i));
+    nap(1200);
+    check_hidden(SIZE, COUNT);
+}
+
 static void reachable_growth(void)
 {
     static char *held[60000];
@@ -458,18 +571,36 @@ static const struct {
     const char *name;
     void (*play)(void);
 } scenes[] = {
-    SCENE(only_read),       SCENE(fork_resize_free),
-    SCENE(advice),          SCENE(locked),
-    SCENE(not_dumped),      SCENE(undumpable),
-    SCENE(jailed),          SCENE(registered_buffer),
-    SCENE(linked_requests), SCENE(trickle),
-    SCENE(busy_queue),      SCENE(failed_execs),
-    SCENE(small_files),     SCENE(reachable_growth),
-    SCENE(sparse_pages),    SCENE(no_loss),
-    SCENE(level),           SCENE(touch_dropped),
-    SCENE(free_dropped),    SCENE(used_is_never_dropped),
-    SCENE(come_and_go),     SCENE(free_protected),
-    SCENE(crash),           SCENE(lose_for_good),
+    SCENE(only_read),
+    SCENE(fork_resize_free),
+    SCENE(advice),
+    SCENE(locked),
+    SCENE(not_dumped),
+    SCENE(undumpable),
+    SCENE(jailed),
+    SCENE(registered_buffer),
+    SCENE(linked_requests),
+    SCENE(trickle),
+    SCENE(busy_queue),
+    SCENE(failed_execs),
+    SCENE(small_files),
+    SCENE(reachable_growth),
+    SCENE(sparse_pages),
+    SCENE(no_loss),
+    SCENE(level),
+    SCENE(touch_dropped),
+    SCENE(free_dropped),
+    SCENE(used_is_never_dropped),
+    SCENE(come_and_go),
+    SCENE(free_protected),
+    SCENE(advice_beside_a_reader),
+    SCENE(advice_at_once),
+    SCENE(other_ways_to_zeros),
+    SCENE(lock_all),
+    SCENE(out_of_addresses),
+    SCENE(fill_most_of_the_limit),
+    SCENE(crash),
+    SCENE(lose_for_good),
 };
 
 int main(int argc, char **argv)

@@ -80,9 +80,28 @@ def test_a_dry_run_sees_reads(play):
         "hide_blocks"}
 
 
-@pytest.mark.parametrize("scene", ["advice", "free_protected"])
+@pytest.mark.parametrize("scene", ["advice", "free_protected", "advice_beside_a_reader", "advice_at_once",
+                                   "other_ways_to_zeros"])
 def test_advice_and_protection_act_as_on_glibcs_memory(play, scene):
     play(scene)
+
+
+def test_a_dry_run_that_cannot_spill_says_that_it_proves_nothing(play):
+    assert "does not show that --discard is safe" in reasons(play("small_files", "--dry-run"))
+
+
+def test_locking_all_memory_hides_no_leak(play):
+    result = play("lock_all")
+    assert result.lost[0] >= 48 * MB // 2000 and not notes(result, "hidden-pointers")
+
+
+def test_nothing_is_dropped_for_a_limit_on_addresses(play):
+    result = play("out_of_addresses")
+    assert memory(result, "dropped") == 0 and "ulimit -v" in reasons(result)
+
+
+def test_discard_says_why_max_heap_does_not_hold(play):
+    assert "outgrew --max-heap" in reasons(play("no_loss", "--discard", "--max-heap=32M"))
 
 
 @pytest.mark.parametrize("scene", ["locked", "not_dumped"])
@@ -160,6 +179,13 @@ def test_past_the_limit_it_stays_level(play, limited, disk):
     rounds = [tuple(map(int, line.split())) for line in result.out.splitlines()[:-1]]
     assert all(resident < 96 and files < 32 for resident, files, _ in rounds), rounds
     assert rounds[-1][2] < rounds[0][2] + 24 and memory(result, "dropped") > 400 * MB, rounds
+
+
+def test_a_cgroup_that_is_full_of_active_cache_has_room(play, limited):
+    script = """cd /sys/fs/cgroup && echo 134000000 | tee memory.current >memory/memory.usage_in_bytes &&
+        printf 'anon 0\\nactive_file 60000000\\ntotal_active_file 60000000\\n' | tee memory.stat >memory/memory.stat &&
+        echo 134217728 | tee memory.max >memory/memory.limit_in_bytes && cd "$OLDPWD" && exec "$@" """
+    assert memory(play("fill_most_of_the_limit", under=limited + ["sh", "-c", script, "sh"]), "dropped") == 0
 
 
 def test_pages_that_were_used_are_never_dropped(play, limited):
