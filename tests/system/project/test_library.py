@@ -35,7 +35,8 @@ def system_library(name):
 
 def test_only_interposers_and_the_interface_are_exported():
     known = {name for library in ("libc.so.6", "libstdc++.so", "libjemalloc.so") for name in system_library(library)}
-    others = set(definitions(LIBRARY)) - known - {"free_sized", "free_aligned_sized", "pidfd_spawn", "pidfd_spawnp"}
+    others = set(definitions(LIBRARY)) - known - {"free_sized", "free_aligned_sized", "pidfd_spawn", "pidfd_spawnp",
+                                                  "process_madvise"}
     assert {name for name in others if not name.startswith("__lsan_")} == {"bilge_interface_1", "bilge_interface_2"}
 
 
