@@ -21,6 +21,11 @@ int jemalloc_mallctlbymib(const size_t *mib, size_t length, void *old, size_t *o
 void jemalloc_malloc_stats_print(void (*write)(void *, const char *), void *argument,
                                  const char *options);
 
+/* Gives the thread an arena, creating one if all are in use. NULL: no memory for that. */
+void *jemalloc_bind_arena(void *thread_state, bool internal);
+extern void *jemalloc_arenas[];
+extern unsigned jemalloc_arena_limit;
+
 /* The option cache_oblivious, which jemalloc 5.3.0 does not accept by name. */
 extern bool jemalloc_offsets_large_blocks;
 

@@ -37,6 +37,7 @@ int jemalloc_host_atfork(void (*before)(void), void (*in_parent)(void), void (*i
 int jemalloc_host_lock(struct lock *lock);
 int jemalloc_host_trylock(struct lock *lock);
 int jemalloc_host_unlock(struct lock *lock);
+void *jemalloc_host_bind_arena(void *thread_state, bool internal);
 void jemalloc_host_unused(void);
 
 /* jemalloc names an address only to commit or decommit it, and the heap stays committed. */
@@ -113,6 +114,20 @@ int jemalloc_host_unlock(struct lock *lock)
 {
     lock_release(lock);
     return 0;
+}
+
+/* jemalloc crashes in a thread whose first call finds no memory for a new arena. From then on,
+ * threads share the arenas that exist. */
+void *jemalloc_host_bind_arena(void *thread_state, bool internal)
+{
+    void *arena;
+    while (!(arena = jemalloc_bind_arena(thread_state, internal))) {
+        unsigned count = 1;
+        while (count < jemalloc_arena_limit && jemalloc_arenas[count])
+            count++;
+        jemalloc_arena_limit = count;
+    }
+    return arena;
 }
 
 void jemalloc_host_unused(void)

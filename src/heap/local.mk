@@ -20,7 +20,8 @@ core_sources += \
 # constructor it starts at the first malloc, which some processes never make.
 jemalloc_object = src/heap/jemalloc-private.o
 $(jemalloc_object): $(JEMALLOC_ARCHIVE) $(srcdir)/src/heap/jemalloc.symbols
-	$(AM_V_GEN)$(MKDIR_P) src/heap && $(CC) -r -nostdlib -Wl,-u,malloc -o $@.whole $(JEMALLOC_ARCHIVE) && \
+	$(AM_V_GEN)$(MKDIR_P) src/heap && $(CC) -r -nostdlib -Wl,-u,malloc,--wrap=je_arena_choose_hard \
+		-o $@.whole $(JEMALLOC_ARCHIVE) && \
 	$(OBJCOPY) --redefine-syms=$(srcdir)/src/heap/jemalloc.symbols -R .init_array $@.whole $@ && \
 	rm $@.whole
 CLEANFILES += $(jemalloc_object)

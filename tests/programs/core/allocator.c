@@ -149,6 +149,34 @@ static void exhaust(void)
     CHECK(errno == ENOMEM && total > 128 << 20);
 }
 
+static volatile int exhausted;
+
+static void *allocate_once_exhausted(void *block)
+{
+    while (!exhausted)
+        nap(1);
+    free(block);
+    for (int i = 0; i < 1000; i++)
+        release(malloc(100));
+    return NULL;
+}
+
+static void first_use_without_memory(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, allocate_once_exhausted, malloc(100)) == 0);
+    exhaust();
+    void *rest[256];
+    int count = 0;
+    while ((rest[count] = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) !=
+           MAP_FAILED)
+        count++;
+    exhausted = 1;
+    join(thread);
+    while (count-- > 0)
+        CHECK(munmap(rest[count], 1 << 20) == 0);
+}
+
 static NOINLINE void lose_untouched(size_t size)
 {
     void *volatile block = malloc(size);
@@ -179,6 +207,7 @@ int main(int argc, char **argv)
                    { "figures", figures },
                    { "libc-handle", libc_handle },
                    { "exhaust", exhaust },
+                   { "first-use-without-memory", first_use_without_memory },
                    { "leak-past-limit", leak_past_limit } };
     CHECK(argc == 2 && setvbuf(stdout, NULL, _IONBF, 0) == 0);
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {

@@ -69,6 +69,11 @@ def test_exhaustion_gives_null_and_still_a_report(work, allocator, command):
     assert (result.out, result.status, result.lost) == ("ok\n", 0, (0, 0))
 
 
+def test_a_thread_may_first_use_the_heap_when_memory_has_run_out(work, allocator):
+    result = work.report("run", allocator, "first-use-without-memory")
+    assert (result.out, result.status) == ("ok\n", 0)
+
+
 def test_a_failed_allocation_collects_and_tries_again(work, allocator):
     result = work.report("collect", "--discard", "--threshold=1M", allocator, "leak-past-limit")
     assert (result.out, result.status) == ("ok\n", 0)
