@@ -17,8 +17,10 @@ def test_ending_is_checked(work, program, name):
 
 @pytest.mark.parametrize("name", names("endings.c", "crash_"))
 def test_crash_keeps_its_signal(work, program, name):
-    result = collect(work, program, name)
+    result = check(work, program, name)
     assert result.status < 0 and not result.process["checked"]
+    after_freeing = collect(work, program, name)
+    assert (after_freeing.status, after_freeing.process["checked"]) == (result.status, name != "crash_by_sigkill")
 
 
 def test_core_dump_holds_no_reservation(work, program):

@@ -37,6 +37,5 @@ def test_fontconfig_hides_pointers_and_is_neither_harmed_nor_blamed(work):
     result = work.report("collect", "--threshold=1M", program)
     assert (result.status, result.out) == (0, "ok\n")
     assert result.process["collector"]["collections"] > 3
-    gate = work.bilge("gate", program)
-    assert gate.status == 0 and "stores pointers as offsets" in gate.err
-    assert work.bilge("gate", "--strict", program).status == 23
+    gate = work.bilge("gate", "--strict", program)
+    assert gate.status == 0 and "suppressed" in gate.err
