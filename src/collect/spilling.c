@@ -7,29 +7,21 @@
 #include "collect/settings.h"
 #include "heap/heap.h"
 #include "os/clock.h"
-#include "os/headroom.h"
-#include "os/procfs.h"
 #include "os/signals.h"
 #include "reclaim/exemptions.h"
 #include "reclaim/sites.h"
-#include "spill/batch.h"
-#include "spill/drop.h"
+#include "spill/restore.h"
 #include "spill/store.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 enum {
     FIRST_LOOK_AT = 32 << 20,
     LEAST_STEP = 1 << 20,
-    LEAST_HEADROOM = 16 << 20,
     /* Each is a mapping, and most of the kernel's 65,530 are left to the program. */
     MOST_FILES = 16384,
     /* Each stop lists the mappings, so batches grow with their number. */
     FILES_PER_BATCH_MEMBER = 128,
-    /* A chunk that has been left out this often is worth a word in the report. */
-    STUBBORN = 3,
     /* After this many, it is time to see whether pages must be dropped. */
     MOST_BATCHES_OF_LOSSES = 16,
 };
@@ -38,8 +30,8 @@ enum {
 #define LONGEST_REST (30 * OS_SECOND)
 #define LONGEST_WAIT_TO_RESTORE (10 * OS_SECOND)
 
-/* The first is the background thread's; the others belong to the holder of the collector lock. */
-static struct os_task spiller, worker, stopper;
+/* The first is the background thread's; the other belongs to the holder of the collector lock. */
+static struct os_task spiller, worker;
 
 static struct spilling {
     /* In the heap's growth. Zero until the first look. */
@@ -54,26 +46,25 @@ static struct spilling {
 } spilling;
 
 /* What is on file stays so in a forked child. */
-static _Atomic bool has_files, has_cold_pages;
+static _Atomic bool has_cold_pages;
 
 AFTER_FORK(forget_spilling)
 {
     spilling = (struct spilling){ .round = spilling.round };
 }
 
-struct pass {
+struct visit {
+    struct pass pass;
     const _Atomic uint32_t *must_end;
-    struct arena arena, scratch;
-    struct pagemap pagemap;
-    struct batch batch;
-    struct world world;
+    bool relieves;  /* cold pages may leave too */
+    bool is_behind; /* lost pages are left that could go to disk */
     size_t batches;
-    bool is_behind;             /* lost pages are left that could go to disk */
-    size_t next, left;          /* of the chunks to look at */
-    size_t files, lost, cold;   /* on disk; bytes, but for the first */
-    size_t limit, headroom;     /* of the process */
-    size_t heap_limit, in_heap; /* resident */
 };
+
+static size_t smaller(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
 
 static int64_t first_look_at(void)
 {
@@ -120,25 +111,24 @@ static bool is_dry_run(void)
     return collector_settings.mode == RECORD_DRY_RUN;
 }
 
-static struct notice_terms terms_for(const struct pagemap *pagemap, bool by_program)
+static struct pass new_pass(void)
 {
-    return (struct notice_terms){ pagemap->source == PAGEMAP_EXACT ? pagemap->file : -1, by_program,
-                                  is_dry_run() };
+    return (struct pass){ .is_dry_run = is_dry_run(), .note_pause = journal_add_pause };
 }
 
 static void notice_everywhere(void *by_program)
 {
-    struct pagemap pagemap;
+    struct pass pass = new_pass();
     os_task_close_descriptors(-1);
-    pagemap_open(&pagemap);
+    pagemap_open(&pass.pagemap);
     for (size_t index = 0; index < chunk_count(); index++)
-        pages_notice_use(index, terms_for(&pagemap, by_program));
-    pagemap_close(&pagemap);
+        pages_notice_use(index, pass_notice_terms(&pass, by_program));
+    pagemap_close(&pass.pagemap);
 }
 
 void spilling_notice_use(bool by_program)
 {
-    if (has_files)
+    if (footprint_has_files)
         os_task_run_empty_handed(&worker, notice_everywhere, by_program ? &worker : NULL);
 }
 
@@ -172,215 +162,93 @@ static bool may_act(void)
            !exempt_is_paused();
 }
 
-static bool with_lock(void (*step)(void *), struct pass *pass)
+static bool with_lock(void (*step)(void *), void *argument)
 {
     collector_lock_acquire(false);
-    bool done = may_act() && arena_try(step, pass);
+    bool done = may_act() && arena_try(step, argument);
     collector_lock_release();
     return done;
 }
 
-static void count_files(struct pass *pass)
+static void note_files(const struct footprint *footprint)
 {
-    pass->files = pass->lost = pass->cold = 0;
-    for (size_t index = 0; has_files && index < chunk_count(); index++) {
-        if (!chunk_is(index, CHUNK_ON_FILE))
-            continue;
-        const struct chunk *chunk = chunk_record(index);
-        size_t came_back = page_set_count(&chunk->used) * OS_PAGE_SIZE;
-        pass->files++;
-        pass->lost += chunk->native_bytes > came_back ? chunk->native_bytes - came_back : 0;
-        pass->cold += chunk->cold_pages * OS_PAGE_SIZE;
-    }
-    has_cold_pages = pass->cold > 0;
-    journal.totals.cold_bytes = pass->cold;
-    journal.totals.disk_bytes = pass->files * CHUNK_SIZE;
+    has_cold_pages = footprint->cold > 0;
+    journal.totals.cold_bytes = footprint->cold;
+    journal.totals.disk_bytes = footprint->files * CHUNK_SIZE;
 }
 
-static size_t smaller(size_t one, size_t other)
+static void measure(struct pass *pass)
 {
-    return one < other ? one : other;
-}
-
-/* The whole process is quicker to measure than the heap, and mostly shows that all is well. */
-static void measure(void *argument)
-{
-    struct pass *pass = argument;
-    struct mappings mappings = { .arena = &pass->scratch };
-    size_t wanted = collector_settings.max_heap ? collector_settings.max_heap : SIZE_MAX;
-    pass->limit = os_memory_limit(&pass->scratch);
-    pass->headroom = os_memory_headroom_with_swap(&pass->scratch);
-    pass->in_heap = os_resident_bytes(&pass->scratch);
-    size_t ceiling = smaller(pass->limit, smaller(pass->headroom, SIZE_MAX / 2) + pass->in_heap);
-    pass->heap_limit = smaller(wanted, ceiling / 10 * 9);
-    if (pass->in_heap > pass->heap_limit && pass->heap_limit == wanted &&
-        mappings_read(&mappings, true)) {
-        pass->in_heap = 0;
-        vector_each(mapping, &mappings)
-            pass->in_heap += heap_holds(mapping->range.start) ? mapping->resident : 0;
-    }
+    footprint_measure(&pass->footprint, collector_settings.max_heap, &pass->scratch);
     spilling.measured_at = os_now();
-    count_files(pass);
+    note_files(&pass->footprint);
     arena_release(&pass->scratch);
-}
-
-static bool is_candidate(const struct pass *pass, size_t index)
-{
-    if (chunk_is(index, CHUNK_DROPPED | CHUNK_MANAGED) ||
-        (pass->batch.purpose == BATCH_LOST && !chunk_is(index, CHUNK_HAS_LOSSES)))
-        return false;
-    struct chunk *chunk = chunk_record(index);
-    size_t pages = chunk_is(index, CHUNK_ON_FILE) ? chunk->resident_pages : CHUNK_PAGES;
-    /* One that keeps failing is tried ever more rarely. */
-    if (spilling.round % (1U << smaller(chunk->failures, 8)) != 0 && chunk->failures > 1)
-        return false;
-    if (pass->batch.purpose == BATCH_COLD)
-        return true;
-    if (chunk->new_losses <= pages * OS_PAGE_SIZE / 16 ||
-        (chunk_is(index, CHUNK_IN_LANES) && !lanes_chunk_is_whole(index)))
-        return false;
-    chunk->new_losses = 0;
-    return true;
-}
-
-static void choose(void *argument)
-{
-    struct pass *pass = argument;
-    struct batch *batch = &pass->batch;
-    for (; pass->left > 0 && batch->count < batch->capacity; pass->left--, pass->next++) {
-        if (pass->next >= chunk_count())
-            pass->next = 0;
-        if (!chunks_make_records() || !is_candidate(pass, pass->next))
-            continue;
-        pages_notice_use(pass->next, terms_for(&pass->pagemap, true));
-        batch_add(batch, pass->next, &pass->pagemap);
-    }
-}
-
-static void write_batch(void *argument)
-{
-    struct pass *pass = argument;
-    batch_write(&pass->batch, pass->files * CHUNK_SIZE, &pass->scratch);
-}
-
-static void commit_stopped(void *argument)
-{
-    struct pass *pass = argument;
-    batch_commit(&pass->batch, &pass->world, &pass->scratch);
-}
-
-static void commit(void *argument)
-{
-    struct pass *pass = argument;
-    bool any = false;
-    for (size_t i = 0; i < pass->batch.count; i++)
-        any |= pass->batch.transits[i].exchange.prepared != 0;
-    if (!any)
-        return;
-    has_files = true;
-    enum failure_cause failure = world_stop(&pass->world, &pass->scratch, &stopper);
-    if (!failure && !arena_try(commit_stopped, pass))
-        failure = FAILURE_NO_MEMORY;
-    world_resume(&pass->world);
-    journal_add_pause(pass->world.pause_ns);
-    if (failure)
-        pass->batch.failure = failure_cause_text(failure);
 }
 
 static void finish(struct pass *pass)
 {
-    struct batch *batch = &pass->batch;
-    for (size_t i = 0; i < batch->count && batch->hazard; i++)
-        if (!batch->transits[i].done &&
-            chunk_record(batch->transits[i].exchange.chunk)->failures + 1 >= STUBBORN)
-            complain(batch->hazard);
-    batch->hazard = NULL;
-    struct batch_result result = batch_finish(batch, !is_dry_run());
+    struct pass_result result = pass_finish(pass);
+    if (result.hazard)
+        complain(result.hazard);
     if (!is_dry_run()) {
         record_amount_add(&journal.totals.spilled, result.spilled);
         record_amount_add(&journal.totals.reclaimed, result.spilled);
     }
-    pass->in_heap -= smaller(pass->in_heap, result.freed_bytes);
-    count_files(pass);
-    arena_release(&pass->scratch);
+    note_files(&pass->footprint);
 }
 
 /* A program that calls setuid without pause must not stop spilling for good. */
-static bool must_end(const struct pass *pass)
+static bool must_end(const struct visit *visit)
 {
-    return (*pass->must_end && pass->batches > 0) ||
-           (pass->batch.purpose == BATCH_LOST && pass->batches >= MOST_BATCHES_OF_LOSSES);
+    return (*visit->must_end && visit->batches > 0) ||
+           (visit->pass.batch.purpose == BATCH_LOST && visit->batches >= MOST_BATCHES_OF_LOSSES);
 }
 
 /* Goes once round the heap, or until no more than `enough` is resident. */
-static void spill(struct pass *pass, enum batch_purpose purpose, size_t first, size_t enough)
+static void spill(struct visit *visit, enum batch_purpose purpose, size_t first, size_t enough)
 {
+    struct pass *pass = &visit->pass;
     struct batch *batch = &pass->batch;
     batch->purpose = purpose;
     pass->next = first;
-    for (pass->left = chunk_count();
-         pass->left > 0 && pass->in_heap >= enough && !batch->failure && !must_end(pass);) {
-        if (pass->files >= MOST_FILES) {
+    for (pass->left = chunk_count(); pass->left > 0 && pass->footprint.in_heap >= enough &&
+                                     !batch->failure && !must_end(visit);) {
+        if (pass->footprint.files >= MOST_FILES) {
             batch->failure = "the process has 64 GiB on disk, which is all that bilge maps; set a "
                              "lower limit on its memory, or use --discard";
             break;
         }
-        bool went_on = with_lock(choose, pass) && arena_try(write_batch, pass);
+        bool went_on = with_lock(pass_choose, pass) && arena_try(pass_write, pass);
         collector_lock_acquire(false);
         if (went_on && may_act())
-            commit(pass);
+            pass_commit(pass);
         finish(pass);
         collector_lock_release();
-        pass->batches++;
+        visit->batches++;
         if (!went_on)
             break;
     }
-    pass->is_behind |= purpose == BATCH_LOST && pass->left > 0;
-    spilling.has_losses |= pass->is_behind;
+    visit->is_behind |= purpose == BATCH_LOST && pass->left > 0;
+    spilling.has_losses |= visit->is_behind;
 }
 
-/* Pages that were only read are still on disk, so the kernel can take them back by itself. */
-static void release_clean_pages(void *argument)
+static void drop_past_limit(void *argument)
 {
-    struct pass *pass = argument;
-    for (size_t index = 0; index < chunk_count(); index++) {
-        if (chunk_is(index, CHUNK_ON_FILE) && chunk_record(index)->cold_pages > 0) {
-            pages_notice_use(index, terms_for(&pass->pagemap, true));
-            os_syscall(SYS_madvise, chunk_range(index).start, CHUNK_SIZE, MADV_PAGEOUT);
-        }
-    }
-}
-
-static void drop_and_count(struct pass *pass, size_t total_bytes, size_t resident_bytes)
-{
-    struct drop drop = { total_bytes, resident_bytes, terms_for(&pass->pagemap, true),
-                         .chunks = 0 };
+    struct visit *visit = argument;
+    struct pass *pass = &visit->pass;
     struct record_collector *totals = &journal.totals;
+    struct drop drop =
+        footprint_find_excess(&pass->footprint, spilling.rest || visit->is_behind, &pass->scratch);
+    if (!drop.total_bytes && !drop.resident_bytes)
+        return;
+    drop.notice = pass_notice_terms(pass, true);
     drop_oldest(&drop, &pass->scratch);
     record_amount_add(&totals->let_go, drop.dropped);
     record_amount_add(&totals->reclaimed, drop.dropped);
     record_amount_subtract(&totals->reclaimed, drop.were_spilled);
     record_amount_subtract(&totals->spilled, drop.were_spilled);
-    count_files(pass);
-}
-
-/* Slots are up to a quarter larger than what glibc would use, so only three quarters of what is in
- * memory counts. If spilling cannot keep up, all of it does: the process is about to be killed. */
-static void drop_past_limit(void *argument)
-{
-    struct pass *pass = argument;
-    size_t resident = os_private_resident_bytes(&pass->scratch), in_use = usage_in_use();
-    size_t live = smaller(resident + pass->cold, in_use > resident ? in_use : resident);
-    size_t native = pass->lost + live / 4 * 3, short_by = 0;
-    /* Little headroom alone proves nothing: others may have taken it, or a cache. */
-    if ((spilling.rest || pass->is_behind) && resident + pass->lost >= pass->limit / 4 * 3) {
-        size_t margin = pass->limit / 32 > LEAST_HEADROOM ? pass->limit / 32 : LEAST_HEADROOM;
-        size_t room = smaller(os_memory_headroom_at_most(&pass->scratch),
-                              pass->limit - smaller(pass->limit, resident));
-        short_by = room < margin ? 2 * margin - room : 0;
-    }
-    if (native > pass->limit || short_by)
-        drop_and_count(pass, native - smaller(native, pass->limit), short_by);
+    footprint_count_files(&pass->footprint);
+    note_files(&pass->footprint);
 }
 
 static void note_failure(const char *failure)
@@ -392,70 +260,52 @@ static void note_failure(const char *failure)
     spilling.has_losses |= failure != NULL;
 }
 
-static bool is_under_pressure(const struct pass *pass)
+static bool wants_relief(const struct visit *visit)
 {
-    return pass->in_heap > pass->heap_limit;
+    return visit->relieves && footprint_is_under_pressure(&visit->pass.footprint);
 }
 
-static void spill_what_is_due(struct pass *pass, bool relieves)
+static void spill_what_is_due(struct visit *visit)
 {
-    size_t capacity = smaller(2 + pass->files / FILES_PER_BATCH_MEMBER, BATCH_MOST);
+    struct pass *pass = &visit->pass;
+    size_t capacity = smaller(2 + pass->footprint.files / FILES_PER_BATCH_MEMBER, BATCH_MOST);
     bool has_losses = spilling.has_losses;
-    if (os_now() < spilling.rest_until || !(has_losses || (relieves && is_under_pressure(pass))))
+    if (os_now() < spilling.rest_until || !(has_losses || wants_relief(visit)))
         return;
     spilling.has_losses = false;
-    spilling.round++;
+    pass->round = ++spilling.round;
     if (!(pass->batch.failure = store_find_refusal()) &&
         batch_open(&pass->batch, capacity, &pass->arena)) {
         if (has_losses)
-            spill(pass, BATCH_LOST, 0, 0);
-        if (relieves && is_under_pressure(pass) && has_cold_pages &&
-            with_lock(release_clean_pages, pass))
+            spill(visit, BATCH_LOST, 0, 0);
+        if (wants_relief(visit) && has_cold_pages && with_lock(pass_release_clean_pages, pass))
             measure(pass);
-        if (relieves && is_under_pressure(pass)) {
-            spill(pass, BATCH_COLD, spilling.cold_hand, pass->heap_limit / 4 * 3);
+        if (wants_relief(visit)) {
+            spill(visit, BATCH_COLD, spilling.cold_hand, pass->footprint.heap_limit / 4 * 3);
             spilling.cold_hand = pass->next;
         }
     }
     note_failure(pass->batch.failure);
 }
 
-struct visit {
-    struct pass pass;
-    bool relieves;
-};
-
 static void make_pass(void *argument)
 {
     struct visit *visit = argument;
     struct pass *pass = &visit->pass;
     measure(pass);
-    if (!visit->relieves && is_under_pressure(pass))
+    if (!visit->relieves && footprint_is_under_pressure(&pass->footprint))
         return;
-    spill_what_is_due(pass, visit->relieves);
-    if (!is_dry_run() && (has_files || spilling.rest))
-        with_lock(drop_past_limit, pass);
+    spill_what_is_due(visit);
+    if (!is_dry_run() && (footprint_has_files || spilling.rest))
+        with_lock(drop_past_limit, visit);
     if (visit->relieves)
         measure(pass);
-}
-
-/* On a new worker. False if it has no descriptors of its own. */
-static bool run_pass(void (*job)(void *), void *argument, struct pass *pass)
-{
-    if (!os_task_owns_descriptors())
-        return false;
-    os_task_close_descriptors(-1);
-    pagemap_open(&pass->pagemap);
-    arena_try(job, argument);
-    arena_release(&pass->scratch);
-    arena_release(&pass->arena);
-    return true;
 }
 
 static void work(void *argument)
 {
     struct visit *visit = argument;
-    if (!run_pass(make_pass, visit, &visit->pass))
+    if (!pass_run(&visit->pass, make_pass, visit))
         complain_of_no_thread();
 }
 
@@ -475,13 +325,13 @@ static void collect_under_pressure(void)
     spilling.growth_at_collection = usage_growth();
 }
 
-static void plan_next_look(const struct pass *pass)
+static void plan_next_look(const struct footprint *footprint)
 {
     int64_t growth = usage_growth();
-    size_t room = pass->heap_limit - smaller(pass->heap_limit, pass->in_heap);
+    size_t room = footprint->heap_limit - smaller(footprint->heap_limit, footprint->in_heap);
     /* Nothing helped, so waiting would not either. */
-    size_t step = room ? room / 2 : smaller(pass->in_heap / 8, pass->headroom / 2);
-    spilling.wait_at = pass->heap_limit == 0
+    size_t step = room ? room / 2 : smaller(footprint->in_heap / 8, footprint->headroom / 2);
+    spilling.wait_at = footprint->heap_limit == 0
                            ? INT64_MAX
                            : growth + (int64_t)(room ? room : step) + (int64_t)2 * LEAST_STEP;
     spilling.look_at = (growth + (int64_t)step + LEAST_STEP) | 1;
@@ -495,19 +345,19 @@ void spilling_run(const _Atomic uint32_t *must_end)
         return;
     struct visit visit;
     do {
-        visit = (struct visit){ .pass.must_end = must_end };
+        visit = (struct visit){ new_pass(), .must_end = must_end };
         os_task_run_empty_handed(&spiller, work, &visit);
-    } while (visit.pass.is_behind && !spilling.rest && !*must_end && may_act() &&
+    } while (visit.is_behind && !spilling.rest && !*must_end && may_act() &&
              pace_advise() == PACE_CARRY_ON);
-    if (is_under_pressure(&visit.pass) && !*must_end) {
+    if (footprint_is_under_pressure(&visit.pass.footprint) && !*must_end) {
         collect_under_pressure();
         heap_flush(true);
-        visit = (struct visit){ .pass.must_end = must_end, .relieves = true };
+        visit = (struct visit){ new_pass(), .must_end = must_end, .relieves = true };
         os_task_run_empty_handed(&spiller, work, &visit);
     }
-    if (!visit.pass.heap_limit)
-        visit.pass.in_heap = visit.pass.headroom = usage_in_use();
-    plan_next_look(&visit.pass);
+    if (!visit.pass.footprint.heap_limit)
+        visit.pass.footprint.in_heap = visit.pass.footprint.headroom = usage_in_use();
+    plan_next_look(&visit.pass.footprint);
     spilling.busy = false;
 }
 
@@ -521,7 +371,8 @@ static bool has_limit(int resource)
 /* Nothing is dropped to make room: natively the program might get NULL, and carry on. */
 void spilling_note_failed_allocation(void)
 {
-    if ((has_files || spilling.has_losses) && (has_limit(RLIMIT_AS) || has_limit(RLIMIT_DATA)))
+    if ((footprint_has_files || spilling.has_losses) &&
+        (has_limit(RLIMIT_AS) || has_limit(RLIMIT_DATA)))
         journal_remark(RECORD_NOT_RECLAIMED,
                        "an allocation failed under ulimit -v or -d, which count spilled pages too; "
                        "limit the memory with a cgroup, or use --discard");
@@ -549,43 +400,18 @@ struct restoration {
     bool must_wait;
 };
 
-static void restore_part(struct pass *pass, struct range part)
-{
-    if (pass->batch.failure)
-        return;
-    batch_add_to_restore(&pass->batch, part, &pass->pagemap);
-    if (arena_try(write_batch, pass))
-        commit(pass);
-    pass->batch.hazard = NULL;
-    finish(pass);
-}
-
-/* A whole chunk spares later calls a stop. A hazard elsewhere in it must not fail this one. */
 static void restore(void *argument)
 {
     struct restoration *restoration = argument;
-    struct pass *pass = &restoration->pass;
-    struct range rest = restoration->range, part;
-    size_t tried_whole = SIZE_MAX;
-    batch_open(&pass->batch, 1, &pass->arena);
-    pass->batch.purpose = BATCH_RESTORE;
-    while (range_size(part = chunks_first_on_file(rest)) > 0) {
-        size_t index = chunk_of(part.start);
-        if (index != tried_whole) {
-            tried_whole = index;
-            pages_notice_use(index, terms_for(&pass->pagemap, true));
-            restore_part(pass, chunk_range(index));
-        } else {
-            restore_part(pass, part);
-            rest.start = part.end;
-        }
-    }
+    restore_range(&restoration->pass, restoration->range);
+    footprint_count_files(&restoration->pass.footprint);
+    note_files(&restoration->pass.footprint);
 }
 
 static void restore_on_worker(void *argument)
 {
     struct restoration *restoration = argument;
-    run_pass(restore, restoration, &restoration->pass);
+    pass_run(&restoration->pass, restore, restoration);
 }
 
 static long restore_unless_busy(void *argument)
@@ -603,7 +429,7 @@ static long restore_unless_busy(void *argument)
 void spilling_restore(struct range range)
 {
     for (uint64_t deadline = os_now() + LONGEST_WAIT_TO_RESTORE; os_now() < deadline;) {
-        struct restoration restoration = { .range = range };
+        struct restoration restoration = { new_pass(), .range = range };
         examination_drive(restore_unless_busy, &restoration, NULL, true);
         if (!restoration.must_wait)
             return;
