@@ -200,6 +200,29 @@ def test_an_interrupt_leaves_the_program_running(work, losses):
     assert (work / "runs").read_text() == "xxx"
 
 
+def test_a_second_interrupt_ends_the_run(work, losses):
+    child = work.start(BILGE, "trace", losses["-O0"], "stalls")
+    pid = int(wait_for(lambda: (work / "pid").exists() and (work / "pid").read_text()))
+    os.kill(child.pid, signal.SIGTERM)
+    wait_for(lambda: "TracerPid:\t0" in Path(f"/proc/{pid}/status").read_text())
+    os.kill(child.pid, signal.SIGTERM)
+    assert "the tracing was interrupted" in child.communicate(timeout=60)[1]
+    assert not Path(f"/proc/{pid}").exists()
+
+
+def test_every_run_starts_with_the_same_signals(work, losses):
+    script = (f"import os; os.system('{losses['-O0']} freed');"
+              "open('log', 'a').write(open('/proc/self/status').read())")
+    work.bilge("trace", "/usr/bin/python3", "-S", "-c", script)
+    first, second = (line for line in (work / "log").read_text().splitlines() if line.startswith("SigBlk"))
+    assert first == second
+
+
+def test_a_copy_of_standard_output_is_shown_once(work, losses):
+    result = work.execute("sh", "-c", f"{BILGE} trace sh -c '{losses['-O0']} freed; echo once >&3' 3>&1")
+    assert result.out == "ok\nonce\n" and "lost when" in result.err
+
+
 def test_the_formats_lead_with_the_loss(work, losses):
     outputs = [f"--output={name}" for name in ("saved.bilge", "a.sarif", "a.txt")]
     findings = trace(work, *outputs, losses["-O0"], "freed", "owners")

@@ -285,22 +285,28 @@ static void introduce(struct launcher *launcher, struct session *session)
     session->options->launcher_uid = geteuid();
 }
 
+static struct launcher supervisor;
+
 struct ending launch(struct session *session, char **words)
 {
-    static struct launcher launcher;
     struct plan plan = { .words = words };
     struct failure failure;
     occupy_standard_descriptors();
-    if (!make_plan(&plan, session->options, &failure) || !relay_open(&launcher.relay, &failure) ||
-        !listener_open(&launcher.listener, &failure))
+    if (!make_plan(&plan, session->options, &failure) || !relay_open(&supervisor.relay, &failure) ||
+        !listener_open(&supervisor.listener, &failure))
         return refusal(&failure);
 
-    introduce(&launcher, session);
-    struct ending ending = supervise(&launcher, &plan);
-    listener_close(&launcher.listener);
-    relay_close(&launcher.relay);
-    tree_free(launcher.tree);
+    introduce(&supervisor, session);
+    struct ending ending = supervise(&supervisor, &plan);
+    listener_close(&supervisor.listener);
+    relay_close(&supervisor.relay);
+    tree_free(supervisor.tree);
     return ending;
+}
+
+void launch_restore_signals(void)
+{
+    relay_restore(&supervisor.relay);
 }
 
 /* The program's status goes to its own parent, and is not known here. */

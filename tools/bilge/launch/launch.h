@@ -12,6 +12,9 @@ struct ending {
 /* Waits for the program, and lists it and its descendants, judged, in the session's report. */
 struct ending launch(struct session *session, char **words);
 
+/* That leaves most signals blocked. This puts back what it found, for another run to inherit. */
+void launch_restore_signals(void);
+
 /* Becomes the program, or returns why not. */
 struct ending launch_in_place(struct options *options, char **words);
 
