@@ -68,9 +68,19 @@ static const char *frame_line(struct pool *pool, const struct valgrind_frame *fr
     return rule_line(pool, "fun:", pool_copy(pool, name, length), name[length] != '\0');
 }
 
+static bool has_known_code(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->frame_count; i++)
+        if (stack->frames[i]->module)
+            return true;
+    return false;
+}
+
 const char *valgrind_ready_rule(struct pool *pool, const struct stack *stack, unsigned kinds,
                                 const struct valgrind_view *view)
 {
+    if (!has_known_code(stack))
+        return NULL; /* a rule would name the allocator alone, and hide every leak */
     struct valgrind_frames frames;
     valgrind_frames_of(stack, view, &frames);
     const char *site =
@@ -97,7 +107,7 @@ const char *valgrind_ready_rules(struct report *report, const struct group *grou
     report_name_as_valgrind(report, group->stack);
     const char *text =
         valgrind_ready_rule(report->pool, group->stack, cycle ? IN_CYCLE : kind, view);
-    if (!cycle || kind != LEAK_DEFINITE)
+    if (!text || !cycle || kind != LEAK_DEFINITE)
         return text;
     struct capture capture;
     fputs(text, capture_start(&capture));
@@ -106,8 +116,9 @@ const char *valgrind_ready_rules(struct report *report, const struct group *grou
         if (member->cycle != cycle)
             continue;
         report_name_as_valgrind(report, member->stack);
-        fprintf(capture.stream, "\n%s",
-                valgrind_ready_rule(report->pool, member->stack, IN_CYCLE, view));
+        const char *rule = valgrind_ready_rule(report->pool, member->stack, IN_CYCLE, view);
+        if (rule)
+            fprintf(capture.stream, "\n%s", rule);
     }
     return capture_end(&capture, report->pool);
 }
