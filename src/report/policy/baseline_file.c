@@ -43,7 +43,7 @@ const char *baseline_unit(enum gate_kind kind)
 
 bool baseline_counts_bytes(enum gate_kind kind)
 {
-    return strstr(units[kind], "block");
+    return kind == GATE_MAPPINGS || strstr(units[kind], "block");
 }
 
 struct baseline *baseline_new(struct pool *pool)
