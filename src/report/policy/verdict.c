@@ -27,14 +27,23 @@ static bool count_unchecked(struct tally *tally, const struct report *report)
     return missed;
 }
 
-/* As the report numbers them: once, however many processes had them. */
+/* A leak is a finding, however many blocks or processes it has. The other words name things. */
+static size_t count_in_verdict(const struct finding *finding)
+{
+    enum gate_kind kind = finding->group->judgement.kind;
+    bool names_things = kind == GATE_STREAMS || kind == GATE_MAPPINGS || kind == GATE_THREADS ||
+                        kind == GATE_DESCRIPTORS;
+    return names_things && finding->root.own.blocks ? finding->root.own.blocks : 1;
+}
+
 static void count_findings(struct tally *tally, const struct report *report)
 {
     struct pool *pool = pool_new();
     const struct digest *digest = digest_new(pool, report);
     for (size_t i = 0; i < digest->finding_count; i++) {
         const struct judgement *judgement = &digest->findings[i]->group->judgement;
-        tally->failing[judgement->kind] += judgement->standing == STANDING_FAILS;
+        if (judgement->standing == STANDING_FAILS)
+            tally->failing[judgement->kind] += count_in_verdict(digest->findings[i]);
     }
     for (size_t i = 0; i < digest->notice_count; i++) {
         const struct notice *notice = digest->notices[i];
