@@ -3,6 +3,7 @@
 #include "backtrace/modules.h"
 #include "options/memcheck.h"
 #include "os/symbols.h"
+#include "world/glibc.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,7 @@ struct search {
     uint8_t *seen; /* a bit for each SMALLEST_SLOT bytes of the heap */
     struct words unscanned;
     struct words standard_buffers; /* of stdin, stdout and stderr */
+    struct map thread_tables;      /* the TLS tables of threads that run, or wait to be joined */
     struct record_amount reachable;
 };
 
@@ -108,7 +110,7 @@ static bool is_runtimes(const struct search *search, struct found_block found)
     depot_get(tag_stack(found.tag), &trace);
     if (is_in(&trace, 0, "/libstdc++.so") && is_in(&trace, 1, "/ld-linux"))
         return search->request & MEMCHECK_RELEASE_CXX;
-    bool is_libcs = is_in(&trace, 0, "/ld-linux");
+    bool is_libcs = is_in(&trace, 0, "/ld-linux") && !map_get(&search->thread_tables, found.start);
     vector_each(buffer, &search->standard_buffers)
         is_libcs |= *buffer == found.start && is_in(&trace, 0, "/libc.so");
     return is_libcs && search->request & MEMCHECK_RELEASE_LIBC;
@@ -122,6 +124,16 @@ static void find_standard_buffers(struct words *buffers)
         if (stream)
             vector_push(buffers, (uintptr_t)stream->_IO_buf_base);
     }
+}
+
+static void find_thread_tables(struct map *tables, const struct roots *roots,
+                               const struct glibc_list *head)
+{
+    struct words threads = roots_list_threads(roots, head);
+    struct block block;
+    vector_each(thread, &threads)
+        if (block_find_in_use(*(const uintptr_t *)(*thread + glibc_layout.dtv_at), &block))
+            map_set(tables, block.start, true);
 }
 
 static void list(struct block block, void *argument)
@@ -151,8 +163,11 @@ struct record_amount explain_reachable(struct explanation *explanation, const st
         .seen = arena_allocate(roots->arena, heap_space.size / SMALLEST_SLOT / 8),
         .unscanned.arena = roots->arena,
         .standard_buffers.arena = roots->arena,
+        .thread_tables.arena = roots->arena,
     };
     find_standard_buffers(&search.standard_buffers);
+    find_thread_tables(&search.thread_tables, roots, glibc_layout.used);
+    find_thread_tables(&search.thread_tables, roots, glibc_layout.user);
     vector_each(root, &roots->list)
         heap_each_pointer(root->range, follow, &search);
     heap_each_place(add_if_root, &search);
