@@ -2,6 +2,8 @@
 #include "report/load/load.h"
 #include "tools/bilge/commands/command.h"
 
+#include <fnmatch.h>
+
 static bool load_records(struct session *session, const char *const *paths, struct failure *failure)
 {
     struct report *report = session->report;
@@ -14,6 +16,20 @@ static bool load_records(struct session *session, const char *const *paths, stru
     for (size_t i = 0; i < report->process_count; i++)
         session_judge(session, report->processes[i]);
     return true;
+}
+
+/* A saved record is spared: it may be one of the inputs. */
+static int refuse(const struct options *options, const struct failure *failure)
+{
+    struct options rest = *options;
+    rest.outputs.count = 0;
+    for (size_t i = 0; i < options->outputs.count; i++)
+        if (fnmatch("*.bilge", options->outputs.items[i], FNM_CASEFOLD) != 0)
+            rest.outputs.items[rest.outputs.count++] = options->outputs.items[i];
+    complain("%s", failure->text);
+    if (options->gate)
+        conclude_unstarted_gate(&rest, NULL, STATUS_TROUBLE, failure->text);
+    return STATUS_TROUBLE;
 }
 
 static int conclude(struct session *session)
@@ -31,11 +47,11 @@ static int conclude_comparing(struct session *session)
     struct session earlier;
     struct failure failure;
     if (!session_open(&earlier, &options, NULL, &failure))
-        return complain("%s", failure.text);
+        return refuse(session->options, &failure);
     session->report->earlier = earlier.report;
     int status = load_records(&earlier, (const char *[]){ options.compare, NULL }, &failure)
                      ? conclude(session)
-                     : complain("%s", failure.text);
+                     : refuse(session->options, &failure);
     session_close(&earlier);
     return status;
 }
@@ -49,10 +65,10 @@ static int render(struct options *options, char **paths)
     struct session session;
     struct failure failure;
     if (!session_open(&session, options, NULL, &failure))
-        return complain("%s", failure.text);
+        return refuse(options, &failure);
     int status;
     if (!load_records(&session, (const char *const *)paths, &failure))
-        status = complain("%s", failure.text);
+        status = refuse(options, &failure);
     else
         status = options->compare ? conclude_comparing(&session) : conclude(&session);
     session_close(&session);

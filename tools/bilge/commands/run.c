@@ -30,18 +30,25 @@ int conclude_run(struct session *session, int wait_status)
 
 static int check_program(struct options *options, char **words)
 {
-    if (!*words)
-        return complain("no program was given; for example: %s", command_run.example);
     struct session session;
     struct failure failure;
-    if (!session_open(&session, options, NULL, &failure))
-        return complain("%s", failure.text);
+    if (!*words)
+        fail(&failure, "no program was given; for example: %s", command_run.example);
+    if (!*words || !session_open(&session, options, NULL, &failure)) {
+        complain("%s", failure.text);
+        if (options->gate)
+            conclude_unstarted_gate(options, words, STATUS_TROUBLE, failure.text);
+        return STATUS_TROUBLE;
+    }
 
     struct ending ending = !options->gate && (options->exec || started_by_systemd())
                                ? launch_in_place(options, words)
                                : launch(&session, words);
     if (ending.started)
         ending.wait_status = conclude_run(&session, ending.wait_status);
+    else if (options->gate)
+        conclude_unstarted_gate(options, words, shell_status(ending.wait_status),
+                                "the command could not be started");
     if (ending.started && session.report->verdict.status == VERDICT_LEAKED)
         suggest_trace(&session, words);
     session_close(&session);
@@ -96,8 +103,8 @@ const struct command command_collect = {
     .name = "collect",
     .use = FOR_COLLECT,
     .operands = PROGRAM_OPERANDS,
-    .summary = "Run a program and reclaim what it loses, in the background.",
-    .details = "Lost pages go to disk, and come back if used. Try --dry-run before --discard.\n",
+    .summary = "Run a program, and move what it loses from memory to disk.",
+    .details = "",
     .example = "bilge collect --output=leaks.html -- ./server",
     .run = collect,
 };

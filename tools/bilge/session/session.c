@@ -6,6 +6,7 @@
 #include "report/load/load.h"
 #include "report/logs/github.h"
 #include "report/logs/lsan_log.h"
+#include "report/policy/policy.h"
 #include "report/support/file.h"
 #include "report/support/lines.h"
 #include "report/support/printable.h"
@@ -302,6 +303,30 @@ int session_conclude(struct session *session, int command_status)
         complain("%s", report->verdict.line);
     }
     return report->verdict.status ?: written ? 0 : STATUS_TROUBLE;
+}
+
+void conclude_unstarted_gate(const struct options *options, char **words, int status,
+                             const char *trouble)
+{
+    struct report *report = report_new(&(struct report_settings){ 0 });
+    struct tally tally = { .command_status = status == STATUS_TROUBLE ? 0 : status,
+                           .trouble = printable(report->pool, trouble) };
+    if (words) { /* so that a saved record fails a merge of shards too */
+        struct process *command =
+            report_unchecked_process(report, (const char *const *)words, NULL, trouble);
+        command->about.ending = RECORD_EXITED;
+        command->about.status = (uint32_t)status;
+        command->run_size = 1;
+        command->judgement = (struct judgement){ STANDING_FAILS, .kind = GATE_UNCHECKED };
+        report_add_process(report, command);
+    }
+    report->has_verdict = true;
+    report->verdict = policy_conclude(report->pool, &tally);
+    struct failure ignored; /* the gate fails already, and has said why */
+    for (size_t i = 0; i < options->outputs.count; i++)
+        report_write(report, options->outputs.items[i], &ignored);
+    tell_github(report);
+    report_free(report);
 }
 
 void session_close(struct session *session)

@@ -48,6 +48,11 @@ bool process_has_news(const struct process *process);
  * Returns the verdict's status, or STATUS_TROUBLE if an output could not be written, or 0. */
 int session_conclude(struct session *session, int command_status);
 
+/* For a gate that ends with 125, 126 or 127 before its command has run: replaces the outputs, which
+ * may still hold an earlier run's pass. `words` is NULL for a gate on saved records. */
+void conclude_unstarted_gate(const struct options *options, char **words, int status,
+                             const char *trouble);
+
 void session_close(struct session *session);
 
 /* Keeps our own descriptors off 0, 1 and 2 if those are closed. A program still finds them so. */
