@@ -32,22 +32,29 @@ enum category category_of(enum record_kind kind)
                                      : CATEGORY_UNCLOSED;
 }
 
-const char *process_command(struct pool *pool, const struct process *process, size_t width)
+static const char *join_command(struct pool *pool, const struct process *process, size_t width,
+                                const char *(*show)(struct pool *pool, const char *word))
 {
-    const char *title = process->argument_count ? process->command[0]
+    const char *title = process->argument_count ? show(pool, process->command[0])
                         : process->module_count ? process->modules[0]->path
                                                 : "an unknown program";
     for (size_t i = 1; i < process->argument_count; i++) {
-        if (strlen(title) + strlen(process->command[i]) >= width)
+        const char *word = show(pool, process->command[i]);
+        if (strlen(title) + strlen(word) >= width)
             return printable(pool, pool_format(pool, "%s ...", title));
-        title = pool_format(pool, "%s %s", title, process->command[i]);
+        title = pool_format(pool, "%s %s", title, word);
     }
     return printable(pool, title);
 }
 
+const char *process_command(struct pool *pool, const struct process *process, size_t width)
+{
+    return join_command(pool, process, width, shell_quoted);
+}
+
 const char *process_title(struct pool *pool, const struct process *process)
 {
-    return process_command(pool, process, MAX_TITLE);
+    return join_command(pool, process, MAX_TITLE, printable);
 }
 
 static bool is_first_time(struct builder *builder, const void *subject, const void *object)

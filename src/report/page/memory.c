@@ -40,7 +40,14 @@ static json_t *sites_value(const struct digest *digest, const struct live_view *
     return sites;
 }
 
-static json_t *uses_value(const struct live_view *view)
+/* Beside all that was lost, the part that is resident needs a name of its own. */
+static const char *use_phrase(const struct digest *digest, enum record_use use)
+{
+    bool is_part = digest->summary.mode != RECORD_DRY_RUN && digest->summary.reclaimed.bytes > 0;
+    return use == RECORD_USE_LOST && is_part ? "lost blocks not yet reclaimed" : use_phrases[use];
+}
+
+static json_t *uses_value(const struct digest *digest, const struct live_view *view)
 {
     json_t *uses = json_array();
     for (enum record_use use = 0; use < RECORD_USES; use++) {
@@ -48,7 +55,7 @@ static json_t *uses_value(const struct live_view *view)
         for (size_t i = 0; i < view->sample_count; i++)
             json_array_append_new(history, number_value(view->samples[i]->bytes[use]));
         json_array_append_new(uses, json_pack("{ss ss so}", "key", use_names[use], "name",
-                                              use_phrases[use], "history", history));
+                                              use_phrase(digest, use), "history", history));
     }
     return uses;
 }
@@ -99,9 +106,9 @@ static json_t *heap_value(const struct digest *digest, const struct process *pro
     }
     return json_pack(
         "{so so so so so so ss* so so* so* ss*}", "times", times, "resident", resident, "uses",
-        uses_value(view), "sites", sites_value(digest, view, 0, view->heap_row_count), "resources",
-        sites_value(digest, view, view->heap_row_count, view->row_count), "behind_descriptors",
-        number_value(live_heap_now(view->heap)->descriptor_bytes), "advice",
+        uses_value(digest, view), "sites", sites_value(digest, view, 0, view->heap_row_count),
+        "resources", sites_value(digest, view, view->heap_row_count, view->row_count),
+        "behind_descriptors", number_value(live_heap_now(view->heap)->descriptor_bytes), "advice",
         live_pool_advice(digest->pool, view), "site_count", number_value(view->heap_row_count),
         "why", why_value(digest, view->heap), "cycles", cycles_value(digest, view->heap), "caveat",
         view->heap->about.has_paths ? NULL : without_paths_phrase);

@@ -100,7 +100,7 @@ function growthOf({ sites, resources, uses }, process) {
   const rows = [...sites, ...resources]
     .filter(({ trend }) => trend !== "steady")
     .map((site) => ({
-      name: labelText(site.site),
+      name: `${labelText(site.site)} (${site.unit}s)`,
       meaning: USE_OF_UNIT[site.unit],
       values: site.history,
       tags: [

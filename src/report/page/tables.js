@@ -40,7 +40,7 @@ export function drawProcesses() {
         : element("td.figure.unchecked", "not checked"),
     );
   };
-  const headings = [element("th", "Process"), ...figureHeadings("To fix", "Others", "Lost")];
+  const headings = [element("th", "Process"), ...figureHeadings("To fix", "Others", "Lost from the heap")];
   return section("processes", "Processes", "Choose one to see its findings.", drawTable(headings, rows, draw));
 }
 

@@ -1,5 +1,6 @@
 #include "report/support/printable.h"
 
+#include <libiberty/safe-ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -69,6 +70,24 @@ const char *valid_utf8(struct pool *pool, const char *text)
 const char *printable(struct pool *pool, const char *text)
 {
     return escape(pool, text, false);
+}
+
+const char *shell_quoted(struct pool *pool, const char *word)
+{
+    bool is_plain = *word, needs_escapes = word[clean_prefix(word, false)];
+    for (const char *at = word; *at; at++)
+        is_plain &= ISALNUM(*at) || strchr("%+,-./:=@_", *at);
+    if (is_plain)
+        return word;
+    char *text = POOL_NEW(pool, char, 4 * strlen(word) + sizeof "$''"), *end = text;
+    end = stpcpy(end, needs_escapes ? "$'" : "'");
+    for (; *word; word++)
+        if (*word == '\'')
+            end = stpcpy(end, needs_escapes ? "\\'" : "'\\''");
+        else
+            end = *word == '\\' && needs_escapes ? stpcpy(end, "\\\\") : mempcpy(end, word, 1);
+    *end = '\'';
+    return printable(pool, text);
 }
 
 const char *hexadecimal(struct pool *pool, const void *bytes, size_t size)

@@ -13,6 +13,9 @@ const char *valid_utf8(struct pool *pool, const char *text);
 /* One line of UTF-8 that is valid in XML and holds nothing that a terminal would obey. */
 const char *printable(struct pool *pool, const char *text);
 
+/* One printable word that a shell reads back as it was; with $'...' where it needs escapes. */
+const char *shell_quoted(struct pool *pool, const char *word);
+
 /* For text that is printable already, but for its newlines. */
 void write_xml_text(FILE *stream, const char *text);
 

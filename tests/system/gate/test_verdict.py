@@ -7,6 +7,35 @@ import subprocess
 import pytest
 
 
+@pytest.mark.parametrize("words, status", [(["./absent"], 127), (["/"], 126), (["--baseline=absent", "true"], 125)])
+def test_an_earlier_pass_does_not_outlive_a_gate_that_cannot_start(work, words, status):
+    names = [f"r.{extension}" for extension in ("json", "html", "txt", "xml", "sarif", "dot", "prom", "pb.gz", "bilge")]
+    for name in names:
+        (work / name).write_text("an earlier pass")
+    assert work.bilge("gate", *(f"--output={name}" for name in names), *words).status == status
+    assert not any(b"an earlier pass" in (work / name).read_bytes() for name in names)
+    assert json.loads((work / "r.json").read_text())["verdict"]["status"] == status
+    assert json.loads((work / "r.sarif").read_text())["runs"][0]["invocations"][0]["exitCode"] == status
+    assert "<title>Gate failed" in re.sub("<title>. ", "<title>", (work / "r.html").read_text())
+    assert "gate failed" in (work / "r.txt").read_text() and "<error " in (work / "r.xml").read_text()
+    assert work.bilge("report", "--verdict", "r.bilge").status == status
+
+
+def test_nor_does_it_outlive_a_verdict_on_records_that_cannot_be_read(work):
+    for name in "r.txt", "r.bilge":
+        (work / name).write_text("earlier")
+    assert work.bilge("report", "--verdict", "--output=r.txt", "--output=r.bilge", "r.bilge").status == 125
+    assert "gate failed" in (work / "r.txt").read_text() and (work / "r.bilge").read_text() == "earlier"
+
+
+def test_the_hint_and_the_page_quote_the_command(work, kinds):
+    words = ["sh", "-c", f"{kinds} tree", "it's \\ \udcff\n"]
+    result = work.bilge("gate", "--output=r.html", *words)
+    quoted = result.err.partition("bilge trace -- ")[2]
+    assert quoted.endswith(" tree' $'it\\'s \\\\ \\xff\\x0a'\n") and "sh -c '" in (work / "r.html").read_text()
+    assert subprocess.check_output(["bash", "-c", f"printf %s {quoted}"]).endswith(b"it's \\ \xff\n")
+
+
 @pytest.mark.parametrize("script, status", [
     ("{kinds}; sort /dev/null", 0), ("{kinds} give_up; true", 0), ("{kinds} tree", 23), ("{kinds} twice; true", 23),
     ("{kinds}; exit 3", 3), ("{kinds}; exit 23", 23), ("true", 125), ("{kinds}; rmdir out", 125)])

@@ -160,6 +160,7 @@ def test_any_bytes_stay_text(hostile, browser):
     assert function in output_of("go", "tool", "pprof", "-raw", hostile / "out.pb.gz")
 
     browser.open(hostile / "out.html")
-    assert SHOWN in browser.texts("#command")[0] and function in browser.texts(".stack .site b")
-    assert SHOWN in browser.evaluate("document.title")
+    quoted = SHOWN.replace("\\N", "\\\\N").replace("'", "\\'")
+    assert quoted in browser.texts("#command")[0] and function in browser.texts(".stack .site b")
+    assert quoted in browser.evaluate("document.title")
     assert browser.texts("img") == []

@@ -1,11 +1,11 @@
 /* `bilge trace`. */
 #include "report/findings/words.h"
+#include "report/support/printable.h"
 #include "tools/bilge/commands/command.h"
 #include "tools/bilge/launch/launch.h"
 #include "tools/bilge/trace/reruns.h"
 
 #include <inttypes.h>
-#include <libiberty/safe-ctype.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -109,27 +109,6 @@ static int trace(struct options *options, char **words)
     return launch_end_as(ending.wait_status);
 }
 
-/* As a shell reads it, and on one line. */
-static const char *quoted(struct pool *pool, const char *word)
-{
-    bool is_plain = *word, has_control = false;
-    for (const char *at = word; *at; at++) {
-        is_plain &= ISALNUM(*at) || strchr("%+,-./:=@_", *at);
-        has_control |= ISCNTRL(*at);
-    }
-    if (is_plain)
-        return word;
-    char *text = POOL_NEW(pool, char, 4 * strlen(word) + sizeof "$''"), *end = text;
-    end = stpcpy(end, has_control ? "$'" : "'");
-    for (; *word; word++)
-        if (has_control && (ISCNTRL(*word) || *word == '\'' || *word == '\\'))
-            end += sprintf(end, "\\%03o", (unsigned char)*word);
-        else
-            end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
-    *end = '\'';
-    return text;
-}
-
 static void print_option(struct pool *pool, const struct option_spec *spec, const void *field)
 {
     const struct text_list *list = field;
@@ -144,7 +123,7 @@ static void print_option(struct pool *pool, const struct option_spec *spec, cons
         count = list->count;
     }
     for (size_t i = 0; i < count; i++)
-        fprintf(stderr, " --%s=%s", spec->name, quoted(pool, values[i]));
+        fprintf(stderr, " --%s=%s", spec->name, shell_quoted(pool, values[i]));
 }
 
 static bool has_failing_loss(const struct report *report)
@@ -171,7 +150,7 @@ void suggest_trace(const struct session *session, char **words)
             print_option(pool, spec, option_field(options, spec));
     fputs(" --", stderr);
     for (; *words; words++)
-        fprintf(stderr, " %s", quoted(pool, *words));
+        fprintf(stderr, " %s", shell_quoted(pool, *words));
     fputc('\n', stderr);
 }
 
