@@ -64,8 +64,9 @@ static void decide_owner(struct entry *entry)
 {
     static const struct scope by_folder;
     const char *path = entry->module.path;
-    entry->module.is_users = *path == '/' && entry->map != symbols_own_module() &&
-                             scope_is_users(scope ? scope : &by_folder, path);
+    entry->module.is_bilge = entry->map == symbols_own_module();
+    entry->module.is_users =
+        *path == '/' && !entry->module.is_bilge && scope_is_users(scope ? scope : &by_folder, path);
 }
 
 bool modules_include_users(void)

@@ -18,7 +18,7 @@ struct module {
     uintptr_t load_bias;
     uintptr_t start, end; /* of its segments, while it was loaded */
     const char *path;     /* absolute, except for the kernel's vDSO */
-    bool is_users, is_unloaded;
+    bool is_users, is_bilge, is_unloaded;
     uint32_t build_id_size;
     uint8_t build_id[RECORD_MAX_BUILD_ID];
 };

@@ -1,6 +1,6 @@
 #include "collect/callers.h"
 
-#include "backtrace/depot.h"
+#include "backtrace/modules.h"
 #include "base/map.h"
 
 /* A path is a stack's innermost frames, known by their hash. */
@@ -11,6 +11,18 @@ enum {
     PATH_SPARED = 8,
     PATH_FLAG_BITS = 4, /* above these is the hash of the first longer path seen */
 };
+
+bool callers_get(stack_id id, struct stack_trace *trace)
+{
+    depot_get(id, trace);
+    uint32_t kept = 0;
+    for (const struct record_frame *at = trace->frames; at < trace->frames + trace->count; at++)
+        if (at->module == RECORD_NONE || !modules_get(at->module)->is_bilge)
+            trace->frames[kept++] = *at;
+    bool was_full = trace->count == RECORD_MAX_FRAMES;
+    trace->count = kept;
+    return was_full;
+}
 
 static uint64_t extend(uint64_t path, struct record_frame frame)
 {
@@ -44,7 +56,7 @@ void callers_compare(struct arena *arena, struct record_stack *stacks, size_t co
     }
     for (stack_id id = STACK_UNKNOWN + 1, end = depot_id_limit(); count > 0 && id < end; id++) {
         struct stack_trace trace;
-        depot_get(id, &trace);
+        callers_get(id, &trace);
         if (trace.count > 0 && trace.allocator != RECORD_FREE)
             note_callers(&paths, &trace);
     }

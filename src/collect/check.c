@@ -54,7 +54,8 @@ static void *explain(struct examination *examination)
     if (history.last_arena)
         probation_review(&result->probation, arena, &history.last.probation, &census);
     history_start_explanation(&result->explanation, arena);
-    explain_lost(&result->explanation, &census.lost, false, &examination->scratch, &roots->pagemap);
+    const uint32_t *group_of_lost = explain_lost(&result->explanation, &census.lost, false,
+                                                 &examination->scratch, &roots->pagemap);
     vector_each(found, &census.possible)
         explanation_add_plain(&result->explanation, *found, RECORD_POSSIBLE);
     vector_each(found, &census.streams)
@@ -73,7 +74,8 @@ static void *explain(struct examination *examination)
         request.holds_program = !examination->in_snapshot;
         result->profile = profile = profile_live_heap(&request, roots, &census, arena);
     }
-    inventory_report(&check->inventory, roots, &census, &result->explanation, profile);
+    inventory_report(&check->inventory, roots, &census, group_of_lost, &result->explanation,
+                     profile);
     result->descriptors = check->inventory.descriptors;
     if (check->inventory.lacks_mappings && !result->blind_spot)
         result->blind_spot = "bilge lost track of its mappings: it ran out of memory for them, or "

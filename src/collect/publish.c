@@ -51,10 +51,10 @@ static uint32_t add_stack(struct draft *draft, stack_id id)
     uint64_t position = map_get(&draft->index_of_stack, id);
     if (!position) {
         struct stack_trace trace;
-        depot_get(id, &trace);
-        vector_push(&draft->stacks,
-                    (struct record_stack){ (uint32_t)draft->frames.count, trace.count,
-                                           .allocator = trace.allocator });
+        bool is_too_deep = callers_get(id, &trace);
+        vector_push(&draft->stacks, (struct record_stack){
+                                        (uint32_t)draft->frames.count, trace.count,
+                                        .allocator = trace.allocator, .is_too_deep = is_too_deep });
         vector_append(&draft->frames, trace.frames, trace.count);
         map_set(&draft->index_of_stack, id, position = draft->stacks.count);
     }

@@ -48,9 +48,10 @@ void explanation_count(struct explanation *explanation, uint32_t group, struct f
 void explanation_add_plain(struct explanation *explanation, struct found_block found,
                            enum record_kind kind);
 
-/* Adds lost blocks, in order of address, by their kinds, cycles and owners. */
-void explain_lost(struct explanation *explanation, const struct found_blocks *lost, bool reclaimed,
-                  struct arena *scratch, struct pagemap *pagemap);
+/* Adds lost blocks, in order of address, by their kinds, cycles and owners. Returns the group of
+ * each, in `scratch`. */
+const uint32_t *explain_lost(struct explanation *explanation, const struct found_blocks *lost,
+                             bool reclaimed, struct arena *scratch, struct pagemap *pagemap);
 
 /* A hash of a stack's innermost frames that does not depend on where modules were loaded. */
 uint64_t stack_hash(stack_id stack, uint32_t frames);

@@ -8,7 +8,7 @@ struct ownership {
     struct explanation *explanation;
     struct block_graph graph;
     uint32_t *owner_of; /* for each node: a group, plus one */
-    uint32_t *group_of; /* for each node, if heirs are noted */
+    uint32_t *group_of; /* for each node */
     bool reclaimed;
     struct shape_scratch scratch;
     struct indexes loop;
@@ -50,8 +50,7 @@ static void place(struct ownership *ownership, uint32_t node, uint32_t group)
 {
     explanation_count(ownership->explanation, group, ownership->graph.blocks[node],
                       ownership->reclaimed);
-    if (ownership->group_of)
-        ownership->group_of[node] = group;
+    ownership->group_of[node] = group;
     graph_each_target(target, &ownership->graph.graph, node)
         ownership->owner_of[*target] =
             better_owner(ownership, ownership->owner_of[*target], group + 1);
@@ -181,21 +180,20 @@ static void note_heirs(struct ownership *ownership, struct arena *scratch)
     }
 }
 
-void explain_lost(struct explanation *explanation, const struct found_blocks *lost, bool reclaimed,
-                  struct arena *scratch, struct pagemap *pagemap)
+const uint32_t *explain_lost(struct explanation *explanation, const struct found_blocks *lost,
+                             bool reclaimed, struct arena *scratch, struct pagemap *pagemap)
 {
     if (lost->count == 0)
-        return;
+        return NULL;
     struct ownership ownership = { .explanation = explanation,
                                    .owner_of = ARENA_ARRAY(scratch, uint32_t, lost->count),
+                                   .group_of = ARENA_ARRAY(scratch, uint32_t, lost->count),
                                    .reclaimed = reclaimed,
                                    .scratch.arena = scratch,
                                    .loop.arena = scratch,
                                    .seen_in.arena = scratch };
-    if (explanation->notes_heirs) {
-        ownership.group_of = ARENA_ARRAY(scratch, uint32_t, lost->count);
+    if (explanation->notes_heirs)
         ownership.graph.exits.arena = scratch;
-    }
     block_graph_build(&ownership.graph, scratch, lost, pagemap);
     honour_heirs(&ownership);
     const struct graph *graph = &ownership.graph.graph;
@@ -214,4 +212,5 @@ void explain_lost(struct explanation *explanation, const struct found_blocks *lo
     }
     if (explanation->notes_heirs)
         note_heirs(&ownership, scratch);
+    return ownership.group_of;
 }

@@ -193,6 +193,7 @@ struct record_stack {
     /* A bit for each of the first RECORD_COMPARED_FRAMES. Of all allocations that came by the same
      * frames up to that one: they had several callers; some caller's lost no block. */
     uint32_t shared_frames, spared_frames;
+    uint32_t is_too_deep; /* 1 if outer frames are missing, as is implied by RECORD_MAX_FRAMES */
 };
 
 struct record_exit {
@@ -233,7 +234,8 @@ enum { RECORD_GENERATIONS = 3 };
 /* Blocks of one kind from one stack with one owner. Each block is in one group. Lost groups form a
  * forest in which an owner comes before what it owns, and a root is a direct or a cycle group.
  * A class of like cycles has one group that `record_cycle.group` names; its members from other
- * stacks are cycle groups under that one, with the same `cycle`. */
+ * stacks are cycle groups under that one, with the same `cycle`. A mapping is no part of the
+ * forest: its `owner`, which may come after it, is a lost group that holds it. */
 struct record_group {
     uint32_t owner;
     uint32_t stack;

@@ -207,7 +207,8 @@ static bool may_be_memory(uint32_t number, const struct stat *status)
            os_syscall(SYS_fcntl, number, F_GET_SEALS) >= 0;
 }
 
-void descriptors_list(struct open_descriptors *open, bool names_all, struct arena *arena)
+void descriptors_list(struct open_descriptors *open, bool names_all, bool precedes_exec,
+                      struct arena *arena)
 {
     enum { NAMED_FOR_EACH_STACK = 8, BLOCK_BYTES = 512 };
     *open = (struct open_descriptors){ .list.arena = arena, .targets.arena = arena };
@@ -217,6 +218,8 @@ void descriptors_list(struct open_descriptors *open, bool names_all, struct aren
     vector_each(number, &numbers) {
         struct stat status = { 0 };
         if (procfs_holds((int)*number) || os_syscall(SYS_fstat, *number, &status) != 0)
+            continue;
+        if (precedes_exec && os_syscall(SYS_fcntl, *number, F_GETFD) & FD_CLOEXEC)
             continue;
         struct record_descriptor descriptor = describe(*number, &status);
         uint64_t earlier = map_get(&named, descriptor.stack);

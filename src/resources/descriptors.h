@@ -35,8 +35,10 @@ struct open_descriptors {
     struct bytes targets;
 };
 
-/* Unless `names_all`, only the first few of each stack get a target.
- * Context: a worker, inside arena_try, with the world stopped and its descriptors at hand. */
-void descriptors_list(struct open_descriptors *open, bool names_all, struct arena *arena);
+/* Unless `names_all`, only the first few of each stack get a target. Before an exec, those that it
+ * will close are left out. Context: a worker, inside arena_try, with the world stopped and its
+ * descriptors at hand. */
+void descriptors_list(struct open_descriptors *open, bool names_all, bool precedes_exec,
+                      struct arena *arena);
 
 #endif

@@ -13,7 +13,7 @@ struct tally {
 
 void inventory_begin(struct inventory *inventory, struct roots *roots, struct arena *result)
 {
-    descriptors_list(&inventory->descriptors, inventory->is_last, result);
+    descriptors_list(&inventory->descriptors, inventory->is_last, inventory->precedes_exec, result);
     inventory->pieces = (struct mapped_pieces){ .arena = roots->arena };
     inventory->lacks_mappings = !mapping_table_list(&inventory->pieces);
     roots->also_sought = mappings_extent(&inventory->pieces);
@@ -25,11 +25,13 @@ void inventory_confirm(struct inventory *inventory, struct arena *result)
 }
 
 static struct record_group *add_finding(struct tally *tally, enum record_kind kind, stack_id stack,
-                                        size_t bytes)
+                                        size_t bytes, uint32_t owner)
 {
     struct explanation *explanation = tally->explanation;
     uint64_t key = hash_add(explanation_stack_key(explanation, stack), kind);
-    uint32_t index = explanation_group(explanation, key, RECORD_NONE, stack, kind);
+    if (owner != RECORD_NONE)
+        key = hash_add(key, explanation->identities.items[owner].key);
+    uint32_t index = explanation_group(explanation, key, owner, stack, kind);
     struct record_group *group = &explanation->groups.items[index];
     record_amount_add(&group->amount, (struct record_amount){ 1, bytes });
     group->generations[0]++;
@@ -79,7 +81,7 @@ static void count_descriptors(struct tally *tally, const struct record_descripto
         if (open->is_inherited || open->number <= STDERR_FILENO)
             continue;
         if (!map_get(&of_lost_streams, open->number))
-            add_finding(tally, RECORD_DESCRIPTOR, open->stack, open->memory_bytes);
+            add_finding(tally, RECORD_DESCRIPTOR, open->stack, open->memory_bytes, RECORD_NONE);
         if (tally->profile)
             add_live(tally, RECORD_DESCRIPTOR, open->stack,
                      (struct record_amount){ 1, open->memory_bytes });
@@ -87,14 +89,17 @@ static void count_descriptors(struct tally *tally, const struct record_descripto
 }
 
 /* Like a block, a mapping counts at its size; but a reservation only by what has been written. */
-static void count_mappings(struct tally *tally, const struct own_mappings *own)
+static void count_mappings(struct tally *tally, const struct own_mappings *own,
+                           const uint32_t *group_of_lost)
 {
     /* While the roots are in doubt, nothing is more than possibly lost. */
     enum record_kind kind = tally->roots->doubt ? RECORD_POSSIBLE : RECORD_MAPPING;
     vector_each(mapping, &own->list) {
         if (mapping->is_held)
             continue;
-        struct record_group *group = add_finding(tally, kind, mapping->stack, mapping->size);
+        uint32_t owner =
+            mapping->lost_holder ? group_of_lost[mapping->lost_holder - 1] : RECORD_NONE;
+        struct record_group *group = add_finding(tally, kind, mapping->stack, mapping->size, owner);
         if (!group->sample || mapping->label < group->sample)
             group->sample = mapping->label;
     }
@@ -115,7 +120,8 @@ static void count_threads(struct tally *tally, bool is_last)
     struct started_threads threads = started_threads_list(tally->roots);
     vector_each(thread, &threads) {
         if (is_last && thread->is_abandoned)
-            add_finding(tally, RECORD_THREAD, thread->creator, range_size(thread->stack));
+            add_finding(tally, RECORD_THREAD, thread->creator, range_size(thread->stack),
+                        RECORD_NONE);
         if (tally->profile)
             add_live(tally, RECORD_THREAD, thread->creator,
                      (struct record_amount){ 1, written_bytes(tally->roots, thread->stack) });
@@ -123,12 +129,12 @@ static void count_threads(struct tally *tally, bool is_last)
 }
 
 void inventory_report(struct inventory *inventory, struct roots *roots, const struct census *census,
-                      struct explanation *explanation, struct live_profile *profile)
+                      const uint32_t *group_of_lost, struct explanation *explanation,
+                      struct live_profile *profile)
 {
     struct tally tally = { roots, explanation, profile, { .arena = roots->arena } };
-    mappings_find_held(&inventory->mappings, roots, &census->marker);
-    count_mappings(&tally, &inventory->mappings);
-    if (!inventory->precedes_exec)
-        count_descriptors(&tally, &inventory->descriptors.list, census);
+    mappings_find_held(&inventory->mappings, roots, census);
+    count_mappings(&tally, &inventory->mappings, group_of_lost);
+    count_descriptors(&tally, &inventory->descriptors.list, census);
     count_threads(&tally, inventory->is_last);
 }

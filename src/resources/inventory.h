@@ -22,8 +22,10 @@ struct inventory {
 void inventory_begin(struct inventory *inventory, struct roots *roots, struct arena *result);
 void inventory_confirm(struct inventory *inventory, struct arena *result);
 
-/* `profile` may be NULL. Context: the world stopped or the snapshot. */
+/* `group_of_lost` is from explain_lost, and `profile` may be NULL. Context: the world stopped or
+ * the snapshot. */
 void inventory_report(struct inventory *inventory, struct roots *roots, const struct census *census,
-                      struct explanation *explanation, struct live_profile *profile);
+                      const uint32_t *group_of_lost, struct explanation *explanation,
+                      struct live_profile *profile);
 
 #endif

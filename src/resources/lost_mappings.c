@@ -89,9 +89,12 @@ struct search {
     const struct marker *marker;
     struct range libc, loader;
     struct evidence *evidence; /* for each mapping */
-    uint32_t *end_pointers;    /* for each piece */
+    struct end_pointers {
+        uint32_t count, lost_block;
+    } * ends; /* for each piece */
     struct references VECTOR_OF(struct reference) references;
     struct range scanned;
+    uint32_t lost_block; /* while one is scanned: its position in the census, plus one */
 };
 
 /* The position of the first piece that ends after the address. */
@@ -154,9 +157,16 @@ static bool is_glibcs_word(const struct search *search, uintptr_t address, uintp
     return !modules_contain(at) && !os_window_overlaps(at, 1) && !is_in_a_thread(search, at);
 }
 
+static void note_holder(struct own_mapping *mapping, uint32_t lost_block)
+{
+    if (!mapping->is_held && !mapping->lost_holder)
+        mapping->lost_holder = lost_block;
+}
+
 static void hold(struct search *search, uint32_t target, uint32_t source)
 {
     if (source == RECORD_NONE) {
+        note_holder(&search->own->list.items[target], search->lost_block);
         search->own->list.items[target].is_held = true;
         return;
     }
@@ -190,8 +200,10 @@ static void weigh_pointer(void *argument, uintptr_t address, uintptr_t at)
         hold(search, trimmed - 1, source);
     if (is_at_end && below->mapping != source &&
         (source == RECORD_NONE ? target != RECORD_NONE || !is_glibcs_word(search, address, at)
-                               : source != target))
-        search->end_pointers[position - 1]++;
+                               : source != target)) {
+        search->ends[position - 1].count++;
+        search->ends[position - 1].lost_block = search->lost_block;
+    }
 }
 
 static void scan(struct search *search, struct range range)
@@ -200,19 +212,24 @@ static void scan(struct search *search, struct range range)
     each_pointer_into(search->roots->also_sought, range, weigh_pointer, search);
 }
 
-static void scan_block(struct block block, void *argument)
+static void scan_block(struct search *search, struct block block)
 {
-    struct search *search = argument;
-    block_tag tag = block_read_tag(block);
-    /* Reading a block that was written off would pass for the program's use of it. */
-    if (tag_is_freed(tag) || (tag_has_state(tag, BLOCK_LOST) &&
-                              marker_colour(search->marker, block.start) == COLOUR_NONE))
-        return;
     for (struct range rest = block_contents(block); rest.start < rest.end;) {
         struct range part = first_part_to_scan(&search->roots->pagemap, rest);
         scan(search, part);
         rest.start = part.end;
     }
+}
+
+static void scan_unless_lost(struct block block, void *argument)
+{
+    struct search *search = argument;
+    block_tag tag = block_read_tag(block);
+    /* Reading a block that was written off would pass for the program's use of it. */
+    bool is_possible = search->roots->doubt && !tag_has_state(tag, BLOCK_LOST);
+    if (!tag_is_freed(tag) &&
+        (is_possible || marker_colour(search->marker, block.start) != COLOUR_NONE))
+        scan_block(search, block);
 }
 
 /* A stack may be held by its top alone, which is also the start of the mapping above. That one has
@@ -224,7 +241,8 @@ static void settle_ends(struct search *search)
         const struct own_piece *piece = &pieces->items[i];
         uint32_t above = mapping_at(pieces, i + 1, piece->range.end);
         uint32_t claimed = above != RECORD_NONE && !search->evidence[above].is_held_past_start;
-        if (search->end_pointers[i] > claimed) {
+        if (search->ends[i].count > claimed) {
+            note_holder(&search->own->list.items[piece->mapping], search->ends[i].lost_block);
             search->own->list.items[piece->mapping].is_held = true;
             search->evidence[piece->mapping].is_held_past_start = true;
         }
@@ -243,6 +261,7 @@ static bool settle(struct search *search)
     for (size_t i = 0; i < held.count; i++) {
         for (uint32_t at = search->evidence[held.items[i]].first_reference; at;) {
             struct reference reference = search->references.items[at - 1];
+            note_holder(&list->items[reference.target], list->items[held.items[i]].lost_holder);
             if (!list->items[reference.target].is_held)
                 vector_push(&held, reference.target);
             list->items[reference.target].is_held = true;
@@ -263,14 +282,26 @@ static void find_glibc(struct search *search)
     }
 }
 
-void mappings_find_held(struct own_mappings *own, struct roots *roots, const struct marker *marker)
+/* By the same rules as for any holder; but what only these hold is lost with them. */
+static void find_lost_holders(struct search *search, const struct found_blocks *lost)
+{
+    vector_each(found, lost) {
+        search->lost_block++;
+        scan_block(search, found_block_place(*found));
+    }
+    settle(search);
+    vector_each(mapping, &search->own->list)
+        mapping->is_held &= !mapping->lost_holder;
+}
+
+void mappings_find_held(struct own_mappings *own, struct roots *roots, const struct census *census)
 {
     struct arena *arena = roots->arena;
     struct search search = { own,
                              roots,
-                             marker,
+                             &census->marker,
                              .evidence = ARENA_ARRAY(arena, struct evidence, own->list.count),
-                             .end_pointers = ARENA_ARRAY(arena, uint32_t, own->pieces.count),
+                             .ends = ARENA_ARRAY(arena, struct end_pointers, own->pieces.count),
                              .references.arena = arena };
     if (settle(&search))
         return;
@@ -282,6 +313,7 @@ void mappings_find_held(struct own_mappings *own, struct roots *roots, const str
     }
     if (settle(&search))
         return;
-    heap_each_place(scan_block, &search);
-    settle(&search);
+    heap_each_place(scan_unless_lost, &search);
+    if (!settle(&search))
+        find_lost_holders(&search, &census->lost);
 }

@@ -14,6 +14,8 @@ struct own_mapping {
     uint64_t label;
     bool is_reserved;
     bool is_held; /* or of a kind that is never lost */
+    uint32_t
+        lost_holder; /* if only lost blocks lead to it: one's position in the census, plus one */
 };
 
 struct own_piece {
@@ -35,8 +37,7 @@ struct range mappings_extent(const struct mapped_pieces *pieces);
 void mappings_confirm(struct own_mappings *own, const struct mapped_pieces *pieces,
                       struct arena *arena);
 
-/* Sets `is_held`. Every root and every block counts, since a lost block has a report of its own.
- * Context: the world stopped or the snapshot. */
-void mappings_find_held(struct own_mappings *own, struct roots *roots, const struct marker *marker);
+/* Sets `is_held` and `lost_holder`. Context: the world stopped or the snapshot. */
+void mappings_find_held(struct own_mappings *own, struct roots *roots, const struct census *census);
 
 #endif

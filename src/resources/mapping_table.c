@@ -30,6 +30,8 @@ static struct table {
     struct node *root, *spare;
     struct slab *_Atomic slabs;
     uint64_t serial;
+    /* Around all pieces so far that could be lost. A trace would take addresses for holders. */
+    _Atomic uintptr_t first_page, end_page;
     /* Ranges to forget, from callers that could not have the lock. */
     _Atomic uint32_t postponed_count;
     _Atomic bool given_up;
@@ -69,6 +71,12 @@ static void insert(struct mapped_piece piece)
         return;
     }
     struct range range = piece.range;
+    if (!piece.is_exempt && !piece.is_reserved) {
+        if (!table.first_page || piece.base / OS_PAGE_SIZE < table.first_page)
+            table.first_page = piece.base / OS_PAGE_SIZE;
+        if (range.end / OS_PAGE_SIZE > table.end_page)
+            table.end_page = range.end / OS_PAGE_SIZE;
+    }
     piece.range.end = 0;
     node->piece = piece;
     atomic_signal_fence(memory_order_seq_cst);
@@ -297,6 +305,12 @@ void *mapping_note_remap(void *result, const struct remapping *before, size_t si
     piece.ends_on_page = size % OS_PAGE_SIZE == 0;
     put(piece);
     return result;
+}
+
+struct range mapping_table_extent(void)
+{
+    uintptr_t end = table.end_page * OS_PAGE_SIZE;
+    return end ? (struct range){ table.first_page * OS_PAGE_SIZE, end + 1 } : (struct range){ 0 };
 }
 
 bool mapping_table_list(struct mapped_pieces *pieces)

@@ -1,9 +1,11 @@
 #include "roots/queues.h"
 
+#include "base/pointers_into.h"
 #include "base/scan.h"
 #include "heap/pointers.h"
 #include "os/procfs.h"
 #include "os/signals.h"
+#include "resources/mapping_table.h"
 #include "roots/roots.h"
 
 #include <errno.h>
@@ -75,11 +77,18 @@ static void note_pointer(void *argument, uintptr_t address, uintptr_t at, bool p
         incomplete = true;
 }
 
+static void note_mapping_pointer(void *note, uintptr_t address, uintptr_t at)
+{
+    if (!heap_holds(address))
+        note_pointer(note, address, at, false);
+}
+
 void queues_note(enum queue_kind kind, int id, const void *bytes, size_t size)
 {
     struct note note = { kind, id, NULL };
-    heap_each_pointer((struct range){ (uintptr_t)bytes, (uintptr_t)bytes + size }, note_pointer,
-                      &note);
+    struct range message = { (uintptr_t)bytes, (uintptr_t)bytes + size };
+    heap_each_pointer(message, note_pointer, &note);
+    each_pointer_into(mapping_table_extent(), message, note_mapping_pointer, &note);
     if (note.queue)
         note.queue->writers--;
 }

@@ -133,8 +133,12 @@ static uint32_t save_stack(struct saver *saver, const struct stack *stack)
         return RECORD_NONE;
     if (!claim(saver, table_slot_of(saver->indexes, stack), &index))
         return *index;
-    struct record_stack raw = { next_index(saver, RECORD_FRAMES), (uint32_t)stack->frame_count,
-                                stack->allocator, stack->shared_frames, stack->spared_frames };
+    struct record_stack raw = { next_index(saver, RECORD_FRAMES),
+                                (uint32_t)stack->frame_count,
+                                stack->allocator,
+                                stack->shared_frames,
+                                stack->spared_frames,
+                                stack->is_too_deep };
     for (size_t i = 0; i < stack->frame_count; i++)
         save_frame(saver, stack->frames[i]);
     return *index = ADD(saver, RECORD_STACKS, raw);
@@ -201,8 +205,9 @@ static void save_story(struct saver *saver, const struct story *story, uint32_t 
 static void save_group(struct saver *saver, const struct process *process,
                        const struct group *group)
 {
+    const struct group *owner = group->owner ?: group->holder;
     struct record_group raw = {
-        .owner = group->owner ? (uint32_t)(group->owner - process->groups) : RECORD_NONE,
+        .owner = owner ? (uint32_t)(owner - process->groups) : RECORD_NONE,
         .kind = group->kind,
         .amount = group->amount,
         .reclaimed = group->reclaimed,

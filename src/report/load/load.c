@@ -161,6 +161,7 @@ static void load_stacks(struct loader *loader)
         for (size_t f = 0; f < raw.frame_count; f++)
             frames[f] = load_frame(loader, raw.first_frame + f);
         struct stack *stack = catalog_stack(loader->report, raw.allocator, frames, raw.frame_count);
+        stack->is_too_deep |= raw.is_too_deep != 0;
         add_callers(loader, stack, raw);
         POOL_APPEND(loader->pool, loader->process->stacks, loader->process->stack_count) = stack;
     }

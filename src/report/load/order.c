@@ -35,6 +35,11 @@ static void measure_trees(struct group *groups, size_t count)
 void process_take_groups(struct pool *pool, struct process *process, struct group *groups,
                          size_t count)
 {
+    for (struct group *group = groups; group < groups + count; group++)
+        if (group->kind == RECORD_MAPPING) {
+            group->holder = group->owner;
+            group->owner = NULL;
+        }
     measure_trees(groups, count);
     struct group **sorted = XNEWVEC(struct group *, count);
     struct group **moved = XCNEWVEC(struct group *, count);
@@ -57,6 +62,9 @@ void process_take_groups(struct pool *pool, struct process *process, struct grou
         moved[group - groups] = next;
         next += 1 + group->descendant_count;
     }
+    for (struct group *group = process->groups; group < process->groups + count; group++)
+        if (group->holder)
+            group->holder = moved[group->holder - groups];
     free(moved);
     free(sorted);
 }

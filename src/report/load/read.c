@@ -133,6 +133,8 @@ static bool valid_owner(const struct record *record, const struct record_group *
     if (group->owner == RECORD_NONE)
         return true;
     struct record_group owner = RECORD_ITEM(record, RECORD_GROUPS, record_group, group->owner);
+    if (group->kind == RECORD_MAPPING)
+        return group->owner < record_count(record, RECORD_GROUPS) && owner.kind <= RECORD_INDIRECT;
     return group->owner < i && (group->kind <= RECORD_INDIRECT) == (owner.kind <= RECORD_INDIRECT);
 }
 

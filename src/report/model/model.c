@@ -147,7 +147,8 @@ bool stack_is_users(const struct stack *stack)
 bool stack_is_cut(const struct stack *stack)
 {
     size_t count = stack->frame_count;
-    return count == RECORD_MAX_FRAMES || (count > 0 && stack->frames[count - 1]->lacks_table);
+    return stack->is_too_deep || count == RECORD_MAX_FRAMES ||
+           (count > 0 && stack->frames[count - 1]->lacks_table);
 }
 
 const struct group *finding_users_part(const struct group *finding)

@@ -86,6 +86,7 @@ struct stack {
     enum record_allocator allocator;
     struct frame **frames; /* from the allocator's caller outward */
     size_t frame_count;
+    bool is_too_deep;                      /* as in struct record_stack */
     uint32_t shared_frames, spared_frames; /* as in struct record_stack, from every process */
     /* Where to look first: the user's own code, past wrappers and constructors. NULL if there are
      * no frames. */
@@ -122,6 +123,8 @@ struct group {
     const struct story *story; /* of that block, if it was traced */
     struct cycle *cycle;       /* of each member */
     struct group *owner;
+    const struct group
+        *holder;             /* of a mapping, which is a finding of its own: a lost group or NULL */
     size_t descendant_count; /* all that it owns follows it: group[1] to group[descendant_count] */
     const char *suppressed_by;       /* the rule; see group_suppress */
     struct baseline_answer baseline; /* this and the next, of a finding */
@@ -275,7 +278,7 @@ size_t stack_depth(const struct stack *stack);
 int stack_compare(const struct stack *a, const struct stack *b);
 
 bool module_is_glibc(const struct module *module);
-bool module_is_bilge(const struct module *module); /* whose wrappers leave frames in some stacks */
+bool module_is_bilge(const struct module *module); /* bilge 0.1 left its own frames in stacks */
 bool kind_is_lost(enum record_kind kind);
 bool note_kind_is_bad_free(enum record_note_kind kind);
 bool note_is_bad_free(const struct note *note);

@@ -135,6 +135,11 @@ void rules_suppress(struct rules *rules, struct process *process)
         if (rule)
             suppress(group, rule);
     }
+    for (size_t i = 0; i < process->group_count; i++) {
+        struct group *group = &process->groups[i];
+        for (const struct group *holder = group->holder; holder; holder = holder->owner)
+            group_suppress(group, holder->suppressed_by, false);
+    }
     for (size_t i = 0; i < process->note_count; i++) {
         struct note *note = &process->notes[i];
         if (note_is_bad_free(note) && note->stack && use_rule(rules, own, note->stack, BAD_FREE))

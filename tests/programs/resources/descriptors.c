@@ -120,6 +120,26 @@ WAY(lost_stream)
     USE(fopen("/dev/null", "r"));
 }
 
+WAY(across_exec)
+{
+    CHECK(open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0 && open_first() >= 0);
+    execl("/proc/self/exe", "descriptors", NULL);
+}
+
+static NOINLINE void descend(int depth)
+{
+    if (depth > 0)
+        descend(depth - 1);
+    else
+        lost_stream();
+    USE(depth);
+}
+
+WAY(lost_deep_stream)
+{
+    descend(40);
+}
+
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
@@ -127,8 +147,9 @@ int main(int argc, char **argv)
     if (strcmp(argv[i], #name) == 0)                                                               \
         name();
         TRY(open_log)
-        TRY(serve) TRY(every_call) TRY(every_closing) TRY(closed_by_a_vfork_child) TRY(forked)
-            TRY(all_there_are) TRY(lost_stream)
+        TRY(across_exec)
+        TRY(lost_deep_stream) TRY(serve) TRY(every_call) TRY(every_closing)
+            TRY(closed_by_a_vfork_child) TRY(forked) TRY(all_there_are) TRY(lost_stream)
     }
     return done();
 }

@@ -78,6 +78,45 @@ WAY(holds_a_block)
     *(void *volatile *)PLAIN(PAGE) = malloc(100);
 }
 
+static NOINLINE void *new_holder(void)
+{
+    return calloc(1, 16);
+}
+
+static NOINLINE void *new_root(void)
+{
+    return calloc(1, 8);
+}
+
+WAY(in_a_lost_block)
+{
+    void **volatile root = new_root(), **volatile holder = *root = new_holder();
+    void **volatile first = holder[0] = PLAIN(PAGE);
+    *first = PLAIN(PAGE);
+    holder[1] = (char *)PLAIN(LARGE) + LARGE;
+}
+
+WAY(in_a_possible_block)
+{
+    void **block = new_holder();
+    *block = PLAIN(PAGE);
+    number = (uintptr_t)block | 0xfff9000000000000;
+}
+
+WAY(in_a_signal)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, SIGRTMIN);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+    CHECK(sigqueue(getpid(), SIGRTMIN, (union sigval){ .sival_ptr = PLAIN(PAGE) }) == 0);
+}
+
+WAY(sized)
+{
+    USE(PLAIN(atol(getenv("SIZE"))));
+}
+
 WAY(overwritten)
 {
     munmap(held[0] = PLAIN(PAGE), PAGE);
@@ -233,12 +272,13 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], #name) == 0)                                                               \
         return name(), done();
     TRY(dropped)
-    TRY(shared) TRY(raw) TRY(grown) TRY(shrunk) TRY(tail_left) TRY(holed) TRY(guarded) TRY(file)
-        TRY(chained) TRY(between_held) TRY(holds_a_block) TRY(after_churn) TRY(overwritten)
-            TRY(inside) TRY(thread_local) TRY(tagged) TRY(in_a_block) TRY(in_a_mapping)
-                TRY(in_shared_memory) TRY(unaligned) TRY(code) TRY(made_code) TRY(reserved)
-                    TRY(unaccounted) TRY(placed) TRY(unmapped_raw) TRY(past_a_hole)
-                        TRY(by_its_old_start) TRY(failed_remap) TRY(by_their_tops)
-                            TRY(unmapped_unseen) TRY(in_epoll) TRY(signal_stack)
+    TRY(in_a_lost_block)
+    TRY(in_a_possible_block) TRY(in_a_signal) TRY(sized) TRY(shared) TRY(raw) TRY(grown) TRY(shrunk)
+        TRY(tail_left) TRY(holed) TRY(guarded) TRY(file) TRY(chained) TRY(between_held)
+            TRY(holds_a_block) TRY(after_churn) TRY(overwritten) TRY(inside) TRY(thread_local)
+                TRY(tagged) TRY(in_a_block) TRY(in_a_mapping) TRY(in_shared_memory) TRY(unaligned)
+                    TRY(code) TRY(made_code) TRY(reserved) TRY(unaccounted) TRY(placed)
+                        TRY(unmapped_raw) TRY(past_a_hole) TRY(by_its_old_start) TRY(failed_remap)
+                            TRY(by_their_tops) TRY(unmapped_unseen) TRY(in_epoll) TRY(signal_stack)
                                 TRY(inherited) return 2;
 }

@@ -244,7 +244,7 @@ LEAVING = """#include <fcntl.h>
     }
     static NOINLINE char *copy(const char *text) { return strdup(text); }
     static NOINLINE char **list(void) { char **made = calloc(2, sizeof *made); *made = copy("A=1"); return made; }
-    int main(void) { file = open("/bin/true", O_RDONLY); %s; return 1; }"""
+    int main(void) { file = open("/bin/true", O_RDONLY | O_CLOEXEC); %s; return 1; }"""
 
 
 def leaving(work, statements):
