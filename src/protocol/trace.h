@@ -47,9 +47,11 @@ struct trace_mapping {
     uint32_t stack;
 };
 
+/* Not a round number, which a small integer after some zeros would match as an unaligned pointer.
+ */
 static inline uint64_t trace_mapping_start(uint64_t slot)
 {
-    return ((uint64_t)0x3100 << 32) + slot * TRACE_MAPPING_SPACING;
+    return (uint64_t)0x31a793e00000 + slot * TRACE_MAPPING_SPACING;
 }
 
 /* TRACE_MAX_MAPPINGS or more for any other address. */

@@ -125,7 +125,8 @@ static void reach_from(struct walk *walk, struct node *node)
 /* Of all that it leads to, what leads back to it. */
 struct labels quarry_find_cycle(struct quarry *quarry)
 {
-    /* A mapping that a block points to is not lost, so it lies on no lost cycle. */
+    /* A mapping is a root, so a block that it points to is not lost, and it lies on no lost cycle.
+     */
     if (!address_is_in_heap(quarry->subject, quarry->block.start))
         return (struct labels){ 0 };
     struct walk walk = { quarry->subject, .pool = pool_new() };
