@@ -153,6 +153,7 @@ def test_what_fails_is_named_totalled_and_can_be_shown_alone(browser, suite):
 def test_each_process_leads_to_its_findings(browser, suite):
     browser.open(suite)
     assert len(browser.texts("#processes tbody tr")) == 12
+    assert browser.texts("#processes th")[-1] == "Lost from the heap"
     assert sorted(text[-6:] for text in browser.texts(".affected code") if "tree" in text) == [
         f"tree {n}" for n in range(1, 6)]
     browser.click("#processes a", "twice")
@@ -298,6 +299,7 @@ def test_a_live_page_says_what_grows_how_fast_and_who_holds_it(work, browser, st
 
     (_, times), (_, same_times) = axes(browser)
     assert times == same_times
+    assert any(re.fullmatch(r"remember_client.* \(blocks\)", name) for name in browser.texts(".legend span"))
     inks = browser.each(".plot .live, .plot .lost", "node.classList[0] + getComputedStyle(node).stroke")
     assert len(inks) == 4 and len(set(inks)) == 2
     latest = browser.texts(".legend b"), browser.texts(".when")
@@ -315,6 +317,13 @@ def test_a_collect_page_tells_its_amounts_apart(work, browser):
     assert browser.each(".plot polyline", "node.points.length") == [len(result.process["collector"]["timeline"])] * 3
     assert not any("lost" in name for name in browser.texts(".legend span"))
     assert all(len(set(labels)) == len(labels) > 1 for chart in axes(browser) for labels in chart)
+
+
+def test_a_live_collect_page_calls_the_resident_part_of_the_loss_a_part(work, browser):
+    (work / "churn.c").write_text('#include "case.h"\nint main(void) { churn(); return done(); }\n')
+    work.bilge("collect", "--threshold=2M", "--every=20ms", "--output=out.html", work.build(work / "churn.c"))
+    page = (work / "out.html").read_text()
+    assert '"lost blocks not yet reclaimed"' in page and '"lost blocks"' not in page
 
 
 def test_the_page_answers_why_and_cycles(work, browser, start, subjects):
