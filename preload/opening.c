@@ -20,7 +20,7 @@ enum { MOST_TRIES = 32 };
         __typeof__(call) result_;                                                                  \
         for (int tries = collector_settings.close_streams ? MOST_TRIES : 1;; tries--) {            \
             uint64_t closings = tries > 1 ? trigger_closings() : 0;                                \
-            if ((result_ = call) != (failure) || tries == 1 || !make_room(closings))               \
+            if ((result_ = (call)) != (failure) || tries == 1 || !make_room(closings))             \
                 break;                                                                             \
         }                                                                                          \
         result_;                                                                                   \

@@ -148,8 +148,9 @@ int main(int argc, char **argv)
         name();
         TRY(open_log)
         TRY(across_exec)
-        TRY(lost_deep_stream) TRY(serve) TRY(every_call) TRY(every_closing)
-            TRY(closed_by_a_vfork_child) TRY(forked) TRY(all_there_are) TRY(lost_stream)
+        TRY(lost_deep_stream)
+        TRY(serve) TRY(every_call) TRY(every_closing) TRY(closed_by_a_vfork_child) TRY(forked)
+            TRY(all_there_are) TRY(lost_stream)
     }
-    return done();
+    return done()
 }

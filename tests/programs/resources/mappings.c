@@ -270,15 +270,45 @@ int main(int argc, char **argv)
 {
 #define TRY(name)                                                                                  \
     if (strcmp(argv[1], #name) == 0)                                                               \
-        return name(), done();
-    TRY(dropped)
-    TRY(in_a_lost_block)
-    TRY(in_a_possible_block) TRY(in_a_signal) TRY(sized) TRY(shared) TRY(raw) TRY(grown) TRY(shrunk)
-        TRY(tail_left) TRY(holed) TRY(guarded) TRY(file) TRY(chained) TRY(between_held)
-            TRY(holds_a_block) TRY(after_churn) TRY(overwritten) TRY(inside) TRY(thread_local)
-                TRY(tagged) TRY(in_a_block) TRY(in_a_mapping) TRY(in_shared_memory) TRY(unaligned)
-                    TRY(code) TRY(made_code) TRY(reserved) TRY(unaccounted) TRY(placed)
-                        TRY(unmapped_raw) TRY(past_a_hole) TRY(by_its_old_start) TRY(failed_remap)
-                            TRY(by_their_tops) TRY(unmapped_unseen) TRY(in_epoll) TRY(signal_stack)
-                                TRY(inherited) return 2;
+    return name(), done()
+    TRY(dropped);
+    TRY(in_a_lost_block);
+    TRY(in_a_possible_block);
+    TRY(in_a_signal);
+    TRY(sized);
+    TRY(shared);
+    TRY(raw);
+    TRY(grown);
+    TRY(shrunk);
+    TRY(tail_left);
+    TRY(holed);
+    TRY(guarded);
+    TRY(file);
+    TRY(chained);
+    TRY(between_held);
+    TRY(holds_a_block);
+    TRY(after_churn);
+    TRY(overwritten);
+    TRY(inside);
+    TRY(thread_local);
+    TRY(tagged);
+    TRY(in_a_block);
+    TRY(in_a_mapping);
+    TRY(in_shared_memory);
+    TRY(unaligned);
+    TRY(code);
+    TRY(made_code);
+    TRY(reserved);
+    TRY(unaccounted);
+    TRY(placed);
+    TRY(unmapped_raw);
+    TRY(past_a_hole);
+    TRY(by_its_old_start);
+    TRY(failed_remap);
+    TRY(by_their_tops);
+    TRY(unmapped_unseen);
+    TRY(in_epoll);
+    TRY(signal_stack);
+    TRY(inherited);
+    return 2;
 }
