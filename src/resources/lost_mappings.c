@@ -258,7 +258,7 @@ static bool settle(struct search *search)
     for (uint32_t i = 0; i < list->count; i++)
         if (list->items[i].is_held)
             vector_push(&held, i);
-    for (size_t i = 0; i < held.count; i++) {
+    for (size_t i = 0; i < held.count && search->references.count > 0; i++) {
         for (uint32_t at = search->evidence[held.items[i]].first_reference; at;) {
             struct reference reference = search->references.items[at - 1];
             note_holder(&list->items[reference.target], list->items[held.items[i]].lost_holder);
