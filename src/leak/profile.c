@@ -68,6 +68,7 @@ static uint64_t pinned_by(const struct profiler *profiler, struct block block)
     if (profiler->free_run.end != block.start || profiler->free_size != block.size)
         return 0;
     size_t run = range_size(profiler->free_run), common = block.size & -block.size;
+    ASSERT(common > 0);
     size_t slab = block.size * (common < OS_PAGE_SIZE ? OS_PAGE_SIZE / common : 1);
     return run % slab;
 }

@@ -136,7 +136,7 @@ char **environment_for_child(char *const *entries, const struct inheritance *inh
         add_tunables(&text, environment_get(entries, TUNABLES_VARIABLE));
     }
     copy[count++] = text.bytes + text.length;
-    text_add(&text, PARENT_VARIABLE "=", inheritance->may_hold_locks ? "" : NO_LOCKS,
+    text_add(&text, PARENT_VARIABLE, "=", inheritance->may_hold_locks ? "" : NO_LOCKS,
              preloaded ? "" : HIDE_PRELOAD, inheritance->options);
     copy[count] = NULL;
     return copy;

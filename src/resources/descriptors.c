@@ -174,7 +174,8 @@ static void note_inherited(void *arena)
 {
     struct indexes numbers = list_numbers(arena);
     vector_each(number, &numbers) {
-        if (entry_of(*number).state != CLOSED)
+        struct entry known = entry_of(*number);
+        if (known.state != CLOSED)
             continue;
         enter(*number, INHERITED, STACK_UNKNOWN);
         if (!entry_of(*number).identity)

@@ -260,6 +260,7 @@ static bool settle(struct search *search)
             vector_push(&held, i);
     for (size_t i = 0; i < held.count && search->references.count > 0; i++) {
         for (uint32_t at = search->evidence[held.items[i]].first_reference; at;) {
+            ASSERT(search->references.items && at <= search->references.count);
             struct reference reference = search->references.items[at - 1];
             note_holder(&list->items[reference.target], list->items[held.items[i]].lost_holder);
             if (!list->items[reference.target].is_held)

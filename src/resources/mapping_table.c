@@ -335,8 +335,11 @@ bool mapping_table_list(struct mapped_pieces *pieces)
         }
     }
     ranges_normalize(&order);
-    vector_each(first, &order)
-        vector_push(pieces, ((const struct node *)map_get(&node_at, first->start))->piece);
+    vector_each(first, &order) {
+        const struct node *node = (const struct node *)map_get(&node_at, first->start);
+        ASSERT(node);
+        vector_push(pieces, node->piece);
+    }
     return true;
 }
 

@@ -59,14 +59,13 @@ static uintptr_t lowest_live_address(const struct roots *roots,
         }
         enum walk_step step = walk_outward(&position, &readable);
         bool at_home = range_holds(stack, position.sp);
+        bool at_top = position.sp + START_FRAME >= top && position.sp <= top + START_FRAME;
         if (step == WALK_OVER_SIGNAL) {
             signals++;
             if (at_home && position.sp - OS_RED_ZONE < lowest)
                 lowest = position.sp - OS_RED_ZONE;
-        } else if (position.sp + START_FRAME >= top && position.sp <= top + START_FRAME &&
-                   lowest < stack.end) {
-            return lowest;
-        } else if (step == WALK_IN_NO_MODULE && at_home && is_code(roots, position.pc - 1)) {
+        } else if ((at_top && lowest < stack.end) ||
+                   (step == WALK_IN_NO_MODULE && at_home && is_code(roots, position.pc - 1))) {
             return lowest;
         } else if (step != WALK_TO_CALLER || position.sp <= callee ||
                    at_home != range_holds(stack, callee)) {

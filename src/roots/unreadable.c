@@ -22,8 +22,8 @@ static bool is_scanned(uintptr_t page)
 }
 
 #define each_scanned_page(page, range)                                                             \
-    for (uintptr_t page = align_down((range).start, OS_PAGE_SIZE); page < (range).end;             \
-         page += OS_PAGE_SIZE)                                                                     \
+    for (uintptr_t page = align_down((range).start, OS_PAGE_SIZE); (page) < (range).end;           \
+         (page) += OS_PAGE_SIZE)                                                                   \
         if (is_scanned(page))
 
 static void add_all(struct range range)

@@ -145,12 +145,17 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
 #define TRY(name)                                                                                  \
     if (strcmp(argv[i], #name) == 0)                                                               \
-        name();
-        TRY(open_log)
-        TRY(across_exec)
-        TRY(lost_deep_stream)
-        TRY(serve) TRY(every_call) TRY(every_closing) TRY(closed_by_a_vfork_child) TRY(forked)
-            TRY(all_there_are) TRY(lost_stream)
+    name()
+        TRY(open_log);
+        TRY(across_exec);
+        TRY(lost_deep_stream);
+        TRY(serve);
+        TRY(every_call);
+        TRY(every_closing);
+        TRY(closed_by_a_vfork_child);
+        TRY(forked);
+        TRY(all_there_are);
+        TRY(lost_stream);
     }
-    return done()
+    return done();
 }
