@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/cpu.h"
 #include "os/task.h"
+#include "roots/queues.h"
 #include "world/thread.h"
 
 #include <sys/mman.h>
@@ -30,8 +31,6 @@ static struct table {
     struct node *root, *spare;
     struct slab *_Atomic slabs;
     uint64_t serial;
-    /* Around all pieces so far that could be lost. A trace would take addresses for holders. */
-    _Atomic uintptr_t first_page, end_page;
     /* Ranges to forget, from callers that could not have the lock. */
     _Atomic uint32_t postponed_count;
     _Atomic bool given_up;
@@ -71,12 +70,8 @@ static void insert(struct mapped_piece piece)
         return;
     }
     struct range range = piece.range;
-    if (!piece.is_exempt && !piece.is_reserved) {
-        if (!table.first_page || piece.base / OS_PAGE_SIZE < table.first_page)
-            table.first_page = piece.base / OS_PAGE_SIZE;
-        if (range.end / OS_PAGE_SIZE > table.end_page)
-            table.end_page = range.end / OS_PAGE_SIZE;
-    }
+    if (!piece.is_exempt && !piece.is_reserved)
+        queues_also_seek((struct range){ piece.base, range.end });
     piece.range.end = 0;
     node->piece = piece;
     atomic_signal_fence(memory_order_seq_cst);
@@ -305,12 +300,6 @@ void *mapping_note_remap(void *result, const struct remapping *before, size_t si
     piece.ends_on_page = size % OS_PAGE_SIZE == 0;
     put(piece);
     return result;
-}
-
-struct range mapping_table_extent(void)
-{
-    uintptr_t end = table.end_page * OS_PAGE_SIZE;
-    return end ? (struct range){ table.first_page * OS_PAGE_SIZE, end + 1 } : (struct range){ 0 };
 }
 
 bool mapping_table_list(struct mapped_pieces *pieces)

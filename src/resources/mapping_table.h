@@ -42,9 +42,6 @@ struct remapping mapping_before_remap(const void *start, size_t size);
 void *mapping_note_remap(void *result, const struct remapping *before, size_t size, int flags,
                          struct origin origin);
 
-/* Holds every pointer to a mapping that could be called lost. Context: anywhere. */
-struct range mapping_table_extent(void);
-
 /* In order of address, less what a forked child inherited. False if the table has been given up.
  * Context: the world stopped, inside arena_try. */
 bool mapping_table_list(struct mapped_pieces *pieces);

@@ -5,7 +5,6 @@
 #include "heap/pointers.h"
 #include "os/procfs.h"
 #include "os/signals.h"
-#include "resources/mapping_table.h"
 #include "roots/roots.h"
 
 #include <errno.h>
@@ -77,6 +76,18 @@ static void note_pointer(void *argument, uintptr_t address, uintptr_t at, bool p
         incomplete = true;
 }
 
+/* Around all mappings that could be lost. In pages, since a trace would take addresses for holders.
+ */
+static _Atomic uintptr_t first_page, end_page;
+
+void queues_also_seek(struct range mapping)
+{
+    if (!first_page || mapping.start / OS_PAGE_SIZE < first_page)
+        first_page = mapping.start / OS_PAGE_SIZE;
+    if (mapping.end / OS_PAGE_SIZE > end_page)
+        end_page = mapping.end / OS_PAGE_SIZE;
+}
+
 static void note_mapping_pointer(void *note, uintptr_t address, uintptr_t at)
 {
     if (!heap_holds(address))
@@ -88,7 +99,10 @@ void queues_note(enum queue_kind kind, int id, const void *bytes, size_t size)
     struct note note = { kind, id, NULL };
     struct range message = { (uintptr_t)bytes, (uintptr_t)bytes + size };
     heap_each_pointer(message, note_pointer, &note);
-    each_pointer_into(mapping_table_extent(), message, note_mapping_pointer, &note);
+    uintptr_t end = end_page * OS_PAGE_SIZE;
+    if (end)
+        each_pointer_into((struct range){ first_page * OS_PAGE_SIZE, end + 1 }, message,
+                          note_mapping_pointer, &note);
     if (note.queue)
         note.queue->writers--;
 }

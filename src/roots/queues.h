@@ -4,6 +4,8 @@
 #ifndef BILGE_ROOTS_QUEUES_H
 #define BILGE_ROOTS_QUEUES_H
 
+#include "base/range.h"
+
 #include <signal.h>
 #include <stddef.h>
 
@@ -14,6 +16,9 @@ enum queue_kind {
     QUEUE_FUTURE_SIGNAL, /* which libc or the kernel will send when something has happened */
     QUEUE_NOTIFICATION,  /* of mq_notify, whose value the kernel holds meanwhile */
 };
+
+/* From now on, pointers into these pages, or to their end, are noted too. One caller at a time. */
+void queues_also_seek(struct range mapping);
 
 /* Comes after the sending, or a collection in between would see an empty queue and forget it. */
 void queues_note(enum queue_kind kind, int id, const void *bytes, size_t size);
