@@ -364,7 +364,7 @@ char **valgrind_options_read(struct valgrind_options *options, struct pool *pool
 {
     *options = (struct valgrind_options){
         .pool = pool,
-        .log = { TO_DESCRIPTOR, "log-fd", "2" },
+        .log = { .type = TO_DESCRIPTOR, .option = "log-fd", .value = "2" },
         .request = MEMCHECK_LIST_REACHABLE | MEMCHECK_HEURISTICS | MEMCHECK_RELEASE_LIBC |
                    MEMCHECK_RELEASE_CXX,
         .default_suppressions = true,
