@@ -192,12 +192,13 @@ static void add_live_site(const struct digest *digest, struct shares *breakdowns
 static void add_breakdowns(const struct digest *digest, struct shares *breakdowns,
                            const struct process *process)
 {
-    for (const struct group *group = process->groups;
-         group < process->groups + process->group_count; group++)
+    for (size_t i = 0; i < process->group_count; i++) {
+        const struct group *group = &process->groups[i];
         if (!group->suppressed_by &&
             (kind_is_lost(group->kind) ||
              (group->kind == RECORD_POSSIBLE && process->has_unknown_roots)))
             add_site(digest, &breakdowns[LOST_BY_SITE], group->stack, group->amount.bytes);
+    }
     const struct live_view *view = live_view_of(digest, process);
     if (!view)
         return;

@@ -99,7 +99,7 @@ def test_the_headline_and_standings_under_a_baseline(work, browser, kinds):
 
 @pytest.mark.parametrize("script, text, tone", [
     ("{kinds}", "No leaks", "passed"),
-    ("{kinds} tree twice; true", "2 findings to fix", "failed"),
+    ("{kinds} tree; {kinds} twice; true", "2 findings to fix", "failed"),
     ("{kinds} give_up; true", "1 finding, none to fix", "plain"),
     ("{kinds}; exit 3", "No leaks; the command ended with status 3", "plain")])
 def test_the_headline_without_a_verdict(work, browser, kinds, script, text, tone):
