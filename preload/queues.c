@@ -12,7 +12,9 @@
 #include <pthread.h>
 #include <sys/msg.h>
 
-static int note_signal(int result, int number, union sigval value)
+/* Inlined, its locals would be stale words in a frame that a handler's exit finds among the roots.
+ */
+static __attribute__((noinline)) int note_signal(int result, int number, union sigval value)
 {
     if (result == 0 && number > 0)
         queues_note(QUEUE_SIGNAL, number, &value, sizeof value);
@@ -21,15 +23,16 @@ static int note_signal(int result, int number, union sigval value)
 
 EXPORT int sigqueue(pid_t process, int number, union sigval value)
 {
+    signal_sender *send = (void *)REAL(sigqueue);
     bool to_self = signals_reach_caller(process);
     /* As a jump, so that this frame holds no stale word at the check. */
     if (to_self && signals_would_end_caller(number)) {
         note_signal(0, number, value);
-        return signals_send_fatal((void *)REAL(sigqueue), process, number, (long)value.sival_ptr);
+        return signals_send_fatal(send, process, number, (long)value.sival_ptr);
     }
     if (to_self)
         os_wipe_for_signal(number);
-    return note_signal(REAL(sigqueue)(process, number, value), number, value);
+    return note_signal(send(process, number, (long)value.sival_ptr), number, value);
 }
 
 EXPORT int pthread_sigqueue(pthread_t thread, int number, union sigval value)

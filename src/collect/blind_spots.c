@@ -65,6 +65,9 @@ static const char *find_allocator_in(const struct module *module, const struct l
     /* A library that defines malloc has been replaced by bilge. */
     if (map != _r_debug.r_map && symbol_in(map, "malloc").module)
         return NULL;
+    /* From 3.13 CPython carries mimalloc, as one more choice for the pools that it always had. */
+    if (symbol_in(map, "Py_Initialize").module)
+        return NULL;
     for (size_t i = 0; i < ALLOCATORS; i++)
         if (symbol_in(map, allocators[i].call).module)
             return allocators[i].cause;

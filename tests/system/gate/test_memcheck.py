@@ -100,7 +100,7 @@ def test_lsans_variable_does_not_turn_the_check_off(work, kinds):
 
 def shape(log):
     """Without what differs by nature: numbers that name things, the allocator's module, and advice."""
-    log = re.sub(r"(==|--)[\d:. ]+(==|--) ?|0x[0-9A-F]+| \(in .*| \(vg_replace.*", "", log)
+    log = re.sub(r"(==|--)[\d:. ]+(==|--) ?|0x[0-9A-F]+| \(in .*| \(\S*vg_replace.*", "", log)
     return [line for line in log.splitlines() if line]
 
 

@@ -127,7 +127,8 @@ def test_a_count_of_items_is_not_taken_for_one_of_references(work, losses):
 def test_a_gobject(work):
     finding, = trace(work, work.build("trace/gobject.c", "-O1", "-l:libgobject-2.0.so.0"))
     reference, = finding["unreleased"]
-    assert finding["type"] == "GObject" and "export_item" in functions_in(reference["stack"])[:2]
+    outside_glib = [name for name in functions_in(reference["stack"]) if name and not name.startswith("g_")]
+    assert finding["type"] == "GObject" and outside_glib[0] == "export_item"
 
 
 def test_findings_share_a_run_as_far_as_watchpoints_go(work, losses):
