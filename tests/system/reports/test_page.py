@@ -64,6 +64,7 @@ def suite(tmp_path_factory, kinds, leak):
     ("", "{kinds}; exit 125", 125, "Gate failed: the command failed", "failed"),
     ("", "{kinds} tree; kill -TERM $$", 143, "Gate failed: the command failed; 1 leak", "failed"),
     ("", "{kinds} tree doubt", 125, "Gate failed: 1 process not checked", "unsure"),
+    ("--system --fail-on=killed", "sh -c 'kill -KILL $$'; true", 125, "Gate failed: 1 process not checked", "unsure"),
     ("", "/bin/true", 125, "Gate failed: none of your code was checked", "unsure")])
 def test_the_headline_is_the_verdict(work, browser, kinds, flags, script, status, text, tone):
     work.bilge("gate", *flags.split(), "--output=out.html", "sh", "-c", script.format(kinds=kinds))
@@ -72,6 +73,19 @@ def test_the_headline_is_the_verdict(work, browser, kinds, flags, script, status
     assert figures(browser)["Exit status"] == [str(status)]
     assert status == 0 or "0 B" not in browser.texts("#figures dd")
     assert status != 0 or browser.texts(".fails") == []
+
+
+@pytest.mark.parametrize("words, status, text", [
+    (["--fail-on=possible", "{assorted}", "possible"], 23, "Gate failed: 1 possible leak"),
+    (["--fail-on=system", "--skip=leak", "sh", "-c", "{kinds}; {leak} 9"], 23,
+     "Gate failed: 1 finding in system modules"),
+    (["./absent"], 127, "Gate failed: the command failed"),
+    (["/"], 126, "Gate failed: the command failed")])
+def test_the_headline_of_a_rarer_failure(work, browser, kinds, leak, words, status, text):
+    programs = {"kinds": kinds, "leak": leak, "assorted": work.build("report/assorted.c")}
+    assert work.bilge("gate", "--output=out.html", *(word.format(**programs) for word in words)).status == status
+    browser.open(work / "out.html")
+    assert headline(browser)[0] == text
 
 
 @pytest.mark.parametrize("kind, way", [("mappings", "dropped"), ("threads", "forget"), ("descriptors", "open_log")])
